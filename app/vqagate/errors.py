@@ -1,0 +1,21 @@
+"""Errors whose messages are safe to show: none holds a frame, a question or an answer."""
+
+
+class VqagateError(Exception):
+    """A failure whose message names the cause and, where there is one, the remedy."""
+
+
+class SetupError(VqagateError):
+    """The settings, the hardware or the model files do not allow a start."""
+
+
+class ModelError(VqagateError):
+    """A model gave output that cannot be used."""
+
+
+class InputError(VqagateError):
+    """The caller's input is refused. `code` is the stable name of the cause."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,0 +1,84 @@
+"""The costly statistics of one draw, each computed once however many methods read it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqagate.records import Aligners, Draw, RelevanceModel, TextPair
+from vqagate.scoring import entailment_alignment, similarity_matrix
+
+ENTAILMENT, CONTRADICTION = 0, 1
+
+_Aligner = TypeVar("_Aligner")
+
+
+class NotFiniteError(ArithmeticError):
+    """An aligner returned NaN, so no comparison of meanings can be trusted."""
+
+
+class Evidence:
+    def __init__(self, draw: Draw, aligners: Aligners) -> None:
+        self.draw = draw
+        self._aligners = aligners
+        self._logits: dict[TextPair, NDArray[np.float64]] = {}
+
+    @cached_property
+    def similarities(self) -> NDArray[np.float64]:
+        return similarity_matrix(self.draw.samples)
+
+    @cached_property
+    def embedding_alignment(self) -> NDArray[np.float64]:
+        return self._relevance(_loaded(self._aligners.embedding))
+
+    @cached_property
+    def cross_encoder_alignment(self) -> NDArray[np.float64]:
+        return self._relevance(_loaded(self._aligners.cross_encoder))
+
+    @cached_property
+    def entailment_alignment(self) -> NDArray[np.float64]:
+        question = self.draw.question
+        pairs = [pair for sample in self.draw.samples for pair in ((question, sample), (sample, question))]
+        logits = self._inference(pairs).reshape(-1, 2, 3)  # [samples, direction, label]
+        return entailment_alignment(logits[..., ENTAILMENT], logits[..., CONTRADICTION])
+
+    def entail_both_ways(self, first: str, others: Sequence[str]) -> list[bool]:
+        """Farquhar et al.'s rule, with the question before each answer."""
+        first, *others = [f"{self.draw.question} {text}" for text in (first, *others)]
+        forward = self._labels([(first, other) for other in others])
+        candidates = [other for other, label in zip(others, forward, strict=True) if label == ENTAILMENT]
+        backward = dict(zip(candidates, self._labels([(other, first) for other in candidates]), strict=True))
+        return [backward.get(other) == ENTAILMENT for other in others]
+
+    def loosely_agree(self, first: str, others: Sequence[str]) -> list[bool]:
+        """The QA-SNNE authors' rule: no question, no contradiction, and at least one entailment."""
+        forward = dict(zip(others, self._labels([(first, other) for other in others]), strict=True))
+        candidates = [other for other in others if forward[other] != CONTRADICTION]
+        backward = dict(zip(candidates, self._labels([(other, first) for other in candidates]), strict=True))
+        labels = [{forward[other], backward.get(other)} for other in others]
+        return [ENTAILMENT in both and CONTRADICTION not in both for both in labels]
+
+    def _relevance(self, model: RelevanceModel) -> NDArray[np.float64]:
+        distinct = list(dict.fromkeys(self.draw.samples))
+        value_of = dict(zip(distinct, model.relevance(self.draw.question, distinct), strict=True))
+        return np.array([value_of[sample] for sample in self.draw.samples])
+
+    def _inference(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]:
+            self._logits.update(zip(new, _loaded(self._aligners.entailment).logits(new), strict=True))
+        return np.array([self._logits[pair] for pair in pairs]).reshape(len(pairs), 3)
+
+    def _labels(self, pairs: Sequence[TextPair]) -> list[int]:
+        logits = self._inference(pairs)
+        # argmax would read NaN as the first label, which is entailment.
+        if not np.isfinite(logits.max(axis=1)).all():
+            raise NotFiniteError
+        return [int(label) for label in logits.argmax(axis=1)]
+
+
+def _loaded(aligner: _Aligner | None) -> _Aligner:
+    if aligner is None:
+        raise LookupError("This method's aligner was not loaded.")
+    return aligner

@@ -1,0 +1,20 @@
+"""What the gate accepts. `/v1/info` and docs/api.md state these."""
+
+MIB = 1024 * 1024
+
+MAX_IMAGE_BYTES = 32 * MIB
+MAX_IMAGE_PIXELS = 50_000_000
+# Qwen2.5-VL's processor crashes on a shorter side, and on very thin frames.
+MIN_IMAGE_SIDE = 28
+MAX_ASPECT_RATIO = 100
+
+MAX_QUESTION_CHARS = 1000
+MAX_ANSWER_CHARS = 2000
+MIN_SAMPLES = 5
+MAX_SAMPLES = 100
+
+# The largest image as base64 with escaped line breaks, and a question.
+MAX_ASK_BODY_BYTES = 46 * MIB
+# The most samples at their longest, with every character escaped.
+MAX_SCORE_BODY_BYTES = 3 * MIB
+MAX_UPLOAD_SECONDS = 60

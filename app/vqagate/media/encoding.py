@@ -1,0 +1,24 @@
+"""Images sent as text."""
+
+import base64
+import re
+
+from vqagate.errors import InputError
+
+_DATA_URL_HEAD = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
+_OTHER_URL = re.compile(r"\s*[a-z]{2,10}://", re.IGNORECASE)
+
+
+def decode_base64(text: str) -> bytes:
+    """Either alphabet, with or without line breaks, padding or a data-URL head."""
+    if _OTHER_URL.match(text):
+        raise InputError("image_url_refused", "Image URLs are never fetched. Send the image's bytes.")
+    if head := _DATA_URL_HEAD.match(text):
+        text = text[head.end() :]
+    try:
+        digits = text.encode("ascii").translate(None, b" \t\r\n").rstrip(b"=")
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise InputError(
+            "image_not_base64", "The image is neither an uploaded file, nor base64, nor a base64 data URL."
+        ) from None

@@ -1,0 +1,87 @@
+"""Decodes an image file, refusing what is too large, too small or damaged."""
+
+import io
+from pathlib import Path
+
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from vqagate.errors import InputError
+from vqagate.limits import MAX_ASPECT_RATIO, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MIB, MIN_IMAGE_SIDE
+from vqagate.media.colour import to_rgb
+
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
+# No model reads more than 4K, and a waiting frame takes memory.
+_LONGEST_SIDE = 4096
+_TOO_MANY_PIXELS = f"The image has more than {MAX_IMAGE_PIXELS // 10**6} megapixels."
+
+
+def open_frame(path: Path) -> Image.Image:
+    try:
+        with path.open("rb") as file:
+            return read_frame(file.read(MAX_IMAGE_BYTES + 1))
+    except OSError as error:
+        raise InputError("image_unreadable", f"The image file cannot be read: {error.strerror}.") from None
+
+
+def read_frame(data: bytes) -> Image.Image:
+    if len(data) > MAX_IMAGE_BYTES:
+        raise InputError("image_too_large", f"The image is larger than {MAX_IMAGE_BYTES // MIB} MB.")
+    if not data:
+        raise InputError("image_empty", "The image is empty.")
+    try:
+        return _decode(data)
+    except (InputError, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS) from None
+    except UnidentifiedImageError:
+        raise InputError(
+            "image_format_unknown",
+            "The file is not a JPEG, PNG, WebP, BMP or TIFF image, or it is truncated.",
+        ) from None
+    except Exception:
+        # Decoders raise many types, and their messages may quote the file.
+        raise InputError("image_damaged", "The image is truncated or damaged.") from None
+
+
+def _decode(data: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    _check_size(*image.size)
+    if _holds_several_frames(image):
+        raise InputError(
+            "image_has_several_frames", "The file holds several frames. Send the one in question."
+        )
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    frame = to_rgb(image)
+    frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    # A plain copy holds neither the file's bytes nor its metadata, which may name the patient.
+    frame = frame.copy()
+    frame.info.clear()
+    return frame
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS)
+    if min(width, height) < MIN_IMAGE_SIDE:
+        raise InputError(
+            "image_too_small", f"The image is too small: each side needs {MIN_IMAGE_SIDE} pixels."
+        )
+    if max(width, height) > MAX_ASPECT_RATIO * min(width, height):
+        raise InputError(
+            "image_too_thin", f"One side of the image is more than {MAX_ASPECT_RATIO} times the other."
+        )
+
+
+def _holds_several_frames(image: Image.Image) -> bool:
+    """A camera JPEG's depth map, or a TIFF's smaller preview page, is not another frame."""
+    if image.format == "MPO" or not getattr(image, "is_animated", False):
+        return False
+    if image.format != "TIFF":
+        return True
+    first_width = image.width
+    image.seek(1)
+    is_preview = image.width < first_width
+    image.seek(0)
+    return not is_preview

@@ -1,0 +1,91 @@
+"""The records and Protocols that the layers share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+
+    Floats = NDArray[np.float64]
+
+TextPair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """One completion is drawn for each temperature. Temperature 0 is greedy."""
+
+    temperatures: tuple[float, ...]
+    top_k: int
+    top_p: float
+    max_new_tokens: int
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class PerturbedAnswer:
+    """One of VL-Uncertainty's answers: to a blurred frame and a reworded question."""
+
+    blur_radius: float
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Everything a backbone said to one question: the gate decides from this alone."""
+
+    question: str
+    answer: Completion
+    samples: tuple[str, ...]
+    samples_requested: int | None = None
+    perturbed: tuple[PerturbedAnswer, ...] = ()
+
+
+class Backbone(Protocol):
+    @property
+    def sampler_path(self) -> str:
+        """How completions are drawn, for `/v1/info`."""
+
+    @property
+    def precision(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the model's files do."""
+
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]: ...
+
+
+class Paraphraser(Protocol):
+    def reword(self, question: str, sampling: Sampling) -> list[Completion]: ...
+
+
+class RelevanceModel(Protocol):
+    def relevance(self, question: str, texts: Sequence[str]) -> Floats:
+        """[texts]; higher is closer to the question."""
+
+
+class InferenceModel(Protocol):
+    def logits(self, pairs: Sequence[TextPair]) -> Floats:
+        """[pairs, 3] for (premise, hypothesis) pairs: entailment, contradiction, best other label."""
+
+
+@dataclass(frozen=True)
+class Aligners:
+    """An aligner is None when nothing that was asked for needs it."""
+
+    embedding: RelevanceModel | None = None
+    entailment: InferenceModel | None = None
+    cross_encoder: RelevanceModel | None = None
