@@ -1,0 +1,1 @@
+"""Text models that relate a sample to the question, or to another sample."""

@@ -1,0 +1,33 @@
+"""The cosine between the embeddings of the question and of each sample."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sentence_transformers import SentenceTransformer
+from transformers import AutoModel
+
+from vqagate.runtime.loading import Loader
+
+
+class EmbeddingAligner:
+    def __init__(self, encoder: Any) -> None:
+        self.encoder = encoder
+
+    @classmethod
+    def load(cls, name: str, loader: Loader) -> "EmbeddingAligner":
+        with loader.locating(name, AutoModel) as (folder, dtype):
+            encoder = SentenceTransformer(
+                str(folder), device=str(loader.device), local_files_only=True, model_kwargs={"dtype": dtype}
+            )
+            encoder.tokenizer.split_special_tokens = True
+            return cls(encoder)
+
+    def relevance(self, question: str, texts: Sequence[str]) -> NDArray[np.float64]:
+        embeddings = self.encoder.encode(
+            [question, *texts], batch_size=len(texts) + 1, convert_to_tensor=True, show_progress_bar=False
+        )
+        vectors = np.asarray(embeddings.double().cpu())  # [1 + texts, width]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors[1:] @ vectors[0])

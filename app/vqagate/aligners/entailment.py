@@ -1,0 +1,27 @@
+"""Natural-language inference, with labels found by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqagate.aligners.pairs import PairClassifier
+from vqagate.errors import SetupError
+from vqagate.records import TextPair
+
+
+class EntailmentAligner:
+    def __init__(self, classifier: PairClassifier) -> None:
+        self._classifier = classifier
+        column_of = {label.lower(): int(column) for column, label in classifier.model.config.id2label.items()}
+        if not {"entailment", "contradiction"} <= column_of.keys():
+            raise SetupError(
+                "VQAGATE_ENTAILMENT_MODEL needs a model with both an 'entailment' and a 'contradiction' "
+                f"label in its id2label. This one has: {', '.join(column_of)}."
+            )
+        self._columns = [column_of["entailment"], column_of["contradiction"]]
+
+    def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
+        logits = self._classifier.logits(pairs)  # [pairs, labels], in the model's own order
+        other = np.delete(logits, self._columns, axis=1).max(axis=1, initial=-np.inf)
+        return np.column_stack([logits[:, self._columns], other])

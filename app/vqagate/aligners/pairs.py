@@ -1,0 +1,49 @@
+"""A sequence classifier over pairs of texts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from vqagate.aligners.deberta import narrow_relative_positions
+from vqagate.records import TextPair
+from vqagate.runtime.loading import Loader
+
+MAX_PAIR_TOKENS = 512
+# A request's pairs fit one batch. Only a far larger job is split, to bound the attention matrices.
+MAX_BATCH_TOKENS = 4096
+
+
+class PairClassifier:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model = model
+        self._tokenizer = tokenizer
+
+    @classmethod
+    def load(cls, name: str, loader: Loader) -> "PairClassifier":
+        with loader.opening(name, AutoModelForSequenceClassification) as (model, folder):
+            narrow_relative_positions(model)
+            # A "[SEP]" that a user or a model wrote stays text.
+            tokenizer = AutoTokenizer.from_pretrained(
+                folder, local_files_only=True, split_special_tokens=True
+            )
+            return cls(model, tokenizer)
+
+    @torch.inference_mode()
+    def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
+        """[pairs, labels]."""
+        batch = self._tokenizer(
+            [first for first, _ in pairs],
+            [second for _, second in pairs],
+            padding=True,
+            truncation=True,
+            max_length=min(MAX_PAIR_TOKENS, self._tokenizer.model_max_length),
+            return_tensors="pt",
+        )
+        if batch["input_ids"].numel() > MAX_BATCH_TOKENS:
+            middle = len(pairs) // 2
+            return np.concatenate([self.logits(pairs[:middle]), self.logits(pairs[middle:])])
+        return np.asarray(self.model(**batch.to(self.model.device)).logits.double().cpu())

@@ -1,0 +1,56 @@
+"""A frame and a question as a chat model's inputs."""
+
+from typing import Any
+
+from jinja2 import TemplateError
+from PIL.Image import Image
+
+from vqagate.backbones.control_tokens import ControlTokenGuard
+from vqagate.backbones.sampler import ModelInputs
+
+
+class ChatPrompt:
+    def __init__(self, processor: Any, system_prompt: str) -> None:
+        self._processor = processor
+        self._guard = ControlTokenGuard(processor.tokenizer)
+        self._system_prompt = system_prompt
+        self._has_system_turn = bool(system_prompt) and self._template_takes_system_turn()
+
+    def inputs(self, frame: Image, question: str) -> ModelInputs:
+        return self._guard.encode(question, lambda text: self._process(frame, text))
+
+    def _process(self, frame: Image, question: str) -> ModelInputs:
+        # The frame is always a decoded image: transformers would open a string as a path or a URL.
+        messages = self._messages({"type": "image", "image": frame}, question, self._has_system_turn)
+        return dict(
+            self._processor.apply_chat_template(
+                messages,
+                add_generation_prompt=True,
+                tokenize=True,
+                return_dict=True,
+                return_tensors="pt",
+            )
+        )
+
+    def _messages(self, image: dict[str, Any], question: str, system_turn: bool) -> list[dict[str, Any]]:
+        """The image comes before the question, so that questions on one frame share a prefix."""
+        if system_turn:
+            return [
+                {"role": "system", "content": [_text(self._system_prompt)]},
+                {"role": "user", "content": [image, _text(question)]},
+            ]
+        text = f"{self._system_prompt}\n\n{question}" if self._system_prompt else question
+        return [{"role": "user", "content": [image, _text(text)]}]
+
+    def _template_takes_system_turn(self) -> bool:
+        """Llama-3.2-Vision's template refuses one beside an image, and some templates drop it."""
+        messages = self._messages({"type": "image"}, "?", system_turn=True)
+        try:
+            rendered = self._processor.apply_chat_template(messages, add_generation_prompt=True)
+        except TemplateError:
+            return False
+        return self._system_prompt.strip() in rendered
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}

@@ -1,0 +1,1 @@
+"""Finds model files, and puts models on the hardware at hand."""

@@ -1,0 +1,78 @@
+"""Loads a model by name, or stops with what to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig
+
+from vqagate.errors import SetupError
+from vqagate.runtime.files import ModelFiles
+from vqagate.runtime.hardware import GIB, choose_dtype, free_memory
+from vqagate.runtime.packed import pack_linear_layers
+
+# Room for activations and the key-value cache beside the weights.
+_HEADROOM = 1.15
+_TOO_LARGE = "Choose a smaller model, free some memory, or use a larger machine."
+
+
+@dataclass(frozen=True)
+class Loader:
+    files: ModelFiles
+    device: torch.device
+    dtype: str = "auto"
+
+    @contextmanager
+    def opening(self, name: str, auto_class: Any) -> Iterator[tuple[Any, Path]]:
+        """The model and its folder. A failure inside the block is reported under the model's name too."""
+        with self.locating(name, auto_class) as (folder, dtype):
+            model, report = auto_class.from_pretrained(
+                folder,
+                dtype=dtype,
+                device_map=self.device,
+                local_files_only=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+            # transformers fills a missing weight with random numbers, and only warns.
+            if missing := sorted(report["missing_keys"]):
+                raise SetupError(
+                    f"The model {name} has no weights for {missing[0]}. "
+                    "Check that it is the right kind of model for its setting."
+                )
+            pack_linear_layers(model.eval())
+            yield model, folder
+
+    @contextmanager
+    def locating(self, name: str, auto_class: Any) -> Iterator[tuple[Path, torch.dtype]]:
+        """The model's folder and precision. Its size is checked before any weights are downloaded."""
+        try:
+            folder = self.files.on_disk(name)
+            description = folder or self.files.download_description(name)
+            config = AutoConfig.from_pretrained(description, local_files_only=True, trust_remote_code=False)
+            dtype = choose_dtype(self.dtype, self.device, config.model_type)
+            self._check_fit(name, auto_class, config, dtype)
+            yield folder or self.files.download_weights(name), dtype
+        except SetupError:
+            raise
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            raise SetupError(f"The model {name} is too large for this machine. {_TOO_LARGE}") from error
+        except Exception as error:
+            cause = str(error).partition("\n")[0][:300]
+            raise SetupError(
+                f"The model {name} could not be loaded: {type(error).__name__}: {cause} "
+                "Check that its files are whole and that it is the right kind of model for its setting."
+            ) from error
+
+    def _check_fit(self, name: str, auto_class: Any, config: Any, dtype: torch.dtype) -> None:
+        with torch.device("meta"):
+            parameters = auto_class.from_config(config, trust_remote_code=False).num_parameters()
+        needed, free = parameters * dtype.itemsize * _HEADROOM, free_memory(self.device)
+        if needed > free:
+            raise SetupError(
+                f"The model {name} is too large: it needs about {needed / GIB:.1f} GiB of "
+                f"{self.device.type} memory, and {free / GIB:.1f} GiB are free. {_TOO_LARGE}"
+            )
