@@ -1,0 +1,3 @@
+from vqagate.cli import main
+
+main()

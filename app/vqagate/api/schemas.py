@@ -1,0 +1,63 @@
+"""Request and reply bodies, other than the decision."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from vqagate.gate.methods import MethodName
+from vqagate.limits import MAX_ANSWER_CHARS, MAX_QUESTION_CHARS, MAX_SAMPLES, MIN_SAMPLES
+from vqagate.settings import PolicyName
+
+Question = Annotated[
+    str,
+    Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is the grasper located?"]),
+]
+AnswerText = Annotated[str, Field(max_length=MAX_ANSWER_CHARS)]
+
+
+class AskBody(BaseModel):
+    """The policy is the operator's, so there is nothing else to send."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    image: str = Field(description="Base64, or a base64 data URL.")
+    question: Question
+
+
+class ScoreBody(BaseModel):
+    """Other fields are ignored, so that a row may be sent with its labels."""
+
+    question: Question
+    answer: AnswerText = Field(examples=["At the top left."])
+    samples: list[AnswerText] = Field(
+        min_length=MIN_SAMPLES, max_length=MAX_SAMPLES, fail_fast=True, examples=[["At the top left."] * 5]
+    )
+    cut_off: bool = Field(False, description="Whether the answer stopped at a token limit.")
+    method: MethodName | None = None
+    policy: PolicyName | None = None
+
+
+class Status(BaseModel):
+    status: Literal["alive", "ready"]
+
+
+class Info(BaseModel):
+    version: str
+    notice: str
+    profile: str
+    backbone: str
+    precision: str
+    sampler: str = Field(description="`shared-prefix`, or `generate` for an architecture without a proof.")
+    aligners: dict[str, str]
+    paraphraser: str | None
+    system_prompt: str
+    samples: int
+    answer_temperature: float
+    temperature: float
+    top_k: int
+    top_p: float
+    max_new_tokens: int
+    method: MethodName
+    policy: PolicyName
+    threshold: float
+    limits: dict[str, int]

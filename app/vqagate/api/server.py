@@ -1,0 +1,49 @@
+"""Runs the application. The port opens at once, and `/readyz` says when the models are warm."""
+
+import socket
+from collections.abc import Callable
+
+import structlog
+import uvicorn
+
+from vqagate import NOTICE
+from vqagate.api.app import create_app
+from vqagate.errors import SetupError
+from vqagate.serving.logs import configure_logging
+from vqagate.serving.worker import Loaded, ModelWorker
+from vqagate.settings import Settings
+
+log = structlog.get_logger("vqagate")
+
+_DRAIN_SECONDS = 20
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, worker: ModelWorker) -> None:
+        super().__init__(config)
+        self._worker = worker
+
+    async def on_tick(self, counter: int) -> bool:
+        return self._worker.start_failure is not None or await super().on_tick(counter)
+
+
+def run_server(settings: Settings, host: str, port: int, load: Callable[[], Loaded]) -> None:
+    configure_logging(settings.log_level)
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port or --host.") from None
+    worker = ModelWorker(load)
+    config = uvicorn.Config(
+        create_app(worker, settings.max_pending),
+        log_config=None,
+        access_log=False,  # it would log paths and queries, which are the caller's text
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    log.info("listening", host=host, port=listener.getsockname()[1], notice=NOTICE)
+    _Server(config, worker).run([listener])
+    if worker.start_failure is not None:
+        raise worker.start_failure

@@ -1,0 +1,63 @@
+"""The routes that describe the service. None waits for the model worker."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from vqagate import NOTICE, limits
+from vqagate.api.problems import UnavailableError, documented, not_ready
+from vqagate.api.schemas import Info, Status
+from vqagate.api.service import CurrentService
+
+router = APIRouter(tags=["status"])
+
+
+@router.get("/healthz", responses=documented(503))
+async def health(service: CurrentService) -> Status:
+    """The process and its model worker are alive. The models may still be loading."""
+    if not service.worker.alive:
+        raise UnavailableError("worker_stopped", "The model worker has stopped.")
+    return Status(status="alive")
+
+
+@router.get("/readyz", responses=documented(503))
+async def readiness(service: CurrentService) -> Status:
+    """The models are loaded and warm."""
+    if not service.worker.ready:
+        raise not_ready()
+    return Status(status="ready")
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(service: CurrentService) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/v1/info", responses=documented(503))
+async def info(service: CurrentService) -> Info:
+    """The models, the sampling, the policy and the limits in force."""
+    if (loaded := service.worker.loaded) is None:
+        raise not_ready()
+    gate, settings = loaded.gate, loaded.settings
+    return Info(
+        **settings.model_dump(include=set(Info.model_fields) - {"threshold", "paraphraser"}),
+        version=version("vqagate"),
+        notice=NOTICE,
+        precision=gate.backbone.precision,
+        sampler=gate.backbone.sampler_path,
+        aligners=settings.aligner_models,
+        paraphraser=settings.paraphraser if gate.paraphraser else None,
+        threshold=gate.policy.threshold(gate.method, settings.samples),
+        limits={
+            "max_image_bytes": limits.MAX_IMAGE_BYTES,
+            "max_image_pixels": limits.MAX_IMAGE_PIXELS,
+            "min_image_side": limits.MIN_IMAGE_SIDE,
+            "max_question_chars": limits.MAX_QUESTION_CHARS,
+            "max_answer_chars": limits.MAX_ANSWER_CHARS,
+            "min_samples": limits.MIN_SAMPLES,
+            "max_samples": limits.MAX_SAMPLES,
+            "max_pending": settings.max_pending,
+        },
+    )

@@ -1,0 +1,32 @@
+"""The `vqagate` command. Each command makes its heavy imports itself, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from vqagate import NOTICE
+from vqagate.cli.ask import ask
+from vqagate.cli.serve import serve
+from vqagate.errors import VqagateError
+
+app = typer.Typer(
+    help=f"Answer questions about surgical frames, or abstain.\n\n{NOTICE}",
+    no_args_is_help=True,
+    add_completion=False,
+    # Rich tracebacks can print local variables, and those hold patient data.
+    pretty_exceptions_enable=False,
+)
+for command in (serve, ask):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        app()
+    except VqagateError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vqagate import NOTICE
+from vqagate.cli.common import ConfigOption, printable
+from vqagate.errors import ModelError, VqagateError
+
+
+def ask(
+    image: Annotated[Path, typer.Argument(help="A JPEG, PNG, WebP, BMP or TIFF frame.")],
+    question: Annotated[str, typer.Argument(help="The question about it.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the decision as /v1/ask returns it.")
+    ] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Give one gated answer, without a server. An abstention exits 0, like an answer."""
+    from vqagate.gate.methods import METHODS
+    from vqagate.gate.question import checked_question
+    from vqagate.media import open_frame
+    from vqagate.settings import load_settings
+
+    settings = load_settings(config)
+    frame, question = open_frame(image), checked_question(question)
+
+    from vqagate.wiring import build_gate
+
+    methods = [METHODS[settings.method]]
+    gate = build_gate(settings, draws_for=methods, scores_with=methods)
+    try:
+        decision = gate.ask(frame, question)
+    except VqagateError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The gate failed ({type(error).__name__}), so no answer is given.") from None
+
+    if as_json:
+        typer.echo(decision.model_dump_json(indent=2))
+        return
+    if decision.answer is None:
+        typer.echo(f"ABSTAIN ({', '.join(decision.reasons)}): {decision.message}")
+    else:
+        typer.echo(f"ANSWER: {printable(decision.answer)}")
+    if (measured := decision.uncertainty) is not None:
+        typer.echo(f"{measured.method} {measured.score:.2f}; abstains from {measured.threshold:.2f}")
+    typer.echo(NOTICE, err=True)

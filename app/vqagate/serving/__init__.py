@@ -1,0 +1,1 @@
+"""The model worker, metrics and logs."""

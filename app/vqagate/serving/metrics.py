@@ -1,0 +1,65 @@
+"""Prometheus metrics. Every label value comes from a fixed set, never from a request."""
+
+from itertools import product
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from vqagate.gate.decision import Decision, Reason
+from vqagate.gate.methods import METHODS
+
+_ROUTES = ("/v1/ask", "/v1/score")
+# The SNNE family on its 20-sample scale, then the entropies.
+_SCORE_BUCKETS = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
+_SECONDS_BUCKETS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(namespace="vqagate", registry=registry)
+        self.ready = Gauge("vqagate_ready", "1 when the gate can decide.", registry=registry)
+        self.pending = Gauge(
+            "vqagate_pending_requests", "Requests admitted and not finished.", registry=registry
+        )
+        self._decisions = Counter(
+            "vqagate_decisions",
+            "Decisions, by outcome and first reason.",
+            ["route", "outcome", "reason"],
+            registry=registry,
+        )
+        self._scores = Histogram(
+            "vqagate_uncertainty_score",
+            "Scores; those of the SNNE family are moved to the 20-sample scale.",
+            ["route", "method"],
+            buckets=_SCORE_BUCKETS,
+            registry=registry,
+        )
+        self._stages = Histogram(
+            "vqagate_stage_seconds",
+            "Time per stage of a decision.",
+            ["route", "stage"],
+            buckets=_SECONDS_BUCKETS,
+            registry=registry,
+        )
+        self._errors = Counter(
+            "vqagate_errors", "Error replies, by cause.", ["status", "code"], registry=registry
+        )
+        # A series that starts at its first event hides that event from rate().
+        for route, labels in product(
+            _ROUTES, [("answer", "none"), *(("abstain", reason) for reason in Reason)]
+        ):
+            self._decisions.labels(route, *labels)
+        self._errors.labels("500", "internal_error")
+
+    def count_decision(self, route: str, decision: Decision) -> None:
+        self._decisions.labels(
+            route, decision.decision, decision.reasons[0] if decision.reasons else "none"
+        ).inc()
+        if (uncertainty := decision.uncertainty) is not None:
+            offset = METHODS[uncertainty.method].offset(decision.samples_drawn)
+            self._scores.labels(route, uncertainty.method).observe(uncertainty.score - offset)
+        for stage, milliseconds in decision.timings_ms.items():
+            self._stages.labels(route, stage).observe(milliseconds / 1000)
+
+    def count_error(self, status: int, code: str) -> None:
+        self._errors.labels(str(status), code).inc()

@@ -1,0 +1,180 @@
+"""Settings from the environment and an optional TOML file (docs/settings.md)."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from vqagate.errors import SetupError
+from vqagate.gate.methods import DEFAULT_METHOD, METHODS, MethodName
+from vqagate.gate.perturbation import PERTURBATIONS
+from vqagate.gate.policy import PaperPolicy
+from vqagate.limits import MAX_SAMPLES, MIN_SAMPLES
+from vqagate.records import Sampling
+from vqagate.scoring.snne import PAPER_SAMPLES
+
+PREFIX = "VQAGATE_"
+CONFIG_VARIABLE = f"{PREFIX}CONFIG"
+
+Profile = Literal["cpu", "gpu"]
+PolicyName = Literal["paper"]
+
+PROFILE_MODELS: dict[Profile, dict[str, str]] = {
+    "cpu": {
+        "backbone": "HuggingFaceTB/SmolVLM-256M-Instruct",
+        "embedding_model": "sentence-transformers/all-MiniLM-L6-v2",
+        "entailment_model": "cross-encoder/nli-deberta-v3-small",
+        "cross_encoder_model": "cross-encoder/ms-marco-MiniLM-L6-v2",
+        "paraphraser": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    },
+    "gpu": {
+        "backbone": "Qwen/Qwen2.5-VL-3B-Instruct",
+        "embedding_model": "pritamdeka/S-PubMedBert-MS-MARCO",
+        "entailment_model": "microsoft/deberta-large-mnli",
+        "cross_encoder_model": "BAAI/bge-reranker-large",
+        "paraphraser": "Qwen/Qwen2.5-3B-Instruct",
+    },
+}
+
+SURGICAL_PROMPT = (
+    "You assist a surgical team. Look at the medical image and answer the question in one short sentence."
+)
+
+
+class Settings(BaseSettings):
+    """A model left empty is the profile's: see `with_profile`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+    )
+
+    profile: Profile | None = None
+    backbone: str = ""
+    embedding_model: str = ""
+    entailment_model: str = ""
+    cross_encoder_model: str = ""
+    paraphraser: str = ""
+    models_dir: Path = Path("models")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
+    aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
+    frame_cache_mb: int = Field(256, ge=0, le=65_536)
+
+    system_prompt: str = Field(SURGICAL_PROMPT, max_length=8000)
+    samples: int = Field(PAPER_SAMPLES, ge=MIN_SAMPLES, le=MAX_SAMPLES)
+    answer_temperature: float = Field(0.1, ge=0, le=2)
+    # Near-greedy samples always agree, which would pass every answer: hence the floors.
+    temperature: float = Field(1.0, ge=0.3, le=2)
+    top_k: int = Field(50, ge=5, le=10_000)
+    top_p: float = Field(0.9, ge=0.5, le=1)
+    max_new_tokens: int = Field(64, ge=1, le=512)
+    seed: int | None = Field(None, ge=0, lt=2**32)
+
+    method: MethodName = DEFAULT_METHOD
+    policy: PolicyName = "paper"
+    threshold: float | None = None
+
+    max_pending: int = Field(8, ge=1, le=1024)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The file's values arrive as arguments, and the environment outranks them.
+        return env_settings, init_settings
+
+    @field_validator("profile", "dtype", "aligner_dtype", "method", "policy", "log_level", mode="before")
+    @classmethod
+    def _any_letter_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("models_dir")
+    @classmethod
+    def _from_home(cls, value: Path) -> Path:
+        return value.expanduser()
+
+    @model_validator(mode="after")
+    def _threshold_is_in_range(self) -> Self:
+        method = METHODS[self.method]
+        n = len(PERTURBATIONS) if method.perturbs else self.samples
+        lowest, highest = (bound - method.offset(n) for bound in method.score_range(n))
+        if self.threshold is not None and not lowest < self.threshold < highest:
+            raise ValueError(
+                f"{PREFIX}THRESHOLD must lie between {lowest:.3f} and {highest:.3f} for {self.method}: "
+                "outside that range the gate would always answer or always abstain"
+            )
+        return self
+
+    def with_profile(self, default: Profile) -> Self:
+        """These settings with the profile and every model named."""
+        profile = self.profile or default
+        models = {name: getattr(self, name) or model for name, model in PROFILE_MODELS[profile].items()}
+        return self.model_copy(update={"profile": profile, **models})
+
+    @property
+    def sampling(self) -> Sampling:
+        temperatures = (self.answer_temperature, *[self.temperature] * self.samples)
+        return Sampling(temperatures, self.top_k, self.top_p, self.max_new_tokens, self.seed)
+
+    @property
+    def aligner_models(self) -> dict[str, str]:
+        return {
+            "embedding": self.embedding_model,
+            "entailment": self.entailment_model,
+            "cross_encoder": self.cross_encoder_model,
+        }
+
+    @property
+    def paper_policy(self) -> PaperPolicy:
+        return PaperPolicy({} if self.threshold is None else {self.method: self.threshold})
+
+
+def load_settings(config: Path | None = None) -> Settings:
+    variables = [name.upper() for name in os.environ if name.upper().startswith(PREFIX)]
+    _refuse_unknown(variables, [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)])
+    path = config or os.environ.get(CONFIG_VARIABLE)
+    try:
+        return Settings(**(_read_toml(Path(path)) if path else {}))
+    except ValidationError as error:
+        faults = [
+            "".join(f"{PREFIX}{str(name).upper()} ({name}): " for name in fault["loc"][:1])
+            + fault["msg"].removeprefix("Value error, ")
+            for fault in error.errors()
+        ]
+        raise SetupError(f"Bad setting. {'; '.join(faults)}.") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"The settings file {path} is not valid UTF-8 TOML: {error}.") from None
+    values = {
+        name.lower().replace("-", "_").removeprefix(PREFIX.lower()): value for name, value in table.items()
+    }
+    if len(values) < len(table):
+        raise SetupError(f"The settings file {path} gives one setting twice, in different spellings.")
+    _refuse_unknown(values, list(Settings.model_fields))
+    return values
+
+
+def _refuse_unknown(names: Iterable[str], known: list[str]) -> None:
+    bare = {name.removeprefix(PREFIX): name for name in known}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name.removeprefix(PREFIX), bare, n=1, cutoff=0.75)
+            hint = f"Did you mean {bare[close[0]]}?" if close else "docs/settings.md lists the settings."
+            raise SetupError(f"Unknown setting {name}. {hint}")

@@ -1,0 +1,90 @@
+"""Settings to objects. Importing this loads torch and transformers, which takes seconds."""
+
+import sys
+from collections.abc import Collection
+
+import transformers
+from PIL import Image
+
+from vqagate.aligners.cross_encoder import CrossEncoderAligner
+from vqagate.aligners.entailment import EntailmentAligner
+from vqagate.aligners.pairs import PairClassifier
+from vqagate.backbones.local import LocalBackbone
+from vqagate.backbones.paraphraser import LocalParaphraser
+from vqagate.errors import SetupError
+from vqagate.gate.gate import Gate
+from vqagate.gate.methods import METHODS, Method
+from vqagate.limits import MIB
+from vqagate.records import Aligners, Completion, Draw
+from vqagate.runtime.files import ModelFiles
+from vqagate.runtime.hardware import device_for, fits_gpu_profile
+from vqagate.runtime.loading import Loader
+from vqagate.settings import Settings
+
+
+def resolve(settings: Settings) -> Settings:
+    """The settings with the profile that fits this machine, unless they name one, and its models."""
+    return settings.with_profile(settings.profile or ("gpu" if fits_gpu_profile() else "cpu"))
+
+
+def build_gate(settings: Settings, draws_for: Collection[Method], scores_with: Collection[Method]) -> Gate:
+    """Loads only the models that those methods need."""
+    settings = resolve(settings)
+    loader = _loader(settings, settings.dtype)
+    perturbs = any(method.perturbs for method in draws_for)
+    return Gate(
+        backbone=build_backbone(settings),
+        aligners=build_aligners(settings, scores_with),
+        sampling=settings.sampling,
+        method=METHODS[settings.method],
+        policy=settings.paper_policy,
+        paraphraser=LocalParaphraser.load(settings.paraphraser, loader) if perturbs else None,
+    )
+
+
+def build_backbone(settings: Settings) -> LocalBackbone:
+    settings = resolve(settings)
+    loader = _loader(settings, settings.dtype)
+    return LocalBackbone.load(
+        settings.backbone, loader, settings.system_prompt, settings.frame_cache_mb * MIB
+    )
+
+
+def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
+    settings = resolve(settings)
+    loader = _loader(settings, settings.aligner_dtype)
+    needed = {method.aligner for method in methods}
+    embedding = entailment = cross_encoder = None
+    if "entailment" in needed:
+        entailment = EntailmentAligner(PairClassifier.load(settings.entailment_model, loader))
+    if "cross_encoder" in needed:
+        cross_encoder = CrossEncoderAligner(PairClassifier.load(settings.cross_encoder_model, loader))
+    if "embedding" in needed:
+        from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
+
+        embedding = EmbeddingAligner.load(settings.embedding_model, loader)
+    return Aligners(embedding, entailment, cross_encoder)
+
+
+def build_warm_gate(settings: Settings) -> Gate:
+    """The service's gate: every aligner is resident, and every model has run once."""
+    gate = build_gate(settings, [METHODS[settings.method]], METHODS.values())
+    question, answers = "What is shown?", ("A grey gradient.", "Nothing but grey.")
+    try:
+        gate.ask(Image.linear_gradient("L").convert("RGB"), question)
+        for method in METHODS.values():
+            if not method.perturbs:
+                gate.score(Draw(question, Completion(answers[0]), answers), method)
+    except Exception as error:
+        # Safe to quote: the warm-up's frame and question are our own.
+        raise SetupError(
+            f"The models loaded but failed their warm-up: {type(error).__name__}: {error}"
+        ) from error
+    return gate
+
+
+def _loader(settings: Settings, dtype: str) -> Loader:
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    return Loader(ModelFiles(settings.models_dir), device_for(settings.profile or "cpu"), dtype)
