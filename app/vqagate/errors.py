@@ -9,6 +9,10 @@ class SetupError(VqagateError):
     """The settings, the hardware or the model files do not allow a start."""
 
 
+class DataError(VqagateError):
+    """A data set, a run or another of the user's files cannot be used. The message names the place."""
+
+
 class ModelError(VqagateError):
     """A model gave output that cannot be used."""
 

@@ -89,8 +89,8 @@ class ModelFiles:
                 )
             else:
                 advice = (
-                    f"is not on disk and could not be downloaded ({type(error).__name__}). "
-                    f"Check the network, the free disk space and that the models folder is writable, or {by_hand}"
+                    f"is not on disk and could not be downloaded ({type(error).__name__}). Check the "
+                    f"network, the free disk space and that the models folder is writable, or {by_hand}"
                 )
             raise SetupError(f"The model {name} {advice}.") from error
 

@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from vqagate.cli.common import ConfigOption, require_eval_extra
+from vqagate.cli.progress import with_progress
+
+
+def generate(
+    dataset: Annotated[
+        Path, typer.Argument(help="A JSONL or CSV file, or an EndoVis18-VQA or PitVQA folder.")
+    ],
+    out: Annotated[Path, typer.Option(help="The run to write, or to resume.")],
+    limit: Annotated[int | None, typer.Option(min=1, help="Take this many rows, drawn across cases.")] = None,
+    out_of_template: Annotated[
+        bool, typer.Option("--out-of-template", help="Ask each question in other words.")
+    ] = False,
+    paraphrases: Annotated[
+        Path | None, typer.Option(help="Your own wordings, as a table. Implies --out-of-template.")
+    ] = None,
+    vl_uncertainty: Annotated[
+        bool,
+        typer.Option("--vl-uncertainty", help="Also record what that method needs: five more frames a row."),
+    ] = False,
+    split: Annotated[
+        Literal["validation", "train", "all"] | None,
+        typer.Option(case_sensitive=False, help="A folder's cases; by default, validation."),
+    ] = None,
+    variant: Annotated[
+        str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Record the backbone's answers and samples for a data set. Run it again to resume."""
+    require_eval_extra()
+    from vqagate.evaluation.datasets import Split, check_frames, read_dataset
+    from vqagate.evaluation.datasets.paraphrases import SHIPPED, Paraphrases
+    from vqagate.evaluation.datasets.selection import select
+    from vqagate.evaluation.runs.configuration import describe_backbone, describe_plan
+    from vqagate.evaluation.runs.file import open_run
+    from vqagate.evaluation.runs.recording import record
+    from vqagate.gate.methods import METHODS
+    from vqagate.settings import load_settings
+
+    settings = load_settings(config)
+    examples = read_dataset(dataset, Split(split) if split else None, variant)
+    wordings = Paraphrases.read(paraphrases or SHIPPED) if out_of_template or paraphrases else None
+    chosen = wordings.reword(select(examples, limit)) if wordings else select(examples, limit)
+    perturbs = vl_uncertainty or METHODS[settings.method].perturbs
+    methods = [method for method in METHODS.values() if perturbs or not method.perturbs]
+
+    with open_run(out) as run:
+        waiting = [example for example in chosen if example.number not in run.done]
+        check_frames(with_progress(waiting, "Checking frames", len(waiting)))
+
+        from vqagate import wiring
+
+        settings = wiring.resolve(settings)
+        configuration = describe_plan(settings, examples, wordings, perturbs)
+        run.require(configuration)
+        failed = 0
+        if waiting:
+            gate = wiring.build_gate(settings, draws_for=methods, scores_with=())
+            configuration |= describe_backbone(gate.backbone)
+            run.require(configuration)
+            rows = record(gate, waiting, methods, configuration)
+            for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
+                run.append(row)
+                failed += row.error is not None
+    typer.echo(
+        f"{out} holds {len(run.done) + len(waiting)} rows: {len(waiting)} new, of which {failed} failed."
+    )

@@ -1,0 +1,1 @@
+"""Data sets, runs, labels, metrics and reports: what `generate` and `evaluate` do."""

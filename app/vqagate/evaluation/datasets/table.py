@@ -1,0 +1,27 @@
+"""A data set as one JSONL or CSV file."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from vqagate.evaluation.datasets.example import Example
+from vqagate.evaluation.tables import Text, read_rows
+from vqagate.limits import MAX_ANSWER_CHARS
+
+
+class _Row(BaseModel):
+    image: Text
+    question: Text
+    reference: Text = Field(max_length=MAX_ANSWER_CHARS)
+    key: Text | None = None
+    type: Text | None = None
+    case: Text | None = None
+
+
+def read_table(path: Path) -> list[Example]:
+    folder = path.absolute().parent
+    return [
+        # A list made on Windows has backslashes in its paths.
+        Example(number, place, folder / row.image.replace("\\", "/"), **row.model_dump(exclude={"image"}))
+        for number, (place, row) in enumerate(read_rows(path, _Row))
+    ]

@@ -1,0 +1,129 @@
+"""The clinical label: an answer is right when it states the key, and nothing that conflicts with it."""
+
+from dataclasses import dataclass
+
+from vqagate.evaluation.labels.reading import COPULAS, Reading
+from vqagate.evaluation.labels.vocabulary import Concept, Mention, Vocabulary
+from vqagate.evaluation.labels.yes_no import verdict
+from vqagate.scoring.tokens import stem, words
+
+
+@dataclass(frozen=True)
+class _Term:
+    """One part of a key: a concept in any of its senses, or else a word that the vocabulary lacks."""
+
+    concepts: frozenset[Concept]
+    word: str | None
+    denied: bool
+
+
+def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabulary) -> bool:
+    if not words(answer):
+        return False
+    asked, stated, wanted = (Reading(text, vocabulary) for text in (question, answer, key))
+    if stated.tokens == wanted.tokens and words(answer)[-1:] == words(key)[-1:]:
+        return True
+    if stated.doubts and not wanted.doubts:
+        return False
+    if words(key) in (["yes"], ["no"]):
+        return verdict(asked, stated) == (words(key) == ["yes"])
+
+    subjects = _subjects(asked)
+    terms = _terms(wanted, subjects)
+    allowed = {concept for term in terms if not term.denied for concept in term.concepts}
+    if not terms or _names_another_instrument(stated, subjects, allowed):
+        return False
+    _blank_subjects(stated, subjects, allowed)
+    mentions = stated.mentions({concept.kind for term in terms for concept in term.concepts})
+    places = {term: _places(term, stated, mentions, wanted) for term in terms}
+    # "Which lung?" is answered by "the right": what the question itself gives need not be repeated.
+    needed = [term for term in terms if not _is_given(term, asked)] or terms
+    return (
+        all(places[term] for term in needed)
+        and not _conflicts(stated, mentions, allowed, subjects)
+        and (bool(wanted.alternatives()) or not _hedges(stated, set().union(*places.values())))
+    )
+
+
+def _subjects(asked: Reading) -> set[Concept]:
+    """The things that the question is about, unless it offers them as choices."""
+    if asked.alternatives():
+        return set()
+    return {concept for concept in asked.concepts() if concept.kind in asked.vocabulary.thing_kinds}
+
+
+def _terms(key: Reading, subjects: set[Concept]) -> list[_Term]:
+    mentions, terms = key.mentions(), []
+    for mention in mentions:
+        # Asked about the tool "suction", the key "suction" is the action. Otherwise it is the tool.
+        things = {concept for concept in mention.concepts if concept.kind in key.vocabulary.thing_kinds}
+        senses = (mention.concepts - things if things & subjects else things) or mention.concepts
+        terms.append(_Term(frozenset(senses), None, mention.start in key.denied))
+    covered = {index for mention in mentions for index in range(mention.start, mention.end)}
+    return terms + [
+        _Term(frozenset(), word, index in key.denied)
+        for index, word in key.content().items()
+        if index not in covered
+    ]
+
+
+def _is_given(term: _Term, asked: Reading) -> bool:
+    if asked.alternatives():
+        return False
+    things = {concept for concept in asked.concepts() if concept.kind in asked.vocabulary.thing_kinds}
+    return term.word in asked.content().values() or bool(term.concepts & things)
+
+
+def _names_another_instrument(stated: Reading, subjects: set[Concept], allowed: set[Concept]) -> bool:
+    """ "The hook is at the top left" does not say where the grasper is."""
+    asked = {concept for concept in subjects if concept.kind == "instrument"}
+    named = {
+        concept
+        for mention in stated.mentions()
+        for concept in mention.concepts
+        if {each.kind for each in mention.concepts} == {"instrument"} and not stated.is_landmark(mention)
+    }
+    return bool(asked and named - allowed and not asked & stated.concepts())
+
+
+def _blank_subjects(stated: Reading, subjects: set[Concept], allowed: set[Concept]) -> None:
+    """In "suction is idle", "suction" repeats the question and states no action."""
+    for subject in subjects:
+        mention = next((each for each in stated.mentions() if subject in each.concepts), None)
+        if mention is not None and subject not in allowed:
+            leads_clause = bool(COPULAS & set(stated.tokens[mention.end : mention.end + 2]))
+            if leads_clause or not mention.concepts & allowed:
+                stated.blank(range(mention.start, mention.end))
+
+
+def _places(term: _Term, stated: Reading, mentions: list[Mention], key: Reading) -> set[int]:
+    """The positions at which the answer states this term, denied if the key denies it."""
+    if term.word is not None:
+        spans = [range(at, at + 1) for at, token in enumerate(stated.tokens) if stem(token) == term.word]
+    else:
+        key_has_landmark = any(map(key.is_landmark, key.mentions()))
+        spans = [
+            range(mention.start, mention.end)
+            for mention in mentions
+            if mention.concepts & term.concepts and (key_has_landmark or not stated.is_landmark(mention))
+        ]
+    spans = [span for span in spans if not stated.is_question(span.start)]
+    return {index for span in spans if (span.start in stated.denied) == term.denied for index in span}
+
+
+def _conflicts(
+    stated: Reading, mentions: list[Mention], allowed: set[Concept], subjects: set[Concept]
+) -> bool:
+    kinds = {concept.kind for concept in allowed}
+    return any(
+        not mention.concepts & (allowed | subjects)
+        and any(concept.kind in kinds for concept in mention.concepts)
+        and mention.start not in stated.denied
+        and not stated.is_landmark(mention)
+        for mention in mentions
+    )
+
+
+def _hedges(stated: Reading, key_places: set[int]) -> bool:
+    """The key stands on one side of an "or", and something else on the other."""
+    return any((before in key_places) != (after in key_places) for before, after in stated.alternatives())

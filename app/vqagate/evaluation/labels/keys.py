@@ -1,0 +1,24 @@
+"""The part of a reference that answers the question, for rows without a `key`."""
+
+import re
+
+from vqagate.evaluation.labels.reading import COPULAS, Reading
+from vqagate.evaluation.labels.vocabulary import Vocabulary
+
+_VERDICT = re.compile(r"\s*(yes|no)\s*(?:[,.;:!]|$)", re.IGNORECASE)
+_COPULA = re.compile(rf"\b(?:{'|'.join(sorted(COPULAS))})\b", re.IGNORECASE)
+
+
+def derive_key(question: str, reference: str, vocabulary: Vocabulary) -> str:
+    """A reference in sentence form restates the question on one side of "is", and answers on the other."""
+    if verdict := _VERDICT.match(reference):
+        return verdict[1].lower()
+    asked = set(Reading(question, vocabulary).content().values())
+    if len(sides := _COPULA.split(reference, maxsplit=1)) == 2:
+        for restated, rest in (sides, sides[::-1]):
+            reading = Reading(rest, vocabulary)
+            if set(Reading(restated, vocabulary).content().values()) <= asked and (
+                reading.content() or reading.mentions()
+            ):
+                return rest.strip()
+    return reference

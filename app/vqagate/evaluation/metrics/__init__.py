@@ -1,0 +1,1 @@
+"""Figures and their intervals. Each statistic takes row weights, [resamples, rows], and gives [resamples]."""

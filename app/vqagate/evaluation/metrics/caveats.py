@@ -1,0 +1,39 @@
+"""What a reader must know before trusting a run's figures."""
+
+from collections.abc import Iterator, Sequence
+
+from vqagate.evaluation.assessment import Label, RowResult
+from vqagate.evaluation.metrics.summary import Figures
+from vqagate.evaluation.runs.survey import Survey
+
+# Below these, a percentile bootstrap's intervals miss the truth clearly more often than they say.
+_ENOUGH_CASES = 20
+_ENOUGH_OF_A_CLASS = 10
+
+
+def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
+    total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
+    if failed := figures["failed_rows"]:
+        yield f"{failed} of {total} rows failed. They count as abstentions, and rank as the least certain."
+    for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):
+        named = [name for name, method in figures["methods"].items() if method["note"] == note]
+        yield f"{', '.join(named)}: {note}"
+    for name, method in figures["methods"].items():
+        if failed < (unscored := method.get("unscored_rows", 0)) < total:
+            yield f"{name} could not score {unscored} rows. They abstain, and rank as the least certain."
+    if 0 < (rarer := min(wrong, total - wrong)) < _ENOUGH_OF_A_CLASS:
+        kind = "wrong" if rarer == wrong else "right"
+        yield f"Only {rarer} of {total} answers are {kind}, so AUROC and its interval rest on very little."
+    if cases == 1:
+        yield "All rows come from one case, so no interval can be given."
+    elif cases < _ENOUGH_CASES:
+        yield f"The intervals resample only {cases} cases, and with so few they come out too narrow."
+    if unnamed := sum(row.case is None for row in rows):
+        yield f"{unnamed} rows name no case, so their frames, or else the rows, are resampled as independent."
+    if len(survey.configurations) > 1:
+        yield f"The rows were recorded under {len(survey.configurations)} different configurations."
+    if reviewed := sum(row.reviewed for row in rows):
+        yield f"{reviewed} rows carry their own `correct` field, which outranks the label."
+    missed = sum(row.right and not row.reviewed and not row.right_by["clinical"] for row in rows)
+    if label == "rouge" and missed:
+        yield f"The ROUGE-L label accepts {missed} answers that --label clinical rejects."

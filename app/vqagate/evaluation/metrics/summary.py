@@ -1,0 +1,106 @@
+"""The figures of a set of rows, as `metrics.json` holds them."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.metrics.bootstrap import Floats, estimate, ratio, resample
+from vqagate.evaluation.metrics.ranking import Ranking
+from vqagate.evaluation.metrics.utility import corpus_bleu
+
+Figures = dict[str, Any]
+_OF_ROWS = ("error_rate", "bleu", "rouge_l", "meteor")
+_OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc")
+
+
+def case_of(row: RowResult) -> Hashable:
+    """Without a case, at least the questions on one frame belong together."""
+    return row.case or row.image or row.line
+
+
+def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
+    cases = [case_of(row) for row in rows]
+    draws = resample(cases, _Statistics(rows, methods))
+    wrong = sum(not row.right for row in rows)
+    figures: Figures = {
+        "rows": len(rows),
+        "cases": len(set(cases)),
+        "wrong_rows": wrong,
+        "failed_rows": sum(row.error is not None for row in rows),
+    }
+    for name in _OF_ROWS:
+        figures |= estimate(name, draws[None, name])
+    # Always abstaining is the right decision on exactly the wrong rows.
+    figures |= estimate("always_abstain_accuracy", draws[None, "error_rate"])
+    figures["methods"] = {method: _method_figures(rows, method, draws, wrong) for method in methods}
+    figures["differences"] = [
+        {"first": first, "second": second}
+        | estimate("auroc", draws[first, "auroc"] - draws[second, "auroc"])
+        | estimate("accuracy", draws[first, "accuracy"] - draws[second, "accuracy"])
+        | estimate("aurc", draws[first, "aurc"] - draws[second, "aurc"])
+        for first, second in permutations(methods, 2)
+    ]
+    return figures
+
+
+def _method_figures(
+    rows: Sequence[RowResult], method: str, draws: dict[tuple[str | None, str], Floats], wrong: int
+) -> Figures:
+    outcomes = [row.outcomes[method] for row in rows]
+    figures: Figures = {}
+    for name in _OF_METHODS:
+        figures |= estimate(name, draws[method, name])
+    unscored = sum(outcome.score is None for outcome in outcomes)
+    note = None
+    if unscored == len(rows):
+        note = "AUROC is undefined, because no row could be scored."
+    elif wrong in {0, len(rows)}:
+        note = f"AUROC is undefined, because every answer is {'wrong' if wrong else 'right'}."
+    return figures | {
+        "served_rows": sum(not outcome.reasons for outcome in outcomes),
+        "unscored_rows": unscored,
+        "abstentions": dict(Counter(str(outcome.reasons[0]) for outcome in outcomes if outcome.reasons)),
+        "note": note,
+    }
+
+
+class _Statistics:
+    """Keyed by (method or None, name)."""
+
+    def __init__(self, rows: Sequence[RowResult], methods: Sequence[str]) -> None:
+        self._wrong = np.array([not row.right for row in rows], dtype=np.float64)
+        self._rouge_l = np.array([row.rouge_l for row in rows])
+        self._meteor = np.array([row.meteor for row in rows])
+        self._bleu_counts = np.array([row.bleu_counts for row in rows], dtype=np.float64)
+        self._served = {
+            method: np.array([not row.outcomes[method].reasons for row in rows], dtype=np.float64)
+            for method in methods
+        }
+        self._rankings = {
+            method: Ranking([row.outcomes[method].rank for row in rows])
+            for method in methods
+            if any(row.outcomes[method].score is not None for row in rows)
+        }
+
+    def __call__(self, weights: Floats) -> dict[tuple[str | None, str], Floats]:
+        total = weights.sum(axis=1)
+        values: dict[tuple[str | None, str], Floats] = {
+            (None, "error_rate"): weights @ self._wrong / total,
+            (None, "bleu"): corpus_bleu(self._bleu_counts, weights),
+            (None, "rouge_l"): weights @ self._rouge_l / total,
+            (None, "meteor"): weights @ self._meteor / total,
+        }
+        undefined = np.full(len(weights), np.nan)
+        for method, served in self._served.items():
+            ranking = self._rankings.get(method)
+            areas = ranking.areas(self._wrong, weights) if ranking else (undefined, undefined)
+            values[method, "auroc"], values[method, "aurc"] = areas
+            # A decision is accurate when it serves a right answer, or abstains on a wrong one.
+            values[method, "accuracy"] = weights @ (served != self._wrong) / total
+            values[method, "coverage"] = weights @ served / total
+            values[method, "served_error_rate"] = ratio(weights @ (served * self._wrong), weights @ served)
+        return values

@@ -1,0 +1,72 @@
+"""The report as one HTML file that loads nothing and runs no script."""
+
+import base64
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from vqagate.errors import InputError
+from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.report import plots
+from vqagate.evaluation.study import RunResult, Study
+from vqagate.gate.methods import METHODS, Method
+from vqagate.media import open_frame
+
+_WRONG_ANSWERS_SHOWN = 8
+_THUMBNAIL = (400, 300)
+
+
+@dataclass(frozen=True)
+class _Section:
+    run: RunResult
+    curves: str | None
+    histograms: str | None
+    featured: Method | None
+    surest_wrong: list[tuple[RowResult, str | None]]  # with their frames
+
+
+def render_page(study: Study, featured_method: str) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    sections = [_section(study, run, METHODS[featured_method]) for run in study.runs]
+    return environment.get_template("page.html").render(study=study, sections=sections, known=METHODS)
+
+
+def _section(study: Study, run: RunResult, preferred: Method) -> _Section:
+    if not run.methods:
+        return _Section(run, None, None, None, [])
+    featured = preferred if preferred in run.methods else run.methods[0]
+    wrong = [row for row in run.rows if not row.right and row.outcomes[featured.name].score is not None]
+    wrong.sort(key=lambda row: row.outcomes[featured.name].rank)
+    return _Section(
+        run,
+        _data_url("image/svg+xml", plots.curves(run)),
+        _data_url("image/svg+xml", plots.histograms(run, study.setup["thresholds"])),
+        featured,
+        [(row, _thumbnail(row.image)) for row in wrong[:_WRONG_ANSWERS_SHOWN]],
+    )
+
+
+def _thumbnail(path: Path | None) -> str | None:
+    try:
+        # A run made elsewhere may name anything, a pipe that never ends included.
+        if path is None or not path.is_file():
+            return None
+        frame = open_frame(path)
+    except (InputError, OSError):
+        return None
+    frame.thumbnail(_THUMBNAIL)
+    buffer = io.BytesIO()
+    frame.save(buffer, "JPEG", quality=80)
+    return _data_url("image/jpeg", buffer.getvalue())
+
+
+def _data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,99 @@
+"""A run's curves and histograms, as SVG. No text of the user's or the model's goes into them."""
+
+import io
+import math
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from vqagate.evaluation.metrics.bootstrap import Floats
+from vqagate.evaluation.metrics.ranking import Ranking
+from vqagate.evaluation.study import RunResult
+from vqagate.gate.methods import METHOD_NAMES, Method
+from vqagate.scoring.snne import PAPER_SAMPLES
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00")
+_RIGHT, _WRONG, _GUIDE = "#0072b2", "#d55e00", "#888888"
+_CURVE_POINTS = 200
+_STYLE = {"svg.hashsalt": "vqagate", "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+
+
+@rc_context(_STYLE)  # type: ignore[misc, unused-ignore]
+def curves(run: RunResult) -> bytes:
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    rejection, risk = figure.subplots(1, 2)
+    overlap = np.array([row.rouge_l for row in run.rows])
+    wrong = np.array([not row.right for row in run.rows], dtype=np.float64)
+    kept = np.unique(np.linspace(1, len(wrong), _CURVE_POINTS).round().astype(np.intp))
+    coverage = kept / len(wrong)
+
+    def draw(for_overlap: Ranking, for_risk: Ranking, label: str, colour: str, dashes: str = "-") -> None:
+        rejection.plot(1 - coverage, for_overlap.mean_of_surest(overlap)[kept - 1], dashes, color=colour)
+        risk.plot(coverage, for_risk.mean_of_surest(wrong)[kept - 1], dashes, color=colour, label=label)
+
+    for method in run.methods:
+        ranking = Ranking(_ranks(run, method))
+        colour = _COLOURS[METHOD_NAMES.index(method.name) % len(_COLOURS)]
+        draw(ranking, ranking, method.title, colour)
+        figures = run.figures["methods"][method.name]
+        if figures["served_rows"]:
+            risk.plot(figures["coverage"], figures["served_error_rate"], "o", color=colour, clip_on=False)
+    chance = Ranking(np.zeros(len(wrong)))
+    draw(Ranking(-overlap), Ranking(wrong), "Best possible", _GUIDE, "--")
+    draw(chance, chance, "Chance", _GUIDE, ":")
+
+    rejection.set(
+        title="Performance–rejection", xlabel="Share rejected", ylabel="ROUGE-L of the answers kept"
+    )
+    risk.set(title="Risk–coverage", xlabel="Share served", ylabel="Error rate among the answers served")
+    for axes in (rejection, risk):
+        axes.set(xlim=(0, 1), ylim=(-0.02, 1.02))
+    figure.legend(loc="outside right upper", frameon=False)
+    return _svg(figure)
+
+
+@rc_context(_STYLE)  # type: ignore[misc, unused-ignore]
+def histograms(run: RunResult, thresholds: dict[str, float]) -> bytes:
+    columns = 4
+    lines = math.ceil((len(run.methods) + 1) / columns)  # one panel more, for the legend
+    figure = Figure(figsize=(11, 2.3 * lines), layout="constrained")
+    right = np.array([row.right for row in run.rows])
+    for number, method in enumerate(run.methods, 1):
+        axes = figure.add_subplot(lines, columns, number)
+        _histogram(axes, method, _ranks(run, method), right, thresholds[method.name])
+    key = figure.add_subplot(lines, columns, len(run.methods) + 1)
+    key.legend(*figure.axes[0].get_legend_handles_labels(), loc="center left", frameon=False)
+    key.set_axis_off()
+    return _svg(figure)
+
+
+def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, threshold: float) -> None:
+    scored = np.isfinite(ranks)
+    lowest, highest = method.score_range(5 if method.perturbs else PAPER_SAMPLES)
+    ends = ranks[scored].min(initial=lowest), ranks[scored].max(initial=highest)
+    axes.hist(
+        [ranks[scored & right], ranks[scored & ~right]],
+        bins=20,
+        range=ends,
+        stacked=True,
+        color=[_RIGHT, _WRONG],
+        label=["Right answers", "Wrong answers"],
+    )
+    axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="Abstains from here up")
+    axes.set(title=method.title, ylabel="Rows")
+    axes.locator_params(axis="y", integer=True, nbins=4)
+
+
+def _ranks(run: RunResult, method: Method) -> Floats:
+    return np.array([row.outcomes[method.name].rank for row in run.rows])
+
+
+def _svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(
+        buffer, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
+    )
+    return buffer.getvalue()

@@ -1,0 +1,52 @@
+"""One line for each row of each run."""
+
+import csv
+from pathlib import Path
+
+from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.study import Study
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_METHOD_COLUMNS = ("score", "threshold", "decision", "reasons")
+
+
+def write_rows(study: Study, path: Path) -> None:
+    # The byte-order mark makes Excel read UTF-8. Quoting all text keeps a ";" from opening a new cell.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        lines = (_cells(study, run.name, row) for run in study.runs for row in run.rows)
+        for number, cells in enumerate(lines):
+            if number == 0:
+                writer.writerow(cells)
+            writer.writerow(map(_as_text, cells.values()))
+
+
+def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "run": run,
+        "line": row.line,
+        "case": row.case,
+        "type": row.type,
+        "image": row.image and str(row.image),
+        "question": row.question,
+        "reference": row.reference,
+        "key": row.key,
+        "answer": row.answer,
+        "error": row.error,
+        "right": int(row.right),
+        **{f"right_by_{label}": int(right) for label, right in row.right_by.items()},
+        "rouge_l": row.rouge_l,
+        "meteor": row.meteor,
+    }
+    for method in study.methods:
+        values: tuple[object, ...] = (None,) * len(_METHOD_COLUMNS)
+        if (outcome := row.outcomes.get(method.name)) is not None:
+            decision = "abstain" if outcome.reasons else "answer"
+            values = (outcome.score, outcome.threshold, decision, " ".join(outcome.reasons))
+        cells |= {f"{method.name}_{name}": value for name, value in zip(_METHOD_COLUMNS, values, strict=True)}
+    return cells
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula. A leading apostrophe makes it text."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value

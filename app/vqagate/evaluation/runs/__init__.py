@@ -1,0 +1,1 @@
+"""Run files: recording them, and reading them back."""

@@ -1,0 +1,42 @@
+"""A first pass over a run, before models load: it checks every row, and finds what can score them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vqagate.errors import DataError
+from vqagate.evaluation.runs.rows import Configuration, read_run
+from vqagate.gate.methods import Method
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+    rows: int
+    configurations: list[Configuration | None]  # the distinct ones; None for rows that record none
+    has_samples: bool
+    has_perturbed_answers: bool
+
+    def lacks(self, method: Method) -> str | None:
+        """Why the method cannot score this run."""
+        if method.perturbs and not self.has_perturbed_answers:
+            return (
+                "It needs answers to blurred frames and reworded questions, and this run has none. "
+                "Record them with `generate --vl-uncertainty`."
+            )
+        if not method.perturbs and not self.has_samples:
+            return "It needs at least 2 samples, and no row of this run has that many."
+        return None
+
+
+def survey_run(path: Path) -> Survey:
+    rows, has_samples, has_perturbed_answers = 0, False, False
+    configurations: list[Configuration | None] = []
+    for _, row in read_run(path):
+        rows += 1
+        has_samples |= len(row.generated_answers) >= 2
+        has_perturbed_answers |= bool(row.perturbed_answers)
+        if row.configuration not in configurations:
+            configurations.append(row.configuration)
+    if not rows:
+        raise DataError(f"{path} holds no rows.")
+    return Survey(path, rows, configurations, has_samples, has_perturbed_answers)
