@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.paths import MODELS
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_settings_from_the_shell():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.upper().startswith("VQAGATE_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cpu_settings():
+    from vqagate.settings import Settings
+
+    return Settings(models_dir=MODELS).with_profile("cpu")
+
+
+@pytest.fixture(scope="session")
+def real_aligners(cpu_settings):
+    from vqagate.gate.methods import METHODS
+    from vqagate.wiring import build_aligners
+
+    return build_aligners(cpu_settings, METHODS.values())
+
+
+@pytest.fixture(scope="session")
+def smolvlm(cpu_settings):
+    """In float32, where two ways to compute the same logits agree closely."""
+    from vqagate.wiring import build_backbone
+
+    return build_backbone(cpu_settings.model_copy(update={"dtype": "float32"}))

@@ -1,0 +1,162 @@
+"""Tiny models with random weights, built from their real classes, with their real processors."""
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from tests.support.images import noise
+
+GEMMA_WINDOW = 8
+_CONTROL = [
+    *("<pad>", "<bos>", "<|im_start|>", "<|im_end|>", "<image>", "<|image|>", "<|python_tag|>"),
+    *("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"),
+    *("<start_of_image>", "<end_of_image>", "<image_soft_token>"),
+]
+_ID = {token: 256 + number for number, token in enumerate(_CONTROL)}
+STOP = _ID["<|im_end|>"]
+_TEXT = {
+    "vocab_size": 288,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "pad_token_id": _ID["<pad>"],
+    "bos_token_id": _ID["<bos>"],
+    "eos_token_id": STOP,
+}
+_VISION = {"hidden_size": 16, "intermediate_size": 16, "image_size": 28, "patch_size": 7}
+_SIGLIP = _VISION | {"num_hidden_layers": 1, "num_attention_heads": 2}
+_SQUARE = {"height": 28, "width": 28}
+
+
+def tokenizer(**named_tokens):
+    """One token a byte, and the control tokens."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    bytewise = Tokenizer(models.BPE({char: number for number, char in enumerate(alphabet)}, []))
+    bytewise.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    bytewise.decoder = decoders.ByteLevel()
+    bytewise.add_special_tokens(_CONTROL)
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=bytewise,
+        pad_token="<pad>",
+        bos_token="<bos>",
+        eos_token="<|im_end|>",
+        extra_special_tokens=named_tokens,
+    )
+
+
+def _template(image, on_system=""):
+    return (
+        "<bos>{% for message in messages %}{% if message.role == 'system' %}" + on_system + "{% endif %}"
+        "<|im_start|>{{ message.role }}:{% for part in message.content %}"
+        "{% if part.type == 'image' %}" + image + "{% else %}{{ part.text }}{% endif %}"
+        "{% endfor %}<|im_end|>{% endfor %}<|im_start|>assistant:"
+    )
+
+
+def _qwen():
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
+    vision = {"depth": 2, "num_heads": 2, "out_hidden_size": 32, "fullatt_block_indexes": [1]}
+    config = hf.Qwen2_5_VLConfig(
+        text_config=_TEXT | {"rope_parameters": rope},
+        vision_config=vision | {"hidden_size": 16, "intermediate_size": 16},
+        image_token_id=_ID["<|image_pad|>"],
+        video_token_id=_ID["<|video_pad|>"],
+        vision_start_token_id=_ID["<|vision_start|>"],
+        vision_end_token_id=_ID["<|vision_end|>"],
+    )
+    processor = hf.Qwen2_5_VLProcessor(
+        hf.Qwen2VLImageProcessor(size={"shortest_edge": 56 * 56, "longest_edge": 12_845_056}),
+        tokenizer(),
+        hf.Qwen2VLVideoProcessor(),
+        chat_template=_template("<|vision_start|><|image_pad|><|vision_end|>"),
+    )
+    return config, processor
+
+
+def _gemma():
+    layers = ["sliding_attention", "full_attention", "sliding_attention"]
+    config = hf.Gemma3Config(
+        text_config=_TEXT | {"head_dim": 16, "sliding_window": GEMMA_WINDOW, "layer_types": layers},
+        vision_config=_SIGLIP,
+        mm_tokens_per_image=4,
+        boi_token_index=_ID["<start_of_image>"],
+        eoi_token_index=_ID["<end_of_image>"],
+        image_token_index=_ID["<image_soft_token>"],
+    )
+    processor = hf.Gemma3Processor(
+        hf.Gemma3ImageProcessor(size=_SQUARE),
+        tokenizer(boi_token="<start_of_image>", eoi_token="<end_of_image>", image_token="<image_soft_token>"),
+        chat_template=_template("<start_of_image>"),
+        image_seq_length=4,
+    )
+    return config, processor
+
+
+def _mllama():
+    vision = {"num_hidden_layers": 2, "num_global_layers": 1, "attention_heads": 2, "vision_output_dim": 32}
+    config = hf.MllamaConfig(
+        text_config=_TEXT | {"cross_attention_layers": [1]},
+        vision_config=_VISION | vision | {"intermediate_layers_indices": [0]},
+        image_token_index=_ID["<|image|>"],
+    )
+    refusal = "{{ raise_exception('No system message beside an image.') }}"
+    processor = hf.MllamaProcessor(
+        hf.MllamaImageProcessor(size=_SQUARE), tokenizer(), chat_template=_template("<|image|>", refusal)
+    )
+    return config, processor
+
+
+def _llava():
+    """An architecture that the shared-prefix sampler has no proof for."""
+    config = hf.LlavaConfig(
+        text_config=hf.LlamaConfig(**_TEXT),
+        vision_config=hf.CLIPVisionConfig(**_SIGLIP),
+        image_token_index=_ID["<image>"],
+        vision_feature_layer=-1,
+    )
+    processor = hf.LlavaProcessor(
+        hf.CLIPImageProcessor(size={"shortest_edge": 28}, crop_size=_SQUARE),
+        tokenizer(),
+        patch_size=7,
+        num_additional_image_tokens=1,
+        vision_feature_select_strategy="default",
+        chat_template=_template("<image>"),
+    )
+    return config, processor
+
+
+VISION_LANGUAGE = {"qwen2_5_vl": _qwen, "gemma3": _gemma, "mllama": _mllama, "llava": _llava}
+
+
+def randomized(model, scale=0.3):
+    """Stock initialisation leaves gates and projections at zero, which would hide the image."""
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.add_(scale * torch.randn(parameter.shape, generator=generator))
+    return model.eval()
+
+
+def vision_language_model(name):
+    torch.manual_seed(0)
+    config, processor = VISION_LANGUAGE[name]()
+    return randomized(hf.AutoModelForImageTextToText.from_config(config)), processor
+
+
+def language_model(name):
+    torch.manual_seed(0)
+    return randomized(hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(name, **_TEXT)))
+
+
+def saved(name, folder, **generation):
+    model, processor = vision_language_model(name)
+    model.generation_config.update(**generation)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def frame(seed=0):
+    return noise((140, 84), seed)

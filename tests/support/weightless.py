@@ -1,0 +1,73 @@
+"""Backbones and aligners without weights, which drive the real gate in quick tests."""
+
+import numpy as np
+
+from vqagate.gate.gate import Gate
+from vqagate.gate.methods import METHODS
+from vqagate.records import Aligners, Completion
+from vqagate.scoring.tokens import words
+from vqagate.settings import Settings
+
+QUESTION = "Where is the grasper located?"
+ANSWER = "grasper is located at left top"
+SCATTERED = [f"word{number} other{number}" for number in range(20)]
+
+
+class ScriptedBackbone:
+    """`reply(frame, question, sampling)` gives the texts, the served answer first."""
+
+    sampler_path, precision, fingerprint = "scripted", "none", "scripted"
+
+    def __init__(self, reply=lambda frame, question, sampling: [ANSWER] * len(sampling.temperatures)):
+        self.reply = reply
+        self.calls = []
+
+    def answer(self, frame, question, sampling):
+        self.calls.append((frame, question, sampling))
+        texts = self.reply(frame, question, sampling)
+        return [text if isinstance(text, Completion) else Completion(text) for text in texts]
+
+
+def saying(*texts):
+    return ScriptedBackbone(lambda *_: texts)
+
+
+class NumberingParaphraser:
+    def __init__(self):
+        self.calls = []
+
+    def reword(self, question, sampling):
+        self.calls.append(sampling)
+        return [Completion(f"{question} ({temperature})") for temperature in sampling.temperatures]
+
+
+class WordAligner:
+    """A text entails another that has no word more. `batches` records every call."""
+
+    def __init__(self):
+        self.batches = []
+
+    def relevance(self, question, texts):
+        self.batches.append(list(texts))
+        return np.array([len(set(words(question)) & set(words(text))) / 100 for text in texts])
+
+    def logits(self, pairs):
+        self.batches.append(list(pairs))
+        entails = [set(words(hypothesis)) <= set(words(premise)) for premise, hypothesis in pairs]
+        return np.array([[0.02, -0.02, 0.0] if each else [-0.02, 0.02, 0.0] for each in entails])
+
+
+def word_aligners():
+    return Aligners(WordAligner(), WordAligner(), WordAligner())
+
+
+def weightless_gate(backbone=None, aligners=None, paraphraser=None, **settings):
+    chosen = Settings(**settings)
+    return Gate(
+        backbone=backbone or ScriptedBackbone(),
+        aligners=aligners or word_aligners(),
+        sampling=chosen.sampling,
+        method=METHODS[chosen.method],
+        policy=chosen.paper_policy,
+        paraphraser=paraphraser or NumberingParaphraser(),
+    )
