@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     cross_encoder_model: str = ""
     paraphraser: str = ""
     models_dir: Path = Path("models")
+    # The one folder in which the service may keep records. It keeps none at present.
+    data_dir: Path = Path("data")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
@@ -99,7 +101,7 @@ class Settings(BaseSettings):
     def _any_letter_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
 
-    @field_validator("models_dir")
+    @field_validator("models_dir", "data_dir")
     @classmethod
     def _from_home(cls, value: Path) -> Path:
         return value.expanduser()

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -113,7 +113,8 @@ def _field_names(names: Collection[str], place: Place) -> list[str]:
 
 def _csv_records(path: Path, required: list[str]) -> Iterator[tuple[Place, dict[str, Any]]]:
     above, separator = _find_header(path, required)
-    reader = csv.reader(islice(read_lines(path), above, None), delimiter=separator, skipinitialspace=True)
+    lines = chain(islice(read_lines(path), above, None), ["\n"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     place = Place(path, above + 1)
     try:
         names = _field_names(next(reader), place)
@@ -130,7 +131,7 @@ def _csv_records(path: Path, required: list[str]) -> Iterator[tuple[Place, dict[
                     f"{separator!r}."
                 )
             # An unclosed quote would swallow the rows below it without a word.
-            if any(separator in cell.partition("\n")[2] and cell.endswith("\n") for cell in cells):
+            if cells[-1].endswith("\n") and separator in cells[-1]:
                 raise DataError(f"{place}: a quote is not closed.")
             yield place, dict(zip(names, cells, strict=False))
     except csv.Error as error:

@@ -33,7 +33,7 @@ def device_for(profile: str) -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is several times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 

@@ -41,7 +41,7 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
     return (
         all(places[term] for term in needed)
         and not _conflicts(stated, mentions, allowed, subjects)
-        and (bool(wanted.alternatives()) or not _hedges(stated, set().union(*places.values())))
+        and (bool(wanted.alternatives()) or not _hedges(stated, list(places.values())))
     )
 
 
@@ -124,6 +124,10 @@ def _conflicts(
     )
 
 
-def _hedges(stated: Reading, key_places: set[int]) -> bool:
-    """The key stands on one side of an "or", and something else on the other."""
-    return any((before in key_places) != (after in key_places) for before, after in stated.alternatives())
+def _hedges(stated: Reading, places_of_terms: list[set[int]]) -> bool:
+    """A part of the key stands on one side of an "or", and something else on the other."""
+    return any(
+        (before in places) != (after in places)
+        for before, after in stated.alternatives()
+        for places in places_of_terms
+    )

@@ -2,6 +2,7 @@
 
 import io
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -18,10 +19,15 @@ from vqagate.scoring.snne import PAPER_SAMPLES
 _COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00")
 _RIGHT, _WRONG, _GUIDE = "#0072b2", "#d55e00", "#888888"
 _CURVE_POINTS = 200
-_STYLE = {"svg.hashsalt": "vqagate", "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = {
+    "svg.hashsalt": "vqagate",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
-@rc_context(_STYLE)  # type: ignore[misc, unused-ignore]
+@rc_context(_STYLE)
 def curves(run: RunResult) -> bytes:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     rejection, risk = figure.subplots(1, 2)
@@ -55,7 +61,7 @@ def curves(run: RunResult) -> bytes:
     return _svg(figure)
 
 
-@rc_context(_STYLE)  # type: ignore[misc, unused-ignore]
+@rc_context(_STYLE)
 def histograms(run: RunResult, thresholds: dict[str, float]) -> bytes:
     columns = 4
     lines = math.ceil((len(run.methods) + 1) / columns)  # one panel more, for the legend
