@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install run test test-quick lint constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vqagate needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: install
+	$(BIN)/vqagate serve $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+test-quick: install
+	$(BIN)/pytest -m 'not models' $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins what .venv holds now. Local suffixes such as +cpu are dropped, so that a pin fits every build.
+constraints:
+	$(BIN)/pip list --format=freeze --exclude vqagate --exclude pip | sed 's/+.*//' > constraints.txt
