@@ -15,9 +15,14 @@ record() { # folder, rows of vqa-rad, rows of cholec-vqa, flags
     --out-of-template "$@"
 }
 
+report() { # folder, flags
+  local out=runs/$1
+  shift
+  [ -f "$out/report/report.html" ] ||
+    "$vqagate" evaluate "$out"/{vqa-rad,cholec-in,cholec-out}.jsonl --label clinical --out "$out/report" "$@"
+}
+
 record zero-shot 200 100
 record zero-shot-vl 50 50 --vl-uncertainty
-for out in runs/zero-shot runs/zero-shot-vl; do
-  [ -f "$out/report/report.html" ] ||
-    "$vqagate" evaluate "$out"/{vqa-rad,cholec-in,cholec-out}.jsonl --label clinical --out "$out/report"
-done
+report zero-shot
+report zero-shot-vl --methods vl-uncertainty,snne,qa-snne-entailment

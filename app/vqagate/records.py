@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 TextPair = tuple[str, str]
+Unfamiliar = Literal["frame", "question"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Draw:
     samples: tuple[str, ...]
     samples_requested: int | None = None
     perturbed: tuple[PerturbedAnswer, ...] = ()
+    unfamiliar: tuple[Unfamiliar, ...] = ()
 
 
 class Backbone(Protocol):
@@ -64,6 +66,13 @@ class Backbone(Protocol):
     @property
     def fingerprint(self) -> str:
         """Changes whenever the model's files do."""
+
+    @property
+    def seen_cases(self) -> frozenset[str]:
+        """The cases that shaped its fine-tuning, on which it will look better than it is."""
+
+    def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
+        """Which of the two is unlike what it was fine-tuned on."""
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]: ...
 

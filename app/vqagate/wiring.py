@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
 
+import torch
 import transformers
 from PIL import Image
 
@@ -11,12 +14,13 @@ from vqagate.aligners.entailment import EntailmentAligner
 from vqagate.aligners.pairs import PairClassifier
 from vqagate.backbones.local import LocalBackbone
 from vqagate.backbones.paraphraser import LocalParaphraser
+from vqagate.backbones.tuned.manifest import Manifest, read_manifest
 from vqagate.errors import SetupError
 from vqagate.gate.gate import Gate
 from vqagate.gate.methods import METHODS, Method
 from vqagate.limits import MIB
-from vqagate.records import Aligners, Completion, Draw
-from vqagate.runtime.files import ModelFiles
+from vqagate.records import Aligners, Backbone, Completion, Draw
+from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles
 from vqagate.runtime.hardware import device_for, fits_gpu_profile
 from vqagate.runtime.loading import Loader
 from vqagate.settings import Settings
@@ -24,7 +28,14 @@ from vqagate.settings import Settings
 
 def resolve(settings: Settings) -> Settings:
     """The settings with the profile that fits this machine, unless they name one, and its models."""
-    return settings.with_profile(settings.profile or ("gpu" if fits_gpu_profile() else "cpu"))
+    settings = settings.with_profile(settings.profile or ("gpu" if fits_gpu_profile() else "cpu"))
+    if (tuned := _tuned(settings)) is None:
+        return settings
+    # A fine-tuned backbone gets the prompt that it was trained with, and only `lora` reads one at all.
+    design = tuned[1].design
+    if design.architecture == "lora" and "system_prompt" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"system_prompt": design.system_prompt})
 
 
 def build_gate(settings: Settings, draws_for: Collection[Method], scores_with: Collection[Method]) -> Gate:
@@ -42,12 +53,21 @@ def build_gate(settings: Settings, draws_for: Collection[Method], scores_with: C
     )
 
 
-def build_backbone(settings: Settings) -> LocalBackbone:
+def build_backbone(settings: Settings) -> Backbone:
     settings = resolve(settings)
-    loader = _loader(settings, settings.dtype)
-    return LocalBackbone.load(
-        settings.backbone, loader, settings.system_prompt, settings.frame_cache_mb * MIB
-    )
+    options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_mb * MIB)
+    if (tuned := _tuned(settings)) is None:
+        return LocalBackbone.load(settings.backbone, *options)
+    from vqagate.backbones.tuned.backbone import TunedBackbone  # a slow import that only this needs
+
+    folder, manifest = tuned
+    return TunedBackbone(folder, manifest, *options)
+
+
+def training_loader(settings: Settings) -> Loader:
+    """On any GPU that there is, even one too small for the gpu profile, unless the profile is cpu."""
+    profile = settings.profile or ("gpu" if torch.cuda.is_available() else "cpu")
+    return replace(_loader(settings.with_profile(profile), settings.dtype), packs=False)
 
 
 def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
@@ -81,6 +101,11 @@ def build_warm_gate(settings: Settings) -> Gate:
             f"The models loaded but failed their warm-up: {type(error).__name__}: {error}"
         ) from error
     return gate
+
+
+def _tuned(settings: Settings) -> tuple[Path, Manifest] | None:
+    folder = ModelFiles(settings.models_dir).folder_holding(settings.backbone, TUNED_MANIFEST)
+    return None if folder is None else (folder, read_manifest(folder))
 
 
 def _loader(settings: Settings, dtype: str) -> Loader:

@@ -70,6 +70,11 @@ def test_with_one_class_auroc_is_undefined_and_the_report_says_why(tmp_path):
     assert "every answer is wrong" in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_single_right_answer_gives_an_auroc_without_an_interval(tmp_path):
+    snne = evaluated(tmp_path, [run_row(n == 5, n) for n in range(2, 21)])["methods"]["snne"]
+    assert (snne["auroc"], snne["auroc_interval"]) == (pytest.approx(3 / 18), None)
+
+
 def test_rows_with_other_sample_counts_are_ranked_on_one_scale(tmp_path):
     rows = [run_row(generated_answers=[ANSWER] * 2), run_row(right=False, agreeing=15)]
     assert evaluated(tmp_path, rows)["methods"]["snne"]["auroc"] == 1

@@ -116,6 +116,11 @@ def test_it_writes_into_no_other_file_and_beside_no_other_writer(generate, tmp_p
         generate()
 
 
+@pytest.mark.usefixtures("backbone")
+def test_cases_can_be_named(generate):
+    assert Counter(row["case"] for row in generate("--cases", "op0, OP2")) == {"op0": 4, "op2": 4}
+
+
 def test_a_damaged_frame_is_named_before_any_model_loads(generate, tmp_path, monkeypatch):
     monkeypatch.delattr(wiring, "build_gate")
     (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:500])

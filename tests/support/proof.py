@@ -4,7 +4,7 @@ from unittest import mock
 
 import torch
 
-from vqagate.backbones.sampler.tokens import TokenDrawer, on_device
+from vqagate.backbones.sampler.tokens import TokenDrawer, continued, on_device
 from vqagate.records import Sampling
 
 BRANCHING = Sampling((0.1, *[1.0] * 7), top_k=4, top_p=1.0, max_new_tokens=12, seed=0)
@@ -26,18 +26,7 @@ def logits_drawn_from(sample):
 @torch.inference_mode()
 def plain_logits(model, inputs, tokens):
     """One pass without a cache over the prompt and `tokens`: [1 + tokens, vocabulary]."""
-    added = torch.tensor([tokens], dtype=torch.long)
-    longer = dict(inputs)
-    tails = {
-        "input_ids": added,
-        "attention_mask": torch.ones_like(added),
-        "token_type_ids": torch.zeros_like(added),
-        "mm_token_type_ids": torch.zeros_like(added),
-    }
-    if "cross_attention_mask" in inputs:
-        tails["cross_attention_mask"] = inputs["cross_attention_mask"][:, -1:].expand(-1, len(tokens), -1, -1)
-    for name in tails.keys() & inputs.keys():
-        longer[name] = torch.cat([inputs[name], tails[name]], dim=1)
+    longer = continued(inputs, tokens)
     logits = model(**on_device(longer, model.device, model.dtype), use_cache=False).logits
     return logits[0, -1 - len(tokens) :].float().cpu()
 

@@ -17,10 +17,14 @@ class ScriptedBackbone:
     """`reply(frame, question, sampling)` gives the texts, the served answer first."""
 
     sampler_path, precision, fingerprint = "scripted", "none", "scripted"
+    seen_cases = frozenset()
 
     def __init__(self, reply=lambda frame, question, sampling: [ANSWER] * len(sampling.temperatures)):
         self.reply = reply
         self.calls = []
+
+    def unfamiliar(self, frame, question):
+        return ()
 
     def answer(self, frame, question, sampling):
         self.calls.append((frame, question, sampling))

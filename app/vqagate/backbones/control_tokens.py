@@ -20,15 +20,14 @@ class ControlTokenGuard:
         self._control = {
             number: token.content
             for number, token in tokenizer.added_tokens_decoder.items()
-            if (token.special or token.content.startswith(("<", "["))) and number != tokenizer.unk_token_id
+            if token.special or token.content.startswith(("<", "["))
         }
 
     def encode(self, text: str, build: Callable[[str], ModelInputs]) -> ModelInputs:
         """`build(text)`, where `build` puts the text into a chat template and tokenizes it."""
-        tokens = self._tokens(text)
-        if self._control.keys().isdisjoint(tokens):
+        spelled = self.spelled(text)
+        if spelled == self._tokens(text):
             return build(text)
-        spelled = [part for token in tokens for part in self._spell(token)]
         # Fillers hold the text's place, so that the processor gives every per-token input the right length.
         inputs = build(_FILLER * len(spelled))
         ids = inputs["input_ids"]
@@ -38,8 +37,14 @@ class ControlTokenGuard:
         ids[places] = ids.new_tensor(spelled)
         return inputs
 
-    def _spell(self, token: int) -> list[int]:
-        if token not in self._control:
+    def spelled(self, text: str) -> list[int]:
+        """The text's tokens, with each control token spelled out."""
+        return [part for token in self._tokens(text) for part in self._spell(token, text)]
+
+    def _spell(self, token: int, text: str) -> list[int]:
+        # The unknown token also stands for any character that the tokenizer lacks.
+        is_unknown = token == self._tokenizer.unk_token_id and self._tokenizer.unk_token not in text
+        if token not in self._control or is_unknown:
             return [token]
         return [part for character in self._control[token] for part in self._tokens(character)]
 

@@ -7,29 +7,33 @@ from typing import Any
 from PIL.Image import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vqagate.backbones.completer import Completer
+from vqagate.backbones.completer import Completer, stop_tokens
 from vqagate.backbones.prompt import ChatPrompt
-from vqagate.records import Completion, Sampling
+from vqagate.records import Completion, Sampling, Unfamiliar
 from vqagate.runtime.files import fingerprint
-from vqagate.runtime.loading import Loader
+from vqagate.runtime.loading import Adapt, Loader
 
 # About 1,280 image tokens. Left to itself, Qwen turns a 4K frame into more than 10,000.
 _QWEN_PIXELS = {"shortest_edge": 56 * 56, "longest_edge": 1280 * 28 * 28}
 
 
 class LocalBackbone:
+    seen_cases: frozenset[str] = frozenset()
+
     def __init__(
         self, model: Any, processor: Any, folder: Path, system_prompt: str, cache_bytes: int
     ) -> None:
-        self._folder = folder
+        self.folder = folder
         self.model = model
         self.processor = processor
         self.prompt = ChatPrompt(processor, system_prompt)
         self._completer = Completer(model, processor.tokenizer, cache_bytes)
 
     @classmethod
-    def load(cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0) -> "LocalBackbone":
-        with loader.opening(name, AutoModelForImageTextToText) as (model, folder):
+    def load(
+        cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0, adapt: Adapt | None = None
+    ) -> "LocalBackbone":
+        with loader.opening(name, AutoModelForImageTextToText, adapt) as (model, folder):
             processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
             _limit_image_cost(model, processor.image_processor)
             return cls(model, processor, folder, system_prompt, cache_bytes)
@@ -44,7 +48,19 @@ class LocalBackbone:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self._folder)
+        return fingerprint(self.folder)
+
+    def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
+        """A general model's training data is not known, so nothing can be called unlike it."""
+        return ()
+
+    def answer_tokens(self, answer: str) -> list[int]:
+        """What the model must write after its prompt to give this answer and stop."""
+        tokenizer = self.processor.tokenizer
+        lead, rest = self.prompt.around_answer
+        stops = stop_tokens(self.model, tokenizer)
+        ends = [token for token in tokenizer.encode(rest, add_special_tokens=False) if token in stops]
+        return [*self.prompt.text_tokens(lead + answer), ends[0] if ends else min(stops)]
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         return self._completer.complete(self.prompt.inputs(frame, question), sampling)

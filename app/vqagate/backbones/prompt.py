@@ -1,5 +1,6 @@
 """A frame and a question as a chat model's inputs."""
 
+from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateError
@@ -18,6 +19,18 @@ class ChatPrompt:
 
     def inputs(self, frame: Image, question: str) -> ModelInputs:
         return self._guard.encode(question, lambda text: self._process(frame, text))
+
+    def text_tokens(self, text: str) -> list[int]:
+        return self._guard.spelled(text)
+
+    @cached_property
+    def around_answer(self) -> tuple[str, str]:
+        """What the chat template writes between the prompt and an answer, and after the answer."""
+        asked = self._messages({"type": "image"}, "?", self._has_system_turn)
+        prompt = self._processor.apply_chat_template(asked, add_generation_prompt=True)
+        whole = self._processor.apply_chat_template([*asked, {"role": "assistant", "content": [_text("\0")]}])
+        before, _, after = whole.partition("\0")
+        return before.removeprefix(prompt) if before.startswith(prompt) else "", after
 
     def _process(self, frame: Image, question: str) -> ModelInputs:
         # The frame is always a decoded image: transformers would open a string as a path or a URL.

@@ -8,6 +8,7 @@ import typer
 from vqagate import NOTICE
 from vqagate.cli.ask import ask
 from vqagate.cli.evaluate import evaluate
+from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.serve import serve
 from vqagate.errors import VqagateError
@@ -19,7 +20,7 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, generate, evaluate):
+for command in (serve, ask, generate, evaluate, finetune):
     app.command()(command)
 
 

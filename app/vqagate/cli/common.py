@@ -12,6 +12,12 @@ from vqagate.errors import SetupError
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="A TOML file of settings. VQAGATE_ variables outrank it.")
 ]
+DatasetArgument = Annotated[
+    Path, typer.Argument(help="A JSONL or CSV file, or an EndoVis18-VQA or PitVQA folder.")
+]
+VariantOption = Annotated[
+    str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
+]
 
 
 def require_eval_extra() -> None:
@@ -22,3 +28,8 @@ def require_eval_extra() -> None:
 def printable(text: str) -> str:
     """A model's or a file's text on one line, without the escapes that a terminal would obey."""
     return "".join(" " if unicodedata.category(char) in {"Cc", "Cs"} else char for char in text)
+
+
+def listed_names(given: list[str] | None) -> tuple[str, ...]:
+    """Of a flag that may be repeated, or hold several names with commas between them."""
+    return tuple(name.strip() for listed in given or () for name in listed.split(",") if name.strip())

@@ -87,4 +87,4 @@ def _print_summary(run: "RunResult", label: str) -> None:
         interval = " ({:.2f} to {:.2f})".format(*own["auroc_interval"]) if own["auroc_interval"] else ""
         typer.echo(f"  {method.name:22} AUROC {auroc + interval:21} serves {own['served_rows']}")
     for caveat in figures["caveats"]:
-        typer.echo(f"  Note: {caveat}")
+        typer.echo(f"  {printable(caveat)}")

@@ -3,16 +3,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from vqagate.cli.common import ConfigOption, require_eval_extra
+from vqagate.cli.common import ConfigOption, DatasetArgument, VariantOption, listed_names, require_eval_extra
 from vqagate.cli.progress import with_progress
 
 
 def generate(
-    dataset: Annotated[
-        Path, typer.Argument(help="A JSONL or CSV file, or an EndoVis18-VQA or PitVQA folder.")
-    ],
+    dataset: DatasetArgument,
     out: Annotated[Path, typer.Option(help="The run to write, or to resume.")],
     limit: Annotated[int | None, typer.Option(min=1, help="Take this many rows, drawn across cases.")] = None,
+    cases: Annotated[list[str] | None, typer.Option(help="Take only these cases, such as A,B.")] = None,
     out_of_template: Annotated[
         bool, typer.Option("--out-of-template", help="Ask each question in other words.")
     ] = False,
@@ -27,16 +26,14 @@ def generate(
         Literal["validation", "train", "all"] | None,
         typer.Option(case_sensitive=False, help="A folder's cases; by default, validation."),
     ] = None,
-    variant: Annotated[
-        str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
-    ] = None,
+    variant: VariantOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
     require_eval_extra()
     from vqagate.evaluation.datasets import Split, check_frames, read_dataset
     from vqagate.evaluation.datasets.paraphrases import SHIPPED, Paraphrases
-    from vqagate.evaluation.datasets.selection import select
+    from vqagate.evaluation.datasets.selection import named_cases, select
     from vqagate.evaluation.runs.configuration import describe_backbone, describe_plan
     from vqagate.evaluation.runs.file import open_run
     from vqagate.evaluation.runs.recording import record
@@ -44,9 +41,11 @@ def generate(
     from vqagate.settings import load_settings
 
     settings = load_settings(config)
-    examples = read_dataset(dataset, Split(split) if split else None, variant)
+    examples = read_dataset(dataset, Split(split) if split else Split.ALL if cases else None, variant)
     wordings = Paraphrases.read(paraphrases or SHIPPED) if out_of_template or paraphrases else None
-    chosen = wordings.reword(select(examples, limit)) if wordings else select(examples, limit)
+    wanted = named_cases(examples, listed_names(cases), "--cases")
+    chosen = select([example for example in examples if not wanted or example.group in wanted], limit)
+    chosen = wordings.reword(chosen) if wordings else chosen
     perturbs = vl_uncertainty or METHODS[settings.method].perturbs
     methods = [method for method in METHODS.values() if perturbs or not method.perturbs]
 

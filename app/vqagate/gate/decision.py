@@ -10,6 +10,8 @@ from vqagate.gate.methods import MethodName
 
 
 class Reason(StrEnum):
+    UNFAMILIAR_FRAME = "unfamiliar_frame"
+    UNFAMILIAR_QUESTION = "unfamiliar_question"
     EMPTY_ANSWER = "empty_answer"
     CUT_OFF = "cut_off"
     TOO_FEW_SAMPLES = "too_few_samples"
@@ -20,6 +22,8 @@ class Reason(StrEnum):
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."
 REASON_MESSAGES = {
+    Reason.UNFAMILIAR_FRAME: "No answer is given, because the model was not trained on frames like this one.",
+    Reason.UNFAMILIAR_QUESTION: "No answer is given, because the model was not trained on such questions.",
     Reason.EMPTY_ANSWER: "No answer is given, because the model's reply held no words.",
     Reason.CUT_OFF: "No answer is given, because the model's reply was cut off before its end.",
     Reason.TOO_FEW_SAMPLES: "No answer is given, because too few samples came back to check it.",

@@ -52,6 +52,7 @@ class Gate:
             raise ModelError("The model returned no answer.")
         answer, *samples = completions
         draw = Draw(question, answer, tuple(each.text for each in samples), len(sampling.temperatures) - 1)
+        draw = replace(draw, unfamiliar=self.backbone.unfamiliar(frame, question))
         if not any(method.perturbs for method in methods):
             return draw
         if self.paraphraser is None:

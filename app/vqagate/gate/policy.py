@@ -23,7 +23,8 @@ class PaperPolicy:
     def decide(self, evidence: Evidence, method: Method) -> Decision:
         answer = evidence.draw.answer
         uncertainty, sample_faults = self._measure(evidence, method)
-        reasons = [*_answer_faults(answer), *sample_faults]
+        out_of_range = [Reason(f"unfamiliar_{part}") for part in evidence.draw.unfamiliar]
+        reasons = [*out_of_range, *_answer_faults(answer), *sample_faults]
         return Decision(
             decision="abstain" if reasons else "answer",
             answer=None if reasons else answer.text,

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from huggingface_hub.errors import (
 
 from vqagate.errors import SetupError
 
+TUNED_MANIFEST = "vqagate.json"
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*", "coreml/*"]
 _WEIGHT_NAMES = ("model.safetensors", "pytorch_model.bin")
@@ -29,16 +30,21 @@ class ModelFiles:
         # Outside a checkout there is no models folder, and the user's own Hugging Face cache serves.
         self._cache = models_dir / "hub" if models_dir.is_dir() else None
 
-    def on_disk(self, name: str) -> Path | None:
+    def folder_holding(self, name: str, file: str) -> Path | None:
         given = Path(name).expanduser()
         folders = [given, self._models_dir / name]
         if len(given.parts) == 2 and not given.is_absolute():
             folders.append(self._models_dir / given.name)
-        for folder in folders:
-            if (folder / "config.json").is_file():
-                return folder
-        if given.is_dir():
-            raise SetupError(f"The folder {name} holds no config.json. Name the folder of one model's files.")
+        return next((folder for folder in folders if (folder / file).is_file()), None)
+
+    def on_disk(self, name: str) -> Path | None:
+        if folder := self.folder_holding(name, "config.json"):
+            return folder
+        if Path(name).expanduser().is_dir():
+            raise SetupError(
+                f"The folder {name} holds no config.json and no {TUNED_MANIFEST}. Name the folder of one "
+                "model's files, or let `vqagate finetune` finish there."
+            )
         for cache in dict.fromkeys([self._cache, None]):
             with suppress(LocalEntryNotFoundError, IncompleteSnapshotError, HFValidationError):
                 folder = self._snapshot(name, cache, _SMALL_FILES, local_files_only=True)
@@ -95,9 +101,15 @@ class ModelFiles:
             raise SetupError(f"The model {name} {advice}.") from error
 
 
-def fingerprint(folder: Path) -> str:
+def weights_digest(folder: Path) -> str:
+    """Of the weights that get loaded, whatever else was downloaded beside them."""
+    return fingerprint(folder, ["model*.safetensors" if any(folder.glob("model*.safetensors")) else "*.bin"])
+
+
+def fingerprint(
+    folder: Path, patterns: Sequence[str] = (*_SMALL_FILES, "*.safetensors", "pytorch_model*.bin")
+) -> str:
     """A digest of a model's weights, configs and tokenizer, wherever the folder lies."""
-    patterns = [*_SMALL_FILES, "*.safetensors", "pytorch_model*.bin"]
     digest = hashlib.sha256()
     for path in sorted({path for pattern in patterns for path in folder.glob(pattern)}):
         with path.open("rb") as file:

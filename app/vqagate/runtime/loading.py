@@ -1,8 +1,8 @@
 """Loads a model by name, or stops with what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +18,27 @@ from vqagate.runtime.packed import pack_linear_layers
 _HEADROOM = 1.15
 _TOO_LARGE = "Choose a smaller model, free some memory, or use a larger machine."
 
+Adapt = Callable[[Any], None]
+
 
 @dataclass(frozen=True)
 class Loader:
     files: ModelFiles
     device: torch.device
     dtype: str = "auto"
+    packs: bool = True  # a packed layer passes no gradient back
+
+    def in_float32(self) -> "Loader":
+        return replace(self, dtype="float32")
 
     @contextmanager
-    def opening(self, name: str, auto_class: Any) -> Iterator[tuple[Any, Path]]:
-        """The model and its folder. A failure inside the block is reported under the model's name too."""
+    def opening(
+        self, name: str, auto_class: Any, adapt: Adapt | None = None, unused: tuple[str, ...] = ()
+    ) -> Iterator[tuple[Any, Path]]:
+        """The model and its folder. A failure inside the block is reported under the model's name too.
+
+        `adapt` changes the model before it is packed. Weights whose names start with `unused` may be missing.
+        """
         with self.locating(name, auto_class) as (folder, dtype):
             model, report = auto_class.from_pretrained(
                 folder,
@@ -38,13 +49,16 @@ class Loader:
                 output_loading_info=True,
             )
             # transformers fills a missing weight with random numbers, and only warns.
-            if missing := sorted(report["missing_keys"]):
+            if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
                 raise SetupError(
                     f"The model {name} has no weights for {missing[0]}. "
                     "Check that it is the right kind of model for its setting."
                 )
-            pack_linear_layers(model.eval())
-            yield model, folder
+            if adapt:
+                adapt(model)
+            if self.packs:
+                pack_linear_layers(model)
+            yield model.eval(), folder
 
     @contextmanager
     def locating(self, name: str, auto_class: Any) -> Iterator[tuple[Path, torch.dtype]]:

@@ -1,6 +1,7 @@
 """Draws many completions of one prompt. Needs only torch and transformers."""
 
 from vqagate.backbones.sampler.decoder import supports_shared_prefix
+from vqagate.backbones.sampler.embedded import sample_after
 from vqagate.backbones.sampler.plain import PlainSampler
 from vqagate.backbones.sampler.shared_prefix import SharedPrefixSampler
 from vqagate.backbones.sampler.tokens import ModelInputs, Sampler, TokenRun
@@ -11,5 +12,6 @@ __all__ = [
     "Sampler",
     "SharedPrefixSampler",
     "TokenRun",
+    "sample_after",
     "supports_shared_prefix",
 ]

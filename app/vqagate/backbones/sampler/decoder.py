@@ -55,7 +55,7 @@ def encode_prefix(model: Any, inputs: ModelInputs) -> Prefix:
     shift = getattr(model.base_model, "rope_deltas", None)
     tiles = inputs.get("cross_attention_mask")
     return Prefix(
-        length=inputs["input_ids"].shape[1],
+        length=inputs["input_ids" if "input_ids" in inputs else "inputs_embeds"].shape[1],
         layers=[(layer.keys, layer.values) for layer in cache.layers],
         position_shift=0 if shift is None else int(shift),
         cross_attention_mask=None if tiles is None else tiles[:, -1:],

@@ -63,6 +63,23 @@ class TokenDrawer:
         return candidates.gather(1, chosen).flatten().tolist()
 
 
+def continued(inputs: ModelInputs, tokens: list[int]) -> dict[str, Tensor]:
+    """A prompt's inputs with text tokens added at its end."""
+    added = torch.tensor([tokens], dtype=torch.long)
+    tails = {
+        "input_ids": added,
+        "attention_mask": torch.ones_like(added),
+        "token_type_ids": torch.zeros_like(added),
+        "mm_token_type_ids": torch.zeros_like(added),
+    }
+    if "cross_attention_mask" in inputs:
+        tails["cross_attention_mask"] = inputs["cross_attention_mask"][:, -1:].expand(-1, len(tokens), -1, -1)
+    return {
+        name: torch.cat([value, tails[name]], dim=1) if name in tails else value
+        for name, value in inputs.items()
+    }
+
+
 def on_device(inputs: ModelInputs, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
     return {
         name: value.to(device, dtype if value.is_floating_point() else value.dtype)

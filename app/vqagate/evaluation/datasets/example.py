@@ -32,6 +32,11 @@ class Example:
             raise DataError(f"{self.place}: {error}") from None
 
     @property
+    def group(self) -> str:
+        """Its case, or else a name for its frame: what a split must keep together."""
+        return self.case or "/".join(self.image.parts[-2:])
+
+    @property
     def has_image(self) -> bool:
         return os.path.isfile(self.image)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
 

@@ -78,6 +78,12 @@ def read_folder(root: Path, split: Split, variant: str | None) -> list[Example]:
     return examples
 
 
+def published_validation(root: Path) -> list[str]:
+    """The cases of the set's own validation split that this copy holds."""
+    layout, files = _find_layout(root)
+    return sorted({file["case"] for file in files if int(file["number"]) in layout.validation})
+
+
 def _find_layout(root: Path) -> tuple[_Layout, list[re.Match[str]]]:
     # Fixed depths, because rglob does not follow the links that data folders often are.
     paths = [path.relative_to(root).as_posix() for depth in (2, 3) for path in root.glob("*/" * depth + "*")]

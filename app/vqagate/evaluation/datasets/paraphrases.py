@@ -53,11 +53,21 @@ class Paraphrases:
     def digest(self) -> str:
         return hashlib.sha256(repr(self.by_template).encode()).hexdigest()[:16]
 
-    def of(self, question: str) -> list[str]:
+    def of(self, question: str, subject: str | None = None) -> list[str]:
+        """`subject` goes into every slot, in place of the question's own words."""
+        wordings, values = self._match(question)
+        values = dict.fromkeys(values, subject) if subject else values
+        return [_fill(wording, values) for wording in wordings]
+
+    def subjects(self, question: str) -> list[str]:
+        """What stands in its template's slots."""
+        return list(self._match(question)[1].values())
+
+    def _match(self, question: str) -> tuple[list[str], dict[str, str]]:
         for template, wordings in self.by_template.items():
             if (values := _slot_values(template, _plain(question))) is not None:
-                return [_fill(wording, values) for wording in wordings]
-        return []
+                return wordings, values
+        return [], {}
 
     def reword(self, examples: Sequence[Example]) -> list[Example]:
         """A run that kept some questions in template would not be an out-of-template run, so none may."""

@@ -1,11 +1,14 @@
-"""Which rows a limited run takes, and in what order it asks them."""
+"""Which rows a run takes, and in what order it asks them."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from vqagate.errors import DataError
 from vqagate.evaluation.datasets.example import Example
+
+_CASES_NAMED = 20
 
 
 def stable_number(*parts: object) -> int:
@@ -26,3 +29,20 @@ def select(examples: Sequence[Example], limit: int | None) -> list[Example]:
     for example in sorted(chosen, key=lambda example: example.number):
         by_frame.setdefault(example.image, []).append(example)
     return [example for questions in by_frame.values() for example in questions]
+
+
+def groups(examples: Sequence[Example]) -> list[str]:
+    return sorted({example.group for example in examples})
+
+
+def named_cases(examples: Sequence[Example], names: Collection[str], flag: str) -> set[str]:
+    known = groups(examples)
+    found = set()
+    for name in names:
+        matches = [name] if name in known else [case for case in known if case.casefold() == name.casefold()]
+        if len(matches) != 1:
+            cases = sorted({example.case for example in examples if example.case})
+            listed = f"Its cases are {', '.join(cases[:_CASES_NAMED])}" if cases else "It has no `case` field"
+            raise DataError(f"{flag}: the data set has no case {name}. {listed}.")
+        found.update(matches)
+    return found

@@ -38,11 +38,12 @@ def estimate(name: str, draws: Floats) -> dict[str, Any]:
     """`name` and `name_interval`, each None where it is undefined.
 
     No interval is given when the resamples all agree, as with one case or no errors: its width of zero
-    would claim a certainty that the data cannot give. Nor is one given when most resamples are undefined.
+    would claim a certainty that the data cannot give. Nor is one given when over 5% of the resamples are
+    undefined, as with a single right answer: the rest would all hold that answer, and hide its luck.
     """
     value, defined = draws[0], draws[1:][np.isfinite(draws[1:])]
     interval = None
-    if np.isfinite(value) and 2 * len(defined) > RESAMPLES:
+    if np.isfinite(value) and len(defined) >= CONFIDENCE * RESAMPLES:
         low, high = np.quantile(defined, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
         interval = [float(low), float(high)] if high - low > 1e-12 else None
     return {name: float(value) if np.isfinite(value) else None, f"{name}_interval": interval}

@@ -9,15 +9,22 @@ from vqagate.evaluation.runs.survey import Survey
 # Below these, a percentile bootstrap's intervals miss the truth clearly more often than they say.
 _ENOUGH_CASES = 20
 _ENOUGH_OF_A_CLASS = 10
+_CASES_NAMED = 10
 
 
 def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
+    if seen := survey.seen_in_training:
+        named = ", ".join(sorted(filter(None, seen))[:_CASES_NAMED])
+        yield (
+            f"Warning: {seen.total()} of {total} rows come from cases that the backbone was trained or "
+            f"validated on{f' ({named})' if named else ''}, so these figures are too good."
+        )
     if failed := figures["failed_rows"]:
         yield f"{failed} of {total} rows failed. They count as abstentions, and rank as the least certain."
     for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):
-        named = [name for name, method in figures["methods"].items() if method["note"] == note]
-        yield f"{', '.join(named)}: {note}"
+        methods = [name for name, method in figures["methods"].items() if method["note"] == note]
+        yield f"{', '.join(methods)}: {note}"
     for name, method in figures["methods"].items():
         if failed < (unscored := method.get("unscored_rows", 0)) < total:
             yield f"{name} could not score {unscored} rows. They abstain, and rank as the least certain."

@@ -32,7 +32,7 @@ def describe_plan(
         "seed": settings.seed or 0,
         "paraphraser": settings.paraphraser if perturbs else None,
         "paraphrases": paraphrases.digest if paraphrases else None,
-        "dataset": _digest(dataset),
+        "dataset": dataset_digest(dataset),
     }
 
 
@@ -48,7 +48,7 @@ def differences(recorded: Configuration, current: Configuration) -> list[str]:
     ]
 
 
-def _digest(dataset: Sequence[Example]) -> str:
+def dataset_digest(dataset: Sequence[Example]) -> str:
     """A frame counts by its name and size, so that the data set may move to another folder or machine."""
     digest = hashlib.sha256()
     for each in dataset:

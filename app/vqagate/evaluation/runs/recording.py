@@ -32,6 +32,7 @@ def record(
             type=example.type,
             case=example.case,
             image_path=str(example.image),
+            seen_in_training=example.group in gate.backbone.seen_cases or None,
             configuration=configuration,
         )
         seed = stable_number("sample", configuration["seed"], example.number)
@@ -45,6 +46,7 @@ def record(
             row.most_likely_answer, row.cut_off = draw.answer.text, draw.answer.cut_off
             row.generated_answers, row.samples_requested = list(draw.samples), draw.samples_requested
             row.perturbed_answers = list(draw.perturbed) if perturbs else None
+            row.unfamiliar = list(draw.unfamiliar) or None
             failures = 0
         yield row
         if failures == MAX_FAILURES_ON_END:

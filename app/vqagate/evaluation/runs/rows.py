@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, JsonValue
 
 from vqagate.errors import DataError
 from vqagate.evaluation.tables import Place, Text, json_objects, validated
-from vqagate.records import Completion, Draw, PerturbedAnswer
+from vqagate.records import Completion, Draw, PerturbedAnswer, Unfamiliar
 
 FORMAT_VERSION = 1
 MAX_RUN_SAMPLES = 1000
@@ -37,6 +37,8 @@ class RunRow(BaseModel):
     generated_answers: list[_Sample] = Field([], max_length=MAX_RUN_SAMPLES)
     samples_requested: int | None = None
     perturbed_answers: list[PerturbedAnswer] | None = Field(None, max_length=MAX_RUN_SAMPLES)
+    unfamiliar: list[Unfamiliar] | None = None
+    seen_in_training: bool | None = None
     error: Text | None = None
     configuration: Configuration | None = None
 
@@ -48,6 +50,7 @@ class RunRow(BaseModel):
             tuple(self.generated_answers),
             self.samples_requested,
             tuple(self.perturbed_answers or ()),
+            tuple(self.unfamiliar or ()),
         )
 
 

@@ -1,5 +1,6 @@
 """A first pass over a run, before models load: it checks every row, and finds what can score them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ class Survey:
     configurations: list[Configuration | None]  # the distinct ones; None for rows that record none
     has_samples: bool
     has_perturbed_answers: bool
+    seen_in_training: Counter[str | None]  # rows, by case
 
     def lacks(self, method: Method) -> str | None:
         """Why the method cannot score this run."""
@@ -31,7 +33,10 @@ class Survey:
 def survey_run(path: Path) -> Survey:
     rows, has_samples, has_perturbed_answers = 0, False, False
     configurations: list[Configuration | None] = []
+    seen: Counter[str | None] = Counter()
     for _, row in read_run(path):
+        if row.seen_in_training:
+            seen[row.case] += 1
         rows += 1
         has_samples |= len(row.generated_answers) >= 2
         has_perturbed_answers |= bool(row.perturbed_answers)
@@ -39,4 +44,4 @@ def survey_run(path: Path) -> Survey:
             configurations.append(row.configuration)
     if not rows:
         raise DataError(f"{path} holds no rows.")
-    return Survey(path, rows, configurations, has_samples, has_perturbed_answers)
+    return Survey(path, rows, configurations, has_samples, has_perturbed_answers, seen)

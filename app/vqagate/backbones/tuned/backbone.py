@@ -1,0 +1,122 @@
+"""A fine-tuned folder as a backbone."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from vqagate.backbones.local import LocalBackbone
+from vqagate.backbones.sampler import SharedPrefixSampler, sample_after
+from vqagate.backbones.tuned.assembly import (
+    add_lora,
+    build_network,
+    merge_lora,
+    read_tensors,
+    reading,
+    restore,
+)
+from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
+from vqagate.backbones.tuned.familiarity import TrainedRange
+from vqagate.backbones.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Manifest
+from vqagate.backbones.tuned.network import PrefixNetwork
+from vqagate.errors import SetupError
+from vqagate.records import Completion, Sampling, Unfamiliar
+from vqagate.runtime.files import fingerprint, weights_digest
+from vqagate.runtime.loading import Loader
+
+_QUESTIONS_KEPT = 256
+
+
+class TunedBackbone:
+    def __init__(
+        self, folder: Path, manifest: Manifest, loader: Loader, system_prompt: str, cache_bytes: int
+    ) -> None:
+        self._folder, self._design = folder, manifest.design
+        self.seen_cases = frozenset([*manifest.cases.trained, *manifest.cases.validation])
+        design = manifest.design
+        for base in filter(None, [design.image_encoder, design.question_encoder, design.language_model]):
+            _check_base(base, loader)
+        with reading(folder / RANGE_FILE):
+            self._range = TrainedRange(**read_tensors(folder / RANGE_FILE))
+        self._frames = FrameEncoder.load(design.image_encoder.name, loader)
+        self._questions = QuestionEncoder.load(design.question_encoder.name, loader.in_float32())
+        self._encode_question: Callable[[str], Questions] = lru_cache(_QUESTIONS_KEPT if cache_bytes else 0)(
+            lambda text: self._questions.encode([text])
+        )
+        self._cache_bytes = cache_bytes
+        self._recent: dict[bytes, Tensor] = {}
+
+        self.model: LocalBackbone | PrefixNetwork
+        if design.architecture == "lora" and design.language_model:
+            self.model = LocalBackbone.load(
+                design.language_model.name, loader, system_prompt, cache_bytes, self._adapt
+            )
+        else:
+            self.model = build_network(design, self._frames, self._questions, folder, loader).eval()
+            restore(self.model, read_tensors(folder / WEIGHTS_FILE))
+            merge_lora(self.model)
+
+    @property
+    def sampler_path(self) -> str:
+        return self.model.sampler_path if isinstance(self.model, LocalBackbone) else SharedPrefixSampler.name
+
+    @property
+    def precision(self) -> str:
+        if isinstance(self.model, LocalBackbone):
+            return self.model.precision
+        return str(self._frames.model.dtype).removeprefix("torch.")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Neither the card nor the record of the training counts: editing them changes no answer."""
+        files = fingerprint(self._folder, [WEIGHTS_FILE, RANGE_FILE, TOKENIZER_FILE])
+        return hashlib.sha256(f"{files}{self._design.model_dump_json()}".encode()).hexdigest()[:16]
+
+    def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
+        known: dict[Unfamiliar, bool] = {
+            "frame": self._range.knows_frame(self._patches(frame)[0]),
+            "question": self._questions.reads_whole(question)
+            and self._range.knows_question(self._encode_question(question).meanings[0]),
+        }
+        return tuple(part for part, is_known in known.items() if not is_known)
+
+    @torch.inference_mode()
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
+        network = self.model
+        if isinstance(network, LocalBackbone):
+            return network.answer(frame, question, sampling)
+        patches = self._patches(frame)
+        prefix = network(patches, patches.new_zeros(1, dtype=torch.long), self._encode_question(question))
+        return [
+            Completion(network.tokenizer.decode(run.tokens, skip_special_tokens=True).strip(), run.cut_off)
+            for run in sample_after(network.decoder, prefix.embeddings, network.edge_token, sampling)
+        ]
+
+    def _patches(self, frame: Image) -> Tensor:
+        """[1, patches, width], remembered under every pixel that the encoder sees."""
+        fitted = self._frames.fit(frame, self._design.grid)
+        key = hashlib.sha256(fitted.tobytes()).digest()
+        patches = self._recent.pop(key) if key in self._recent else self._frames.patches([fitted])
+        self._recent[key] = patches
+        while len(self._recent) * patches.nbytes > self._cache_bytes:
+            del self._recent[next(iter(self._recent))]
+        return patches
+
+    def _adapt(self, model: Any) -> None:
+        add_lora(model)
+        restore(model, read_tensors(self._folder / WEIGHTS_FILE))
+        merge_lora(model)
+
+
+def _check_base(base: Base, loader: Loader) -> None:
+    folder = loader.files.on_disk(base.name) or loader.files.download_weights(base.name)
+    if weights_digest(folder) != base.weights:
+        raise SetupError(
+            f"This backbone was fine-tuned on other weights of {base.name} than those in {folder}. "
+            "Put the original ones in the models folder, or train it again."
+        )

@@ -1,0 +1,114 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from vqagate.cli.common import (
+    ConfigOption,
+    DatasetArgument,
+    VariantOption,
+    listed_names,
+    printable,
+    require_eval_extra,
+)
+from vqagate.cli.progress import with_progress
+
+
+def finetune(
+    dataset: DatasetArgument,
+    out: Annotated[Path, typer.Option(help="The backbone's folder: a new one, or one to resume.")],
+    architecture: Annotated[
+        Literal["compact", "surgicalgpt", "pitvqa", "lora"],
+        typer.Option(case_sensitive=False, help="What to train."),
+    ] = "compact",
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(help="Cases to keep out of the training and to measure on, such as A,B."),
+    ] = None,
+    validate_on: Annotated[
+        list[str] | None,
+        typer.Option(help="Cases that choose when to stop; by default, about a fifth of the rows."),
+    ] = None,
+    boxes: Annotated[Path | None, typer.Option(help="Instruments' boxes as JSONL, for compact.")] = None,
+    paraphrases: Annotated[
+        Path | None, typer.Option(help="Your own wordings, in place of the shipped ones.")
+    ] = None,
+    no_paraphrases: Annotated[
+        bool, typer.Option("--no-paraphrases", help="Train on the data set's own wording alone.")
+    ] = False,
+    mirror: Annotated[
+        bool, typer.Option(help="Also train on mirror images, with left and right swapped.")
+    ] = True,
+    image_encoder: Annotated[str | None, typer.Option(help="A ViT or DINOv2, by hub name or folder.")] = None,
+    question_encoder: Annotated[
+        str | None, typer.Option(help="A sentence encoder with mean pooling.")
+    ] = None,
+    language_model: Annotated[
+        str | None,
+        typer.Option(help="The GPT-2 to adapt; for lora, the backbone in place of VQAGATE_BACKBONE."),
+    ] = None,
+    patches: Annotated[
+        int | None, typer.Option(min=4, max=2048, help="A frame's resolution, in patches.")
+    ] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, help="Stop after this many rounds at the latest.")
+    ] = None,
+    max_minutes: Annotated[
+        float | None, typer.Option(min=0.01, help="Spend about this long on rounds at most.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=2, help="Train and validate on this many rows.")] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="Decides the split, the order and the start.")
+    ] = 0,
+    variant: VariantOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Train a backbone that VQAGATE_BACKBONE=FOLDER serves. Run it again to resume."""
+    require_eval_extra()
+    if boxes and architecture != "compact":
+        raise typer.BadParameter("Only compact learns from boxes.", param_hint="--boxes")
+    if language_model and architecture == "compact":
+        raise typer.BadParameter("compact learns a decoder of its own.", param_hint="--language-model")
+    if paraphrases and no_paraphrases:
+        raise typer.BadParameter("It excludes --no-paraphrases.", param_hint="--paraphrases")
+
+    from vqagate import wiring
+    from vqagate.evaluation.datasets.paraphrases import SHIPPED
+    from vqagate.settings import load_settings
+    from vqagate.training.finetune import Finetuning
+    from vqagate.training.plan import QUESTION_ENCODER, RECIPES, Plan
+
+    settings = load_settings(config)
+    is_lora = architecture == "lora"
+    if is_lora:
+        language_model = language_model or wiring.resolve(settings).backbone
+    chosen = {
+        "image_encoder": image_encoder,
+        "language_model": language_model,
+        "patches": patches,
+        "rounds": rounds,
+    }
+    plan = Plan(
+        dataset=dataset,
+        architecture=architecture,
+        recipe=replace(RECIPES[architecture], **{name: value for name, value in chosen.items() if value}),  # type: ignore[arg-type]
+        question_encoder=question_encoder or QUESTION_ENCODER,
+        system_prompt=settings.system_prompt if is_lora else "",
+        hold_out=listed_names(hold_out),
+        validate_on=listed_names(validate_on),
+        variant=variant,
+        limit=limit,
+        paraphrases=None if no_paraphrases else paraphrases or SHIPPED,
+        boxes=boxes,
+        mirror=mirror,
+        seed=seed,
+        max_minutes=max_minutes,
+    )
+    loader = wiring.training_loader(settings)
+    manifest = Finetuning(plan, out, loader, with_progress, lambda line: typer.echo(line, err=True)).run()
+    if (accuracy := manifest.accuracy) is not None:
+        by_type = ", ".join(f"{printable(kind)} {value:.2f}" for kind, value in accuracy.by_type.items())
+        kind = "held-out" if manifest.cases.held_out else "validation"
+        typer.echo(f"Accuracy on {accuracy.rows} {kind} rows: {accuracy.overall:.3f} ({by_type}).")
+    typer.echo(f"Its card is {out / 'README.md'}. Serve it with VQAGATE_BACKBONE={out}")

@@ -1,0 +1,1 @@
+"""From labelled frames to a backbone's folder (docs/finetuning.md)."""

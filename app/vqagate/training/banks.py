@@ -1,0 +1,61 @@
+"""The frozen encoders' outputs, computed once. They stay in memory only, because they are patient data."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from PIL import ImageEnhance, ImageOps
+from PIL.Image import Image
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
+from vqagate.limits import MIB
+from vqagate.media import open_frame
+from vqagate.training.lessons import View
+
+# Past these, the rest is encoded anew each time it comes up.
+MAX_FRAME_BYTES = 3072 * MIB
+_MAX_QUESTIONS = 20_000
+
+
+def picture(view: View) -> Image:
+    frame = open_frame(view.image)
+    if view.number:
+        generator = random.Random(f"{view.image.name} {view.number}")
+        for change in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):
+            frame = change(frame).enhance(generator.uniform(0.7, 1.3))
+    return ImageOps.mirror(frame) if view.mirrored else frame
+
+
+class FrameBank:
+    def __init__(self, encoder: FrameEncoder, grid: tuple[int, int]) -> None:
+        self.encoder, self.grid = encoder, grid
+        self.capacity = MAX_FRAME_BYTES // (grid[0] * grid[1] * encoder.width * torch.float16.itemsize)
+        self._patches: dict[View, Tensor] = {}
+
+    def patches(self, view: View) -> Tensor:
+        """[patches, width], on the CPU."""
+        if (patches := self._patches.get(view)) is None:
+            patches = self.encoder.patches([self.encoder.fit(picture(view), self.grid)])[0].cpu().half()
+            if len(self._patches) < self.capacity:
+                self._patches[view] = patches
+        return patches
+
+
+class QuestionBank:
+    def __init__(self, encoder: QuestionEncoder) -> None:
+        self.encoder = encoder
+        self._tokens: dict[str, Tensor] = {}
+
+    def questions(self, texts: Sequence[str]) -> Questions:
+        if len(self._tokens) > _MAX_QUESTIONS:
+            self._tokens.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in self._tokens]:
+            encoded = self.encoder.encode(new)
+            self._tokens |= {text: tokens[mask] for text, tokens, mask in zip(*encoded, strict=True)}
+        own = [self._tokens[text] for text in texts]
+        mask = pad_sequence(
+            [tokens.new_ones(len(tokens), dtype=torch.bool) for tokens in own], batch_first=True
+        )
+        return Questions(texts, pad_sequence(own, batch_first=True), mask)

@@ -1,0 +1,66 @@
+"""The folder that a training writes. Its manifest comes last, so a folder that has one is whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import JsonValue
+
+from vqagate.backbones.tuned.manifest import Accuracy, Manifest, read_manifest
+from vqagate.errors import DataError
+from vqagate.evaluation.runs.configuration import differences
+from vqagate.runtime.files import TUNED_MANIFEST
+from vqagate.training.card import CARD_FILE, render_card
+from vqagate.training.checkpoint import CHECKPOINT_FILE, Checkpoint, Progress
+
+_LOCK_FILE = "training.lock"
+
+
+@contextmanager
+def open_folder(folder: Path, plan: dict[str, JsonValue]) -> Iterator[Manifest | Checkpoint]:
+    """The finished backbone's manifest, or else the state to go on from."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / _LOCK_FILE, blocking=False):
+            try:
+                yield _state(folder, plan)
+            finally:
+                (folder / _LOCK_FILE).unlink(missing_ok=True)
+    except Timeout:
+        raise DataError(f"Another `finetune` is writing {folder}.") from None
+    except OSError as error:
+        raise DataError(f"{folder} cannot be written: {error.strerror}.") from None
+
+
+def complete(folder: Path, manifest: Manifest, accuracy: Accuracy) -> Manifest:
+    manifest = manifest.model_copy(update={"accuracy": accuracy})
+    (folder / CARD_FILE).write_text(render_card(manifest, accuracy), encoding="utf-8")
+    partial = folder / f"{TUNED_MANIFEST}.partial"
+    partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    partial.replace(folder / TUNED_MANIFEST)
+    (folder / CHECKPOINT_FILE).unlink()
+    return manifest
+
+
+def _state(folder: Path, plan: dict[str, JsonValue]) -> Manifest | Checkpoint:
+    state: Manifest | Checkpoint
+    if (folder / TUNED_MANIFEST).is_file():
+        state = read_manifest(folder)
+        recorded = state.training
+    elif (folder / CHECKPOINT_FILE).is_file():
+        state = Checkpoint.load(folder)
+        if not state.progress.history:
+            return Checkpoint(Progress(plan=plan))  # nothing was learnt yet, so nothing binds
+        recorded = state.progress.plan
+    elif any(path.name != _LOCK_FILE and path.suffix != ".partial" for path in folder.iterdir()):
+        raise DataError(f"{folder} holds files that `finetune` did not write. Name an empty or a new folder.")
+    else:
+        state = Checkpoint(Progress(plan=plan))
+        state.save(folder)
+        return state
+    if changed := differences(recorded, plan):
+        raise DataError(
+            f"{folder} holds another training: {'; '.join(changed)}. Restore that, or name another --out."
+        )
+    return state

@@ -1,0 +1,129 @@
+"""Trains at a steady rate until validation stops improving, then fades the rate out from the best round."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from vqagate.backbones.tuned.assembly import learnt_state, restore
+from vqagate.errors import ModelError
+from vqagate.evaluation.datasets.selection import stable_number
+from vqagate.training.checkpoint import Checkpoint
+from vqagate.training.lessons import Curriculum, Lesson
+from vqagate.training.plan import Plan
+
+_WARM_UP_STEPS = 30
+_WEIGHT_DECAY = 0.05
+# The final rounds are half as many as led to the best one, and the time limit leaves room for them.
+_FINAL_SHARE, _SEARCH_SHARE_OF_TIME = 0.5, 0.6
+
+
+class Learner(Protocol):
+    model: Any
+
+    def losses(self, lessons: Sequence[Lesson], training: bool) -> Iterator[tuple[Tensor, Tensor | float]]:
+        """In parts that each fit memory: the answers' summed loss, and any other loss to learn from."""
+
+
+@dataclass
+class Trainer:
+    learner: Learner
+    plan: Plan
+    checkpoint: Checkpoint
+    folder: Path
+    report: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._recipe, self._progress = self.plan.recipe, self.checkpoint.progress
+        self._weights = learnt_state(self.learner.model)
+        self._learnt = {name: value for name, value in self._weights.items() if value.requires_grad}
+        self._optimizer = torch.optim.AdamW(self._learnt.values(), weight_decay=_WEIGHT_DECAY, fused=True)
+        if self._progress.history:
+            self._resume()
+
+    def fit(self, training: Curriculum, validation: Sequence[Lesson], final: Curriculum) -> None:
+        progress, history = self._progress, self._progress.history
+        while progress.stopped_at is None:
+            started = time.monotonic()
+            record = self._round(training, 1, 1) | {"validation_loss": self._validate(validation)}
+            if all(record["validation_loss"] < earlier["validation_loss"] for earlier in history):
+                progress.best_round = len(history) + 1
+                self.checkpoint.groups["best"] = {
+                    name: value.detach().clone() for name, value in self._weights.items()
+                }
+            progress.seconds += time.monotonic() - started
+            if self._should_stop(len(history) + 1):
+                progress.stopped_at = len(history) + 1
+                restore(self.learner.model, self.checkpoint.groups.pop("best"))
+            self._finish_round(record, f"of at most {self._recipe.rounds}", time.monotonic() - started)
+
+        rounds = math.ceil(_FINAL_SHARE * progress.best_round)
+        for done in range(len(history) - progress.stopped_at, rounds):
+            started = time.monotonic()
+            record = self._round(final, 1 - done / rounds, 1 - (done + 1) / rounds)
+            what = f"(final {done + 1} of {rounds}, from round {progress.best_round})"
+            self._finish_round(record, what, time.monotonic() - started)
+
+    def _should_stop(self, rounds: int) -> bool:
+        allowed = 60 * _SEARCH_SHARE_OF_TIME * (self.plan.max_minutes or math.inf)
+        return (
+            rounds >= self._recipe.rounds
+            or rounds - self._progress.best_round >= self._recipe.patience
+            or self._progress.seconds * (rounds + 1) / rounds > allowed
+        )
+
+    def _round(self, curriculum: Curriculum, first_rate: float, last_rate: float) -> dict[str, float]:
+        number, size = len(self._progress.history), self._recipe.frames_per_round
+        torch.manual_seed(stable_number("round", self.plan.seed, number))
+        batches = self._batches(curriculum.lessons(number * size, (number + 1) * size))
+        total = 0.0
+        for step, lessons in enumerate(batches):
+            share = first_rate + (last_rate - first_rate) * step / len(batches)
+            warmth = min(1, (number * len(batches) + step + 1) / _WARM_UP_STEPS)
+            self._optimizer.param_groups[0]["lr"] = self._recipe.learning_rate * share * warmth
+            for answers, other in self.learner.losses(lessons, training=True):
+                ((answers + other) / _rows(lessons)).backward()
+                total += answers.item()
+            if not torch.nn.utils.clip_grad_norm_(self._learnt.values(), 1.0).isfinite():
+                raise ModelError("The training's gradients are not finite. Try VQAGATE_DTYPE=float32.")
+            self._optimizer.step()
+            self._optimizer.zero_grad()
+        return {"round": number + 1, "loss": total / sum(map(_rows, batches))}
+
+    @torch.no_grad()
+    def _validate(self, lessons: Sequence[Lesson]) -> float:
+        losses = (
+            loss for batch in self._batches(lessons) for loss, _ in self.learner.losses(batch, training=False)
+        )
+        return sum(map(float, losses)) / _rows(lessons)
+
+    def _batches(self, lessons: Sequence[Lesson]) -> list[Sequence[Lesson]]:
+        size = self._recipe.frames_per_step
+        return [lessons[start : start + size] for start in range(0, len(lessons), size)]
+
+    def _finish_round(self, record: dict[str, float], what: str, seconds: float) -> None:
+        self._progress.history.append(record)
+        self.checkpoint.groups["weights"] = self._weights
+        for name, parameter in self._learnt.items():
+            self.checkpoint.groups[f"optimizer {name}"] = self._optimizer.state.get(parameter, {})
+        self.checkpoint.save(self.folder)
+        losses = ", ".join(
+            f"{name.replace('_', ' ')} {value:.3f}" for name, value in record.items() if name != "round"
+        )
+        self.report(f"Round {record['round']} {what}: {losses}, {seconds:.0f} s")
+
+    def _resume(self) -> None:
+        groups = self.checkpoint.groups
+        restore(self.learner.model, groups["weights"])
+        state = {n: own for n, name in enumerate(self._learnt) if (own := groups.get(f"optimizer {name}"))}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        self.report(f"Resuming after round {len(self._progress.history)}.")
+
+
+def _rows(lessons: Sequence[Lesson]) -> int:
+    return sum(len(lesson.pairs) for lesson in lessons)

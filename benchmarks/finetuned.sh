@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Rebuilds the fine-tuned backbones of docs/results.md under models/, and their runs and reports under runs/.
+# Run it again to resume.
+#
+#     benchmarks/finetuned.sh DATA_FOLDER [STEP...]     (steps: compact, runs, surgicalgpt, pitvqa, lora)
+set -euo pipefail
+data=${1:?Name the folder that holds cholec-vqa.}/cholec-vqa
+shift
+vqagate=${VQAGATE:-.venv/bin/vqagate}
+videos=(VID68 VID70 VID73 VID74 VID75)
+
+train() { # architecture, held-out video, flags
+  "$vqagate" finetune "$data/qa.jsonl" --architecture "$1" --hold-out "$2" --out "models/$1-$2" "${@:3}"
+}
+
+study() { # folder, rows a video, methods, flags
+  local out=runs/$1 wording video
+  for wording in in out; do
+    for video in "${videos[@]}"; do
+      VQAGATE_BACKBONE=models/compact-$video "$vqagate" generate "$data/qa.jsonl" --cases "$video" --limit "$2" \
+        --out "$out/$video/$wording.jsonl" $([ $wording = in ] || echo --out-of-template) "${@:4}"
+    done
+    cat "$out"/VID*/$wording.jsonl >"$out/compact-$wording.jsonl"
+  done
+  [ -f "$out/report/report.html" ] ||
+    "$vqagate" evaluate "$out"/compact-{in,out}.jsonl --label clinical --methods "$3" --out "$out/report"
+}
+
+for step in ${@:-compact runs surgicalgpt pitvqa lora}; do
+  case $step in
+    compact) for video in "${videos[@]}"; do train compact "$video" --boxes "$data/frames.jsonl"; done ;;
+    runs)
+      study finetuned 100 dse,dse-loose,snne,qa-snne-embedding,qa-snne-entailment,qa-snne-cross-encoder
+      study finetuned-vl 10 vl-uncertainty,snne,qa-snne-entailment --vl-uncertainty
+      ;;
+    surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 10 ;;
+    lora) train lora VID75 --limit 300 --rounds 3 ;;
+    *) echo "Unknown step: $step" >&2 && exit 2 ;;
+  esac
+done

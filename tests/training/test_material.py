@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import pytest
+from PIL import ImageOps
+
+from tests.support.studies import write_jsonl
+from vqagate.errors import DataError
+from vqagate.evaluation.datasets import read_dataset
+from vqagate.evaluation.datasets.paraphrases import Paraphrases
+from vqagate.evaluation.datasets.selection import groups
+from vqagate.training.banks import picture
+from vqagate.training.boxes import Boxes
+from vqagate.training.lessons import Curriculum
+from vqagate.training.mirror import mirrored
+from vqagate.training.splits import split
+
+WHERE = "Where is the hook?"
+
+
+@pytest.mark.parametrize(
+    ("pair", "expected"),
+    [
+        ((WHERE, "hook is located at left top"), (WHERE, "hook is located at right top")),
+        ((WHERE, "Right-Bottom"), (WHERE, "Left-Bottom")),
+        ((WHERE, "LEFT_TOP"), (WHERE, "RIGHT_TOP")),
+        ((WHERE, "In the upper right corner."), (WHERE, "In the upper left corner.")),
+        ((WHERE, "on the left side of the image"), (WHERE, "on the right side of the image")),
+        (("Which tool is on the left?", "hook"), ("Which tool is on the right?", "hook")),
+        (("What is the phase?", "clipping"), ("What is the phase?", "clipping")),
+        ((WHERE, "on the left ureter"), None),
+        ((WHERE, "left upper lobe"), None),
+        ((WHERE, "at 3 o'clock"), None),
+        ((WHERE, "leftmost"), None),
+        ((WHERE, "RUL"), None),
+        (("Where is it right now?", "top"), None),
+        (("How many clips are left?", "2"), None),
+        (("Wo ist der Haken?", "links oben"), None),
+        ((WHERE, "左上"), None),
+    ],
+)
+def test_a_mirror_swaps_sides_on_the_screen_and_skips_rows_that_it_could_make_false(pair, expected):
+    assert mirrored(*pair) == expected
+
+
+@pytest.mark.parametrize("mirror", [True, False])
+def test_each_lesson_s_side_is_true_of_its_picture(data, mirror):
+    lessons = Curriculum(read_dataset(data), Paraphrases({}), 2, mirror, 0).lessons(0, 96)
+    assert sum(lesson.view.mirrored for lesson in lessons) == 48 * mirror
+    for lesson in lessons:
+        green = picture(lesson.view).getchannel("G")
+        darker_half = ImageOps.invert(green).resize((2, 1)).tobytes()
+        assert ("left" if darker_half[0] > darker_half[1] else "right") in lesson.pairs[0][1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_keeps_each_case_whole(data, seed):
+    splits = split(read_dataset(data), ["op2"], [], None, seed)
+    parts = [groups(part) for part in (splits.training, splits.validation, splits.held_out)]
+    assert sorted(case for part in parts for case in part) == ["op0", "op1", "op2", "op3"]
+    assert ([len(part) for part in parts], parts[2]) == ([2, 1, 1], ["op2"])
+
+
+@pytest.mark.parametrize("case", [None, "only"])
+def test_without_several_cases_a_split_keeps_each_frame_whole(data, case):
+    splits = split([replace(example, case=case) for example in read_dataset(data)], [], [], None, 0)
+    trained, validated = (
+        {example.image for example in part} for part in (splits.training, splits.validation)
+    )
+    assert (len(trained), len(validated), trained & validated) == (40, 8, set())
+
+
+@pytest.mark.parametrize(
+    ("hold_out", "validate_on", "cause"),
+    [
+        (["op9"], [], "no case op9. Its cases are op0, op1"),
+        (["op1"], ["op1"], "both held out and validated on"),
+        (["op0", "op1"], ["op2", "op3"], "Too little is left"),
+        (["op0", "op1", "op2", "op3"], [], "Too little is left"),
+    ],
+)
+def test_a_split_that_cannot_be_made_says_why(data, hold_out, validate_on, cause):
+    with pytest.raises(DataError, match=cause):
+        split(read_dataset(data), hold_out, validate_on, None, 0)
+
+
+def test_a_box_s_heat_peaks_at_its_centre_and_follows_the_mirror(tmp_path):
+    tools = [{"instrument": "Needle_Driver", "box_xywh": [0.2, 0.0, 0.1, 0.4]}]
+    held_out = [{"instrument": "hook", "box_xywh": [0, 0, 1, 1]}]
+    rows = [{"image": "a.png", "tools": tools}, {"image": "b.png", "tools": held_out}]
+    boxes = Boxes.read(write_jsonl(tmp_path / "boxes.jsonl", rows), [tmp_path / "a.png"])
+    peaks = [
+        divmod(int(boxes.heat(tmp_path / "a.png", (3, 10), flip).argmax()), 10) for flip in (False, True)
+    ]
+    assert (boxes.names, peaks) == (["needle driver"], [(0, 2), (0, 7)])
+    assert [boxes.named_in(text).item() for text in ("Where is the needle driver?", "The needle?")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("image", "box", "cause"),
+    [
+        ("a.png", [120, 40, 60, 30], "line 1: .*shares of the frame"),
+        ("other.png", [0, 0, 1, 1], "no box on any"),
+    ],
+)
+def test_bad_boxes_are_named(tmp_path, image, box, cause):
+    path = write_jsonl(
+        tmp_path / "b.jsonl", [{"image": image, "tools": [{"instrument": "a", "box_xywh": box}]}]
+    )
+    with pytest.raises(DataError, match=cause):
+        Boxes.read(path, [tmp_path / "a.png"])

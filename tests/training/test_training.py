@@ -1,0 +1,186 @@
+import json
+import shutil
+
+import pytest
+import torch
+
+from tests.support.images import noise
+from tests.support.lessons import WHERE, discs
+from tests.support.studies import command, evaluated, read_jsonl
+from vqagate import wiring
+from vqagate.backbones.tuned.assembly import read_tensors
+from vqagate.backbones.tuned.encoders import FrameEncoder
+from vqagate.backbones.tuned.manifest import read_manifest
+from vqagate.errors import DataError, SetupError
+from vqagate.evaluation.datasets.paraphrases import Paraphrases
+from vqagate.settings import Settings
+from vqagate.training.checkpoint import Checkpoint
+from vqagate.training.loop import Trainer
+from vqagate.training.prefix_learner import PrefixLearner
+
+
+def weights(folder):
+    return read_tensors(folder / "weights.safetensors")
+
+
+def interrupt(patch, after_rounds):
+    save = Checkpoint.save
+
+    def saving(self, folder):
+        save(self, folder)
+        if len(self.progress.history) == after_rounds:
+            raise InterruptedError(0, "stopped")
+
+    patch.setattr(Checkpoint, "save", saving)
+
+
+@pytest.fixture
+def taught(monkeypatch):
+    """Every lesson that changes a weight."""
+    lessons, losses = [], PrefixLearner.losses
+
+    def recording(self, batch, training):
+        lessons.extend(batch if training else [])
+        return losses(self, batch, training)
+
+    monkeypatch.setattr(PrefixLearner, "losses", recording)
+    return lessons
+
+
+def test_the_folder_holds_safetensors_a_version_the_bases_and_a_card(compact, bases):
+    files = {"README.md", "vqagate.json", "tokenizer.json", "weights.safetensors", "range.safetensors"}
+    assert {path.name for path in compact.iterdir()} == files
+    manifest = json.loads((compact / "vqagate.json").read_text())
+    assert (manifest["format_version"], manifest["design"]["image_encoder"]["name"]) == (
+        1,
+        str(bases / "dinov2"),
+    )
+    card = (compact / "README.md").read_text()
+    for fact in ["not a medical device", "qa.jsonl", "Trained on: `op0`, `op1`, `op2`", "Held out: `op3`"]:
+        assert fact in card
+    assert f"**{manifest['accuracy']['overall']:.2f}**" in card
+
+
+@pytest.mark.parametrize(("flags", "cases"), [(["--hold-out", "OP3"], {0, 1, 2}), ([], {0, 2, 3})])
+def test_the_measured_cases_are_never_trained_on(finetune, tmp_path, taught, flags, cases):
+    finetune(tmp_path, "--rounds", 1, "--validate-on", "op1", *flags)
+    assert {int(lesson.view.image.stem) // 12 for lesson in taught} == cases
+    assert read_manifest(tmp_path).accuracy.cases == [f"op{n}" for n in set(range(4)) - cases]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-paraphrases"]])
+def test_only_training_paraphrases_are_trained_on(finetune, tmp_path, taught, flags):
+    finetune(tmp_path, "--rounds", 1, *flags)
+    asked = {question for lesson in taught for question, _ in lesson.pairs if "marker" in question}
+    assert asked <= {WHERE, *Paraphrases.read(use="training").of(WHERE)}
+    assert (len(asked) > 10) == (not flags)
+
+
+def test_each_view_of_a_frame_is_encoded_once(finetune, tmp_path, monkeypatch):
+    encoded, patches = [], FrameEncoder.patches
+    monkeypatch.setattr(FrameEncoder, "patches", lambda self, fs: encoded.extend(fs) or patches(self, fs))
+    finetune(tmp_path, "--rounds", 2, "--hold-out", "op3")
+    assert len(encoded) == len({frame.tobytes() for frame in encoded}) == 36 * 2 + 12
+
+
+def test_it_stops_early_and_goes_on_from_the_best_round(finetune, tmp_path, monkeypatch):
+    losses, seen, run_round = iter([3, 1, 2, 2, 2, 2, 2, 0]), [], Trainer._round
+
+    def recording(self, *arguments):
+        seen.append(self.learner.model.bridge.question[2].weight.detach().clone())
+        return run_round(self, *arguments)
+
+    monkeypatch.setattr(Trainer, "_validate", lambda *_: next(losses))
+    monkeypatch.setattr(Trainer, "_round", recording)
+    assert "Round 8 (final 1 of 1, from round 2)" in finetune(tmp_path, "--limit", 8)
+    assert torch.equal(seen[7], seen[2])
+    assert not torch.equal(seen[7], seen[6])
+
+
+def test_a_time_limit_ends_the_search(finetune, tmp_path):
+    finetune(tmp_path, "--max-minutes", 0.01)
+    assert len(read_manifest(tmp_path).history) < 6
+
+
+@pytest.mark.parametrize("after_rounds", [0, 1, 3])
+def test_a_resumed_training_ends_as_an_unbroken_one(finetune, tmp_path, after_rounds):
+    flags = ["--rounds", 2, "--no-paraphrases"]
+    with pytest.MonkeyPatch.context() as patch:
+        interrupt(patch, after_rounds)
+        with pytest.raises(DataError, match="stopped"):
+            finetune(tmp_path / "broken", *flags)
+    with pytest.raises(SetupError, match="let `vqagate finetune` finish"):
+        wiring.build_backbone(Settings(backbone=str(tmp_path / "broken")))
+    assert ("Resuming" in finetune(tmp_path / "broken", *flags)) == bool(after_rounds)
+    finetune(tmp_path / "whole", *flags)
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=2e-3, rtol=0)
+
+
+def test_the_seed_decides_and_another_plan_never_overwrites_a_training(finetune, tmp_path):
+    flags = ["--rounds", 1, "--validate-on", "op0"]
+    finetune(tmp_path / "a", *flags)
+    finetune(tmp_path / "b", *flags, "--seed", 1)
+    name = "bridge.question.2.weight"
+    assert (weights(tmp_path / "a")[name] - weights(tmp_path / "b")[name]).abs().max() > 0.05
+    assert "already finished" in finetune(tmp_path / "a", *flags)
+    with pytest.raises(DataError, match="another training: seed was 0 and is now 1"):
+        finetune(tmp_path / "a", *flags, "--seed", 1)
+    with pytest.raises(DataError, match="did not write"):
+        finetune(tmp_path)
+
+
+def test_evaluate_warns_of_cases_that_the_backbone_trained_on(compact, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_BACKBONE", str(compact))
+    command("generate", data, "--out", tmp_path / "all.jsonl", "--limit", 8)
+    rows = read_jsonl(tmp_path / "all.jsonl")
+    warning = (
+        "Warning: 6 of 8 rows come from cases that the backbone was trained or validated on (op0, op1, op2)"
+    )
+    assert evaluated(tmp_path, rows)["caveats"][0].startswith(warning)
+    assert warning in (tmp_path / "out/report.html").read_text()
+    assert "trained" not in str(evaluated(tmp_path, [row for row in rows if row["case"] == "op3"])["caveats"])
+
+
+def test_a_run_keeps_what_was_unfamiliar(compact, tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_BACKBONE", str(compact))
+    data = discs(tmp_path, frames=4)
+    for number in range(4):
+        noise(seed=number).save(tmp_path / f"{number}.png")
+    command("generate", data, "--out", tmp_path / "noise.jsonl")
+    figures = evaluated(tmp_path, read_jsonl(tmp_path / "noise.jsonl"))
+    assert figures["methods"]["snne"]["abstentions"] == {"unfamiliar_frame": 8}
+
+
+def edit_manifest(change):
+    def edit(folder):
+        manifest = json.loads((folder / "vqagate.json").read_text())
+        change(manifest)
+        (folder / "vqagate.json").write_text(json.dumps(manifest))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (edit_manifest(lambda manifest: manifest.update(format_version=2)), "newer than this vqagate"),
+        (edit_manifest(lambda manifest: manifest.pop("design")), "vqagate.json is damaged"),
+        (edit_manifest(lambda m: m["design"]["image_encoder"].update(weights="0")), "other weights of"),
+        (lambda folder: (folder / "range.safetensors").unlink(), "range.safetensors is missing"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "tokenizer.json is missing"),
+        (lambda folder: (folder / "weights.safetensors").write_bytes(b"junk"), "weights.safetensors is"),
+        (
+            lambda folder: shutil.copy(folder / "range.safetensors", folder / "weights.safetensors"),
+            "do not fit",
+        ),
+        (
+            lambda folder: shutil.copy(folder / "weights.safetensors", folder / "range.safetensors"),
+            "range.safe",
+        ),
+    ],
+)
+def test_a_damaged_folder_is_never_served(compact, tmp_path, damage, cause):
+    folder = shutil.copytree(compact, tmp_path / "copy")
+    damage(folder)
+    with pytest.raises(SetupError, match=cause):
+        wiring.build_backbone(Settings(backbone=str(folder)))
