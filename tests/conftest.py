@@ -26,10 +26,10 @@ def cpu_settings():
 
 @pytest.fixture(scope="session")
 def real_aligners(cpu_settings):
-    from vqagate.gate.methods import METHODS
+    from vqagate.gate.methods import SCORES
     from vqagate.wiring import build_aligners
 
-    return build_aligners(cpu_settings, METHODS.values())
+    return build_aligners(cpu_settings, SCORES.values())
 
 
 @pytest.fixture(scope="session")

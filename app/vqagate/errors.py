@@ -17,6 +17,10 @@ class ModelError(VqagateError):
     """A model gave output that cannot be used."""
 
 
+class NotFiniteError(ArithmeticError):
+    """An aligner returned NaN, so no comparison of meanings can be trusted."""
+
+
 class InputError(VqagateError):
     """The caller's input is refused. `code` is the stable name of the cause."""
 

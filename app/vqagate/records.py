@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -86,9 +86,17 @@ class RelevanceModel(Protocol):
         """[texts]; higher is closer to the question."""
 
 
+class SentenceEncoder(Hashable, Protocol):
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """[texts, width], each of length 1."""
+
+
 class InferenceModel(Protocol):
     def logits(self, pairs: Sequence[TextPair]) -> Floats:
         """[pairs, 3] for (premise, hypothesis) pairs: entailment, contradiction, best other label."""
+
+    def knows(self, word: str) -> bool:
+        """Whether it is one token, as the words are that the model has met often."""
 
 
 @dataclass(frozen=True)
@@ -98,3 +106,6 @@ class Aligners:
     embedding: RelevanceModel | None = None
     entailment: InferenceModel | None = None
     cross_encoder: RelevanceModel | None = None
+    multilingual: SentenceEncoder | None = None
+    # From one of the names above to a digest of that model's weights and their precision. It reads the files.
+    identify: Callable[[str], str] = str

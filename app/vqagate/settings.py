@@ -12,8 +12,10 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from vqagate.errors import SetupError
 from vqagate.gate.methods import DEFAULT_METHOD, METHODS, MethodName
+from vqagate.gate.paper import PaperPolicy
 from vqagate.gate.perturbation import PERTURBATIONS
-from vqagate.gate.policy import PaperPolicy
+from vqagate.gate.policy import PolicyName
+from vqagate.guard.findings import FAULT_RISK, RISK_THRESHOLD
 from vqagate.limits import MAX_SAMPLES, MIN_SAMPLES
 from vqagate.records import Sampling
 from vqagate.scoring.snne import PAPER_SAMPLES
@@ -22,7 +24,6 @@ PREFIX = "VQAGATE_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
 
 Profile = Literal["cpu", "gpu"]
-PolicyName = Literal["paper"]
 
 PROFILE_MODELS: dict[Profile, dict[str, str]] = {
     "cpu": {
@@ -58,6 +59,7 @@ class Settings(BaseSettings):
     embedding_model: str = ""
     entailment_model: str = ""
     cross_encoder_model: str = ""
+    multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     paraphraser: str = ""
     models_dir: Path = Path("models")
     # The one folder in which the service may keep records. It keeps none at present.
@@ -78,8 +80,10 @@ class Settings(BaseSettings):
     seed: int | None = Field(None, ge=0, lt=2**32)
 
     method: MethodName = DEFAULT_METHOD
-    policy: PolicyName = "paper"
+    policy: PolicyName | None = None
     threshold: float | None = None
+    risk_threshold: float = Field(RISK_THRESHOLD, gt=0, le=FAULT_RISK)
+    calibration: Path | None = None
 
     max_pending: int = Field(8, ge=1, le=1024)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -101,10 +105,25 @@ class Settings(BaseSettings):
     def _any_letter_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
 
-    @field_validator("models_dir", "data_dir")
+    @field_validator("models_dir", "data_dir", "calibration")
     @classmethod
-    def _from_home(cls, value: Path) -> Path:
-        return value.expanduser()
+    def _from_home(cls, value: Path | None) -> Path | None:
+        return value and value.expanduser()
+
+    @model_validator(mode="after")
+    def _a_calibration_decides_alone(self) -> Self:
+        if self.calibration is None and self.policy == "calibrated":
+            raise ValueError(f"{PREFIX}POLICY=calibrated needs a file in {PREFIX}CALIBRATION")
+        others = {
+            "POLICY": self.policy not in {None, "calibrated"},
+            "THRESHOLD": self.threshold is not None,
+            "RISK_THRESHOLD": self.risk_threshold != RISK_THRESHOLD,
+        }
+        if self.calibration is not None and (given := [name for name, is_set in others.items() if is_set]):
+            raise ValueError(
+                f"{PREFIX}{given[0]} would void the bound of {PREFIX}CALIBRATION: unset one of them"
+            )
+        return self
 
     @model_validator(mode="after")
     def _threshold_is_in_range(self) -> Self:
@@ -135,11 +154,16 @@ class Settings(BaseSettings):
             "embedding": self.embedding_model,
             "entailment": self.entailment_model,
             "cross_encoder": self.cross_encoder_model,
+            "multilingual": self.multilingual_model,
         }
 
     @property
     def paper_policy(self) -> PaperPolicy:
         return PaperPolicy({} if self.threshold is None else {self.method: self.threshold})
+
+    @property
+    def policy_name(self) -> PolicyName:
+        return self.policy or ("calibrated" if self.calibration else "guarded")
 
 
 def load_settings(config: Path | None = None) -> Settings:

@@ -1,9 +1,10 @@
 """Settings to objects. Importing this loads torch and transformers, which takes seconds."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -15,12 +16,17 @@ from vqagate.aligners.pairs import PairClassifier
 from vqagate.backbones.local import LocalBackbone
 from vqagate.backbones.paraphraser import LocalParaphraser
 from vqagate.backbones.tuned.manifest import Manifest, read_manifest
+from vqagate.configuration import describe_backbone, describe_scoring, describe_settings, require_same
 from vqagate.errors import SetupError
+from vqagate.gate.calibrated import CalibratedPolicy
 from vqagate.gate.gate import Gate
-from vqagate.gate.methods import METHODS, Method
+from vqagate.gate.guarded import GuardedPolicy
+from vqagate.gate.methods import METHODS, SCORES, Method
+from vqagate.gate.policy import Policy
 from vqagate.limits import MIB
+from vqagate.policies import build_policy
 from vqagate.records import Aligners, Backbone, Completion, Draw
-from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles
+from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
 from vqagate.runtime.hardware import device_for, fits_gpu_profile
 from vqagate.runtime.loading import Loader
 from vqagate.settings import Settings
@@ -38,9 +44,31 @@ def resolve(settings: Settings) -> Settings:
     return settings.model_copy(update={"system_prompt": design.system_prompt})
 
 
-def build_gate(settings: Settings, draws_for: Collection[Method], scores_with: Collection[Method]) -> Gate:
-    """Loads only the models that those methods need."""
+def build_gate(settings: Settings, also_scores_with: Collection[Method] = ()) -> Gate:
+    """Loads only the models that its method and its policy need, and those other methods."""
     settings = resolve(settings)
+    policy = build_policy(settings)
+    methods = [METHODS[settings.method], *policy.methods]
+    if not isinstance(policy, CalibratedPolicy):
+        return _assemble(settings, policy, methods, [*methods, *also_scores_with])
+    # What the settings alone show is refused before any model loads.
+    described = describe_settings(settings, perturbs=True)
+    require_same(policy.calibration, described)
+    gate = _assemble(settings, policy, methods, [*methods, *also_scores_with])
+    scoring = describe_scoring(settings, gate.aligners, policy.methods)
+    require_same(policy.calibration, described | describe_backbone(gate.backbone) | scoring)
+    return replace(gate, certificate=policy.certificate)
+
+
+def build_recording_gate(settings: Settings, methods: Collection[Method]) -> Gate:
+    """It draws what `methods` need, and has no aligner to score with."""
+    settings = resolve(settings)
+    return _assemble(settings, settings.paper_policy, methods, ())
+
+
+def _assemble(
+    settings: Settings, policy: Policy, draws_for: Collection[Method], scores_with: Collection[Method]
+) -> Gate:
     loader = _loader(settings, settings.dtype)
     perturbs = any(method.perturbs for method in draws_for)
     return Gate(
@@ -48,7 +76,7 @@ def build_gate(settings: Settings, draws_for: Collection[Method], scores_with: C
         aligners=build_aligners(settings, scores_with),
         sampling=settings.sampling,
         method=METHODS[settings.method],
-        policy=settings.paper_policy,
+        policy=policy,
         paraphraser=LocalParaphraser.load(settings.paraphraser, loader) if perturbs else None,
     )
 
@@ -73,28 +101,37 @@ def training_loader(settings: Settings) -> Loader:
 def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
     settings = resolve(settings)
     loader = _loader(settings, settings.aligner_dtype)
-    needed = {method.aligner for method in methods}
-    embedding = entailment = cross_encoder = None
-    if "entailment" in needed:
-        entailment = EntailmentAligner(PairClassifier.load(settings.entailment_model, loader))
-    if "cross_encoder" in needed:
-        cross_encoder = CrossEncoderAligner(PairClassifier.load(settings.cross_encoder_model, loader))
-    if "embedding" in needed:
-        from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
+    needed = {role for method in methods for role in method.aligners}
+    loaders: dict[str, Callable[[str], Any]] = {
+        "entailment": lambda name: EntailmentAligner(PairClassifier.load(name, loader)),
+        "cross_encoder": lambda name: CrossEncoderAligner(PairClassifier.load(name, loader)),
+        "embedding": lambda name: _sentence_encoder(name, loader),
+        "multilingual": lambda name: _sentence_encoder(name, loader),
+    }
 
-        embedding = EmbeddingAligner.load(settings.embedding_model, loader)
-    return Aligners(embedding, entailment, cross_encoder)
+    def identify(role: str) -> str:
+        with loader.locating(settings.aligner_models[role], None) as (folder, dtype):
+            return f"{weights_digest(folder)} in {str(dtype).removeprefix('torch.')}"
+
+    models = {role: load(settings.aligner_models[role]) for role, load in loaders.items() if role in needed}
+    return Aligners(**models, identify=identify)
+
+
+def _sentence_encoder(name: str, loader: Loader) -> Any:
+    from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
+
+    return EmbeddingAligner.load(name, loader)
 
 
 def build_warm_gate(settings: Settings) -> Gate:
     """The service's gate: every aligner is resident, and every model has run once."""
-    gate = build_gate(settings, [METHODS[settings.method]], METHODS.values())
+    gate = build_gate(settings, SCORES.values())
     question, answers = "What is shown?", ("A grey gradient.", "Nothing but grey.")
     try:
         gate.ask(Image.linear_gradient("L").convert("RGB"), question)
         for method in METHODS.values():
             if not method.perturbs:
-                gate.score(Draw(question, Completion(answers[0]), answers), method)
+                gate.score(Draw(question, Completion(answers[0]), answers), method, policy=GuardedPolicy())
     except Exception as error:
         # Safe to quote: the warm-up's frame and question are our own.
         raise SetupError(

@@ -44,6 +44,7 @@ def test_each_method_tells_agreement_from_conflict(service, method):
             "answer": "The liver.",
             "samples": samples,
             "method": method,
+            "policy": "paper",
         }
         return service[1].post("/v1/score", json=body).json()["decision"]
 

@@ -122,7 +122,7 @@ def test_cases_can_be_named(generate):
 
 
 def test_a_damaged_frame_is_named_before_any_model_loads(generate, tmp_path, monkeypatch):
-    monkeypatch.delattr(wiring, "build_gate")
+    monkeypatch.delattr(wiring, "build_recording_gate")
     (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:500])
     with pytest.raises(DataError, match=r"qa.jsonl, line 3: .*2.png: The image is truncated"):
         generate()

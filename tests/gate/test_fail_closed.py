@@ -1,29 +1,35 @@
 """Each way to fail ends in an abstention or an error. The samples agree, so only that check can stop it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from tests.support.calibrations import calibration
 from tests.support.images import scene
 from tests.support.weightless import (
     ANSWER,
     QUESTION,
     SCATTERED,
+    WORD_ENCODER,
     ScriptedBackbone,
     WordAligner,
     saying,
     weightless_gate,
 )
 from vqagate.errors import ModelError
+from vqagate.gate.calibrated import CalibratedPolicy
 from vqagate.gate.decision import Decision
+from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.methods import METHODS
+from vqagate.gate.paper import PaperPolicy
 from vqagate.records import Aligners, Completion
 
 AGREEING = [ANSWER] * 20
 SAMPLING_METHODS = [name for name, method in METHODS.items() if not method.perturbs]
-ALIGNED_METHODS = [name for name, method in METHODS.items() if method.aligner]
+ALIGNED_METHODS = [name for name, method in METHODS.items() if method.aligners]
 
 
 def reasons(backbone, **options):
@@ -32,12 +38,26 @@ def reasons(backbone, **options):
     return decision.reasons
 
 
+def reasons_of_every_policy(backbone, **options):
+    """A calibration that serves any risk at all must not lift a check either."""
+    gate = weightless_gate(backbone, **options)
+    found = []
+    for policy in (PaperPolicy(), GuardedPolicy(), CalibratedPolicy(calibration(thresholds={"all": 1.0}))):
+        decision = replace(gate, policy=policy).ask(scene(), QUESTION)
+        assert (decision.decision, decision.answer) == ("abstain", None)
+        found.append([reason for reason in decision.reasons if reason != "uncertain"])
+    assert found[0] == found[1] == found[2]
+    return found[0]
+
+
 class ConstantAligner:
     def __init__(self, value):
         self.value = value
 
     def relevance(self, question, texts):
         return np.full(len(texts), self.value)
+
+    knows = bool
 
     def logits(self, pairs):
         return np.full((len(pairs), 3), self.value)
@@ -79,35 +99,37 @@ def test_nan_from_an_aligner_abstains(method, value):
     def reply(frame, question, sampling):
         return [f"{ANSWER} {question[-3:]}"] * (len(sampling.temperatures) - 1) + [f"the {question}"]
 
-    aligners = Aligners(*[ConstantAligner(value)] * 3)
-    assert reasons(ScriptedBackbone(reply), aligners=aligners, method=method) == ["invalid_score"]
+    aligners = Aligners(*[ConstantAligner(value)] * 3, WORD_ENCODER)
+    assert reasons_of_every_policy(ScriptedBackbone(reply), aligners=aligners, method=method) == [
+        "invalid_score"
+    ]
 
 
 @pytest.mark.parametrize("drawn", [0, 1, 19])
 @pytest.mark.parametrize("method", SAMPLING_METHODS)
 def test_too_few_samples_abstain(method, drawn):
-    assert reasons(saying(ANSWER, *AGREEING[:drawn]), method=method) == ["too_few_samples"]
+    assert reasons_of_every_policy(saying(ANSWER, *AGREEING[:drawn]), method=method) == ["too_few_samples"]
 
 
 @pytest.mark.parametrize("answer", ["", " \n"])
 def test_an_empty_answer_abstains(answer):
-    assert reasons(saying(answer, *AGREEING)) == ["empty_answer"]
+    assert reasons_of_every_policy(saying(answer, *AGREEING)) == ["empty_answer"]
 
 
 @pytest.mark.parametrize("answer", ["!!!!!!!!", "...", "\u200b", "\ufffd"])
 def test_a_wordless_answer_abstains(answer):
-    assert reasons(saying(answer, *AGREEING)) == ["empty_answer"]
+    assert reasons_of_every_policy(saying(answer, *AGREEING)) == ["empty_answer"]
 
 
 def test_an_answer_cut_off_at_the_token_limit_abstains():
-    assert reasons(saying(Completion(ANSWER, cut_off=True), *AGREEING)) == ["cut_off"]
+    assert reasons_of_every_policy(saying(Completion(ANSWER, cut_off=True), *AGREEING)) == ["cut_off"]
 
 
 @pytest.mark.parametrize("wordless", [10, 19, 20])
 @pytest.mark.parametrize("method", SAMPLING_METHODS)
 def test_wordless_samples_are_not_agreement(method, wordless):
     backbone = saying(ANSWER, *["!!!"] * wordless, *AGREEING[wordless:])
-    assert reasons(backbone, method=method)[0] == "empty_samples"
+    assert reasons_of_every_policy(backbone, method=method)[0] == "empty_samples"
 
 
 def test_a_score_at_the_threshold_abstains():

@@ -14,10 +14,9 @@ import uvicorn
 
 from tests.support.images import encoded, scene
 from tests.support.paths import MODELS, VQAGATE
-from tests.support.weightless import QUESTION, weightless_gate
+from tests.support.weightless import QUESTION, weightless_gate, weightless_settings
 from vqagate.api.app import create_app
 from vqagate.serving.worker import Loaded, ModelWorker
-from vqagate.settings import Settings
 
 FRAME = encoded(scene())
 
@@ -44,14 +43,14 @@ def client_for(port):
 
 
 @contextmanager
-def serving(backbone=None, aligners=None, before_load=None, **settings):
+def serving(backbone=None, aligners=None, before_load=None, gate=None, **settings):
     """A client of the real application on a real socket. With `before_load`, it is not yet ready."""
-    chosen = Settings(**settings).with_profile("cpu")
+    chosen = weightless_settings(**settings).with_profile("cpu")
 
     def load():
         if before_load:
             before_load()
-        return Loaded(weightless_gate(backbone, aligners, **settings), chosen)
+        return Loaded(gate or weightless_gate(backbone, aligners, **settings), chosen)
 
     app = create_app(ModelWorker(load), chosen.max_pending)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))

@@ -1,9 +1,12 @@
 """Backbones and aligners without weights, which drive the real gate in quick tests."""
 
+import zlib
+
 import numpy as np
 
 from vqagate.gate.gate import Gate
 from vqagate.gate.methods import METHODS
+from vqagate.policies import build_policy
 from vqagate.records import Aligners, Completion
 from vqagate.scoring.tokens import words
 from vqagate.settings import Settings
@@ -55,23 +58,45 @@ class WordAligner:
         self.batches.append(list(texts))
         return np.array([len(set(words(question)) & set(words(text))) / 100 for text in texts])
 
+    def knows(self, word):
+        return True
+
     def logits(self, pairs):
         self.batches.append(list(pairs))
         entails = [set(words(hypothesis)) <= set(words(premise)) for premise, hypothesis in pairs]
         return np.array([[0.02, -0.02, 0.0] if each else [-0.02, 0.02, 0.0] for each in entails])
 
 
+class WordEncoder:
+    """Texts are close when they share words."""
+
+    def embed(self, texts):
+        vectors = np.full((len(texts), 256), 1e-3)
+        for row, text in enumerate(texts):
+            vectors[row, [zlib.crc32(word.encode()) % 256 for word in words(text)]] = 1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+# One for all tests, because the guard fits its classifiers once for each encoder.
+WORD_ENCODER = WordEncoder()
+
+
 def word_aligners():
-    return Aligners(WordAligner(), WordAligner(), WordAligner())
+    return Aligners(WordAligner(), WordAligner(), WordAligner(), WORD_ENCODER)
+
+
+def weightless_settings(**settings):
+    """The paper's policy unless another is asked for, because scripted texts seldom answer their question."""
+    return Settings(**({"policy": None if "calibration" in settings else "paper"} | settings))
 
 
 def weightless_gate(backbone=None, aligners=None, paraphraser=None, **settings):
-    chosen = Settings(**settings)
+    chosen = weightless_settings(**settings)
     return Gate(
         backbone=backbone or ScriptedBackbone(),
         aligners=aligners or word_aligners(),
         sampling=chosen.sampling,
         method=METHODS[chosen.method],
-        policy=chosen.paper_policy,
+        policy=build_policy(chosen),
         paraphraser=paraphraser or NumberingParaphraser(),
     )

@@ -1,4 +1,4 @@
-"""The cosine between the embeddings of the question and of each sample."""
+"""Sentence embeddings, and the cosine between those of the question and of each sample."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
+from vqagate.limits import MAX_SAMPLES
 from vqagate.runtime.loading import Loader
+
+# A request's question and samples fit one batch.
+_BATCH = MAX_SAMPLES + 1
 
 
 class EmbeddingAligner:
@@ -24,10 +28,13 @@ class EmbeddingAligner:
             encoder.tokenizer.split_special_tokens = True
             return cls(encoder)
 
-    def relevance(self, question: str, texts: Sequence[str]) -> NDArray[np.float64]:
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
         embeddings = self.encoder.encode(
-            [question, *texts], batch_size=len(texts) + 1, convert_to_tensor=True, show_progress_bar=False
+            list(texts), batch_size=_BATCH, convert_to_tensor=True, show_progress_bar=False
         )
-        vectors = np.asarray(embeddings.double().cpu())  # [1 + texts, width]
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = np.asarray(embeddings.double().cpu())  # [texts, width]
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+    def relevance(self, question: str, texts: Sequence[str]) -> NDArray[np.float64]:
+        vectors = self.embed([question, *texts])
         return np.asarray(vectors[1:] @ vectors[0])

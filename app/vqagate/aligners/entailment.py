@@ -21,6 +21,9 @@ class EntailmentAligner:
             )
         self._columns = [column_of["entailment"], column_of["contradiction"]]
 
+    def knows(self, word: str) -> bool:
+        return len(self._classifier.tokenizer.tokenize(f" {word}")) == 1
+
     def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
         logits = self._classifier.logits(pairs)  # [pairs, labels], in the model's own order
         other = np.delete(logits, self._columns, axis=1).max(axis=1, initial=-np.inf)

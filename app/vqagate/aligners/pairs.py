@@ -20,7 +20,7 @@ MAX_BATCH_TOKENS = 4096
 class PairClassifier:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model = model
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
 
     @classmethod
     def load(cls, name: str, loader: Loader) -> "PairClassifier":
@@ -35,12 +35,12 @@ class PairClassifier:
     @torch.inference_mode()
     def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
         """[pairs, labels]."""
-        batch = self._tokenizer(
+        batch = self.tokenizer(
             [first for first, _ in pairs],
             [second for _, second in pairs],
             padding=True,
             truncation=True,
-            max_length=min(MAX_PAIR_TOKENS, self._tokenizer.model_max_length),
+            max_length=min(MAX_PAIR_TOKENS, self.tokenizer.model_max_length),
             return_tensors="pt",
         )
         if batch["input_ids"].numel() > MAX_BATCH_TOKENS:

@@ -21,6 +21,12 @@ def create_app(worker: ModelWorker, max_pending: int) -> FastAPI:
     service = Service(worker)
     service.metrics.ready.set_function(lambda: worker.ready)
 
+    def drift() -> float:
+        calibration = worker.loaded.calibration if worker.loaded else None
+        return service.metrics.recent_risks.distance(calibration.score_quantiles if calibration else ())
+
+    service.metrics.drift.set_function(drift)
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         worker.start()

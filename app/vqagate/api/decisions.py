@@ -9,15 +9,18 @@ from fastapi import APIRouter, Request
 from PIL.Image import Image
 
 from vqagate.api.bodies import JSON, MULTIPART, read_ask, read_score
-from vqagate.api.problems import documented
+from vqagate.api.problems import documented, not_ready
 from vqagate.api.schemas import AskBody, ScoreBody
 from vqagate.api.service import CurrentService, Service
+from vqagate.errors import InputError
 from vqagate.gate.decision import Decision
 from vqagate.gate.gate import Gate
 from vqagate.gate.methods import METHODS
+from vqagate.gate.policy import Policy, PolicyName
 from vqagate.gate.question import checked_question
 from vqagate.gate.stopwatch import Stopwatch
 from vqagate.media import FORMATS, decode_base64, read_frame
+from vqagate.policies import guarded_policy
 from vqagate.records import Completion, Draw
 
 log = structlog.get_logger("vqagate")
@@ -50,10 +53,23 @@ async def score(request: Request, service: CurrentService) -> Decision:
     body = await read_score(request)
     draw = Draw(checked_question(body.question), Completion(body.answer, body.cut_off), tuple(body.samples))
 
+    policy = _named_policy(body.policy, service)
+
     def job(gate: Gate) -> Decision:
-        return gate.score(draw, METHODS[body.method] if body.method else gate.method, stopwatch)
+        return gate.score(draw, METHODS[body.method] if body.method else gate.method, stopwatch, policy)
 
     return await _decide(request, service, stopwatch, job)
+
+
+def _named_policy(name: PolicyName | None, service: Service) -> Policy | None:
+    """None stands for the operator's."""
+    if (loaded := service.worker.loaded) is None:
+        raise not_ready()
+    if name in {None, loaded.settings.policy_name}:
+        return None
+    if name == "calibrated":
+        raise InputError("policy_unavailable", "This service has no calibration. Name another policy.")
+    return loaded.settings.paper_policy if name == "paper" else guarded_policy(loaded.settings)
 
 
 async def _frame_and_question(request: Request, service: Service) -> tuple[Image, str]:
@@ -77,6 +93,8 @@ async def _decide(
     service.metrics.count_decision(request.scope["route"].path, decision)
     log.info(
         "decision",
-        **decision.model_dump(mode="json", include={"decision", "reasons", "uncertainty", "timings_ms"}),
+        **decision.model_dump(
+            mode="json", include={"decision", "reasons", "uncertainty", "risk", "timings_ms"}
+        ),
     )
     return decision

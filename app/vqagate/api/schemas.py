@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from vqagate.calibration.file import Certificate
 from vqagate.gate.methods import MethodName
+from vqagate.gate.policy import PolicyName
 from vqagate.limits import MAX_ANSWER_CHARS, MAX_QUESTION_CHARS, MAX_SAMPLES, MIN_SAMPLES
-from vqagate.settings import PolicyName
 
 Question = Annotated[
     str,
@@ -41,6 +42,14 @@ class Status(BaseModel):
     status: Literal["alive", "ready"]
 
 
+class CalibrationInfo(Certificate):
+    configuration_recorded: bool = Field(description="If false, no decision states the bound: see `notes`.")
+    coverage: float
+    label: str
+    question_types: list[str] | None = Field(description="The certified ones, if it is by type.")
+    notes: list[str]
+
+
 class Info(BaseModel):
     version: str
     notice: str
@@ -60,4 +69,8 @@ class Info(BaseModel):
     method: MethodName
     policy: PolicyName
     threshold: float
+    risk_threshold: float | None = Field(
+        description="Null under `paper`, and where it depends on the question."
+    )
+    calibration: CalibrationInfo | None
     limits: dict[str, int]

@@ -7,10 +7,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from vqagate import NOTICE, limits
 from vqagate.api.problems import UnavailableError, documented, not_ready
-from vqagate.api.schemas import Info, Status
+from vqagate.api.schemas import CalibrationInfo, Info, Status
 from vqagate.api.service import CurrentService
+from vqagate.calibration.file import Calibration
 
 router = APIRouter(tags=["status"])
+_DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration"}
 
 
 @router.get("/healthz", responses=documented(503))
@@ -42,14 +44,17 @@ async def info(service: CurrentService) -> Info:
         raise not_ready()
     gate, settings = loaded.gate, loaded.settings
     return Info(
-        **settings.model_dump(include=set(Info.model_fields) - {"threshold", "paraphraser"}),
+        **settings.model_dump(include=set(Info.model_fields) - _DERIVED),
         version=version("vqagate"),
         notice=NOTICE,
         precision=gate.backbone.precision,
         sampler=gate.backbone.sampler_path,
         aligners=settings.aligner_models,
         paraphraser=settings.paraphraser if gate.paraphraser else None,
-        threshold=gate.policy.threshold(gate.method, settings.samples),
+        policy=settings.policy_name,
+        threshold=settings.paper_policy.threshold(gate.method, settings.samples),
+        risk_threshold=gate.policy.risk_threshold,
+        calibration=_describe(loaded.calibration) if loaded.calibration else None,
         limits={
             "max_image_bytes": limits.MAX_IMAGE_BYTES,
             "max_image_pixels": limits.MAX_IMAGE_PIXELS,
@@ -60,4 +65,12 @@ async def info(service: CurrentService) -> Info:
             "max_samples": limits.MAX_SAMPLES,
             "max_pending": settings.max_pending,
         },
+    )
+
+
+def _describe(calibration: Calibration) -> CalibrationInfo:
+    return CalibrationInfo(
+        **calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"question_types"}),
+        configuration_recorded=calibration.configuration is not None,
+        question_types=sorted(calibration.thresholds) if calibration.question_types else None,
     )

@@ -7,6 +7,7 @@ import typer
 
 from vqagate import NOTICE
 from vqagate.cli.ask import ask
+from vqagate.cli.calibrate import calibrate
 from vqagate.cli.evaluate import evaluate
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
@@ -20,7 +21,7 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, generate, evaluate, finetune):
+for command in (serve, ask, generate, evaluate, calibrate, finetune):
     app.command()(command)
 
 

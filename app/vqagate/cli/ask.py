@@ -17,7 +17,6 @@ def ask(
     config: ConfigOption = None,
 ) -> None:
     """Give one gated answer, without a server. An abstention exits 0, like an answer."""
-    from vqagate.gate.methods import METHODS
     from vqagate.gate.question import checked_question
     from vqagate.media import open_frame
     from vqagate.settings import load_settings
@@ -27,8 +26,7 @@ def ask(
 
     from vqagate.wiring import build_gate
 
-    methods = [METHODS[settings.method]]
-    gate = build_gate(settings, draws_for=methods, scores_with=methods)
+    gate = build_gate(settings)
     try:
         decision = gate.ask(frame, question)
     except VqagateError:
@@ -43,6 +41,11 @@ def ask(
         typer.echo(f"ABSTAIN ({', '.join(decision.reasons)}): {decision.message}")
     else:
         typer.echo(f"ANSWER: {printable(decision.answer)}")
+    if (risk := decision.risk) is not None:
+        typer.echo(f"risk {risk.score:.2f}; abstains from {risk.threshold:.2f}")
     if (measured := decision.uncertainty) is not None:
-        typer.echo(f"{measured.method} {measured.score:.2f}; abstains from {measured.threshold:.2f}")
+        limit = "" if risk else f"; abstains from {measured.threshold:.2f}"
+        typer.echo(f"{measured.method} {measured.score:.2f}{limit}")
+    if decision.certificate is not None:
+        typer.echo(printable(decision.certificate.statement))
     typer.echo(NOTICE, err=True)

@@ -3,11 +3,14 @@
 import unicodedata
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vqagate.errors import SetupError
+
+if TYPE_CHECKING:
+    from vqagate.gate.methods import Method
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="A TOML file of settings. VQAGATE_ variables outrank it.")
@@ -18,6 +21,21 @@ DatasetArgument = Annotated[
 VariantOption = Annotated[
     str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
 ]
+
+
+VocabularyOption = Annotated[
+    list[Path] | None, typer.Option(help="A TOML file that extends the clinical label's vocabulary.")
+]
+
+
+def named_methods(names: str | None) -> list["Method"]:
+    """All of them, when none is named."""
+    from vqagate.gate.methods import SCORES
+
+    listed = (names or "").lower().replace("_", "-").replace(",", " ").split()
+    if unknown := [name for name in listed if name not in SCORES]:
+        raise typer.BadParameter(f"{unknown[0]} is none of {', '.join(SCORES)}.", param_hint="--methods")
+    return [SCORES[name] for name in dict.fromkeys(listed or SCORES)]
 
 
 def require_eval_extra() -> None:

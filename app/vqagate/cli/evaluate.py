@@ -3,13 +3,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from vqagate.cli.common import ConfigOption, printable, require_eval_extra
+from vqagate.cli.common import ConfigOption, VocabularyOption, named_methods, printable, require_eval_extra
 from vqagate.cli.progress import with_progress
 from vqagate.errors import DataError
 
 if TYPE_CHECKING:
     from vqagate.evaluation.study import RunResult
-    from vqagate.gate.methods import Method
 
 
 def evaluate(
@@ -24,56 +23,56 @@ def evaluate(
             case_sensitive=False, help="What counts as right: the paper's ROUGE-L label, or the key."
         ),
     ] = "rouge",
-    vocabulary: Annotated[
-        list[Path] | None, typer.Option(help="A TOML file that extends the clinical label's vocabulary.")
-    ] = None,
+    vocabulary: VocabularyOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Score runs with each method, and write the tables, curves and intervals."""
     require_eval_extra()
+    from vqagate.configuration import describe_scoring, require_same
     from vqagate.evaluation.assessment import Assessor
     from vqagate.evaluation.labels import Vocabulary
     from vqagate.evaluation.metrics.utility import Meteor
     from vqagate.evaluation.report import write_report
     from vqagate.evaluation.runs.survey import survey_run
     from vqagate.evaluation.study import run_study
+    from vqagate.gate.calibrated import CalibratedPolicy
+    from vqagate.gate.methods import GATE, METHODS
+    from vqagate.policies import risk_policy
     from vqagate.records import Aligners
     from vqagate.settings import load_settings
 
     settings = load_settings(config)
-    wanted = _named_methods(methods)
+    wanted = named_methods(methods)
     wordings = Vocabulary(*vocabulary or ())
     surveys = [survey_run(path) for path in runs]
     possible = [method for method in wanted if not all(survey.lacks(method) for survey in surveys)]
     if methods and not possible:
         raise DataError(f"{wanted[0].name} cannot score {runs[0]}. {surveys[0].lacks(wanted[0])}")
 
+    policy, needed = risk_policy(settings), list(possible)
+    if GATE in possible:
+        needed += [*policy.methods, *(METHODS[name] for name in settings.paper_policy.thresholds)]
     aligners, models = Aligners(), {}
     try:
         out.mkdir(parents=True, exist_ok=True)
-        if roles := {method.aligner for method in possible if method.aligner}:
+        if roles := {role for method in needed for role in method.aligners}:
             from vqagate import wiring
 
             settings = wiring.resolve(settings)
-            aligners = wiring.build_aligners(settings, possible)
+            aligners = wiring.build_aligners(settings, needed)
             models = {role: model for role, model in settings.aligner_models.items() if role in roles}
-        assessor = Assessor(aligners, settings.paper_policy, label, wordings, Meteor())
+        if GATE in possible and isinstance(policy, CalibratedPolicy):
+            scoring = describe_scoring(settings, aligners, policy.methods)
+            for recorded in (each for survey in surveys for each in survey.configurations):
+                require_same(policy.calibration, (recorded or {}) | scoring)
+        assessor = Assessor(aligners, settings.paper_policy, policy, label, wordings, Meteor())
         study = run_study(surveys, wanted, assessor, models, with_progress)
-        write_report(study, out, settings.method)
+        write_report(study, out, settings.method if settings.policy == "paper" else GATE.name)
     except OSError as error:
         raise DataError(f"The report cannot be written to {out}: {error.strerror}.") from None
     for run in study.runs:
         _print_summary(run, label)
     typer.echo(f"Wrote {out / 'report.html'}, with metrics.json and rows.csv beside it.")
-
-
-def _named_methods(names: str | None) -> list["Method"]:
-    from vqagate.gate.methods import METHODS
-
-    listed = (names or "").lower().replace("_", "-").replace(",", " ").split()
-    if unknown := [name for name in listed if name not in METHODS]:
-        raise typer.BadParameter(f"{unknown[0]} is none of {', '.join(METHODS)}.", param_hint="--methods")
-    return [METHODS[name] for name in dict.fromkeys(listed or METHODS)]
 
 
 def _print_summary(run: "RunResult", label: str) -> None:

@@ -31,10 +31,11 @@ def generate(
 ) -> None:
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
     require_eval_extra()
+    from vqagate.configuration import describe_backbone
     from vqagate.evaluation.datasets import Split, check_frames, read_dataset
     from vqagate.evaluation.datasets.paraphrases import SHIPPED, Paraphrases
     from vqagate.evaluation.datasets.selection import named_cases, select
-    from vqagate.evaluation.runs.configuration import describe_backbone, describe_plan
+    from vqagate.evaluation.runs.configuration import describe_plan
     from vqagate.evaluation.runs.file import open_run
     from vqagate.evaluation.runs.recording import record
     from vqagate.gate.methods import METHODS
@@ -60,7 +61,7 @@ def generate(
         run.require(configuration)
         failed = 0
         if waiting:
-            gate = wiring.build_gate(settings, draws_for=methods, scores_with=())
+            gate = wiring.build_recording_gate(settings, methods)
             configuration |= describe_backbone(gate.backbone)
             run.require(configuration)
             rows = record(gate, waiting, methods, configuration)

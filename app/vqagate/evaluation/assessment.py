@@ -4,19 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from vqagate.evaluation.labels import ROUGE_FLOOR, Vocabulary, derive_key, is_clinically_right
+from vqagate.evaluation.labels import Label, Vocabulary, judge
 from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
 from vqagate.evaluation.runs.rows import RunRow
-from vqagate.evaluation.tables import Place
 from vqagate.gate.evidence import Evidence
-from vqagate.gate.methods import Method
-from vqagate.gate.policy import PaperPolicy
+from vqagate.gate.methods import GATE, METHODS, Method
+from vqagate.gate.paper import PaperPolicy
+from vqagate.gate.policy import Policy
 from vqagate.records import Aligners
-from vqagate.scoring import rouge_l
+from vqagate.scoring.snne import PAPER_SAMPLES
+from vqagate.tables import Place
 
-Label = Literal["rouge", "clinical"]
 FAILED = "failed"
 
 
@@ -54,36 +53,39 @@ class RowResult:
 @dataclass(frozen=True)
 class Assessor:
     aligners: Aligners
-    policy: PaperPolicy
+    paper: PaperPolicy  # decides for the methods
+    policy: Policy  # decides for `gate`
     label: Label
     vocabulary: Vocabulary
     meteor: Meteor
 
+    @property
+    def reported(self) -> Method:
+        """The method beside `gate`. It has no say unless its threshold is set, so the cheapest will do."""
+        return METHODS[next(iter(self.paper.thresholds), "snne")]
+
+    def threshold(self, method: Method) -> float | None:
+        """For 20 samples. None where it depends on the question."""
+        return self.policy.risk_threshold if method is GATE else self.paper.threshold(method, PAPER_SAMPLES)
+
     def assess(self, place: Place, row: RunRow, methods: Sequence[Method]) -> RowResult:
-        answer = "" if row.error else row.most_likely_answer
-        # The reference answers the data set's own wording, so that is what the key is told apart from.
-        question = row.original_question or row.question
-        key = row.key or derive_key(question, row.reference, self.vocabulary)
-        overlap = rouge_l(answer, row.reference)
-        right_by: dict[Label, bool] = {
-            "rouge": overlap >= ROUGE_FLOOR,
-            "clinical": is_clinically_right(question, answer, key, self.vocabulary),
-        }
+        judged = judge(row, self.vocabulary)
+        answer = judged.answer
         evidence = Evidence(row.draw, self.aligners)  # one for all methods, so each aligner runs once
         return RowResult(
             line=place.line,
             question=row.question,
             answer=answer,
             reference=row.reference,
-            key=key,
+            key=judged.key,
             type=row.type,
             case=row.case,
             image=place.path.parent / row.image_path.replace("\\", "/") if row.image_path else None,
             error=row.error,
-            right_by=right_by,
+            right_by=judged.right_by,
             reviewed=row.correct is not None,
-            right=right_by[self.label] if row.correct is None else row.correct,
-            rouge_l=overlap,
+            right=judged.right(self.label),
+            rouge_l=judged.rouge_l,
             meteor=self.meteor.score(answer, row.reference),
             bleu_counts=bleu_counts(answer, row.reference),
             outcomes={
@@ -94,10 +96,15 @@ class Assessor:
 
     def _decide(self, evidence: Evidence, method: Method) -> Outcome:
         try:
-            decision = self.policy.decide(evidence, method)
+            if method is GATE:
+                decision = self.policy.decide(evidence, self.reported)
+            else:
+                decision = self.paper.decide(evidence, method)
         except Exception:
             # The service would reply with an error and no answer. The report counts these rows.
             return Outcome((FAILED,))
+        if (risk := decision.risk) is not None and decision.uncertainty is not None:
+            return Outcome(tuple(decision.reasons), risk.score, risk.threshold, round(risk.score, 9))
         if (measured := decision.uncertainty) is None:
             return Outcome(tuple(decision.reasons))
         # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.

@@ -13,7 +13,6 @@ from vqagate.evaluation.metrics.summary import Figures, summarize
 from vqagate.evaluation.runs.rows import read_run
 from vqagate.evaluation.runs.survey import Survey
 from vqagate.gate.methods import Method
-from vqagate.scoring.snne import PAPER_SAMPLES
 
 METRICS_VERSION = 1
 
@@ -54,7 +53,7 @@ def run_study(
         "notice": NOTICE,
         "label": assessor.label,
         "aligners": aligner_models,
-        "thresholds": {method.name: assessor.policy.threshold(method, PAPER_SAMPLES) for method in methods},
+        "thresholds": {method.name: assessor.threshold(method) for method in methods},
         "meteor_stages": assessor.meteor.stages,
         "bootstrap": {"resamples": RESAMPLES, "confidence": CONFIDENCE, "unit": "case"},
     }

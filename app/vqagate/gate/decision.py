@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from vqagate.calibration.file import Certificate
 from vqagate.gate.methods import MethodName
 
 
@@ -18,18 +19,38 @@ class Reason(StrEnum):
     EMPTY_SAMPLES = "empty_samples"
     INVALID_SCORE = "invalid_score"
     UNCERTAIN = "uncertain"
+    REFUSAL = "refusal"
+    HEDGED = "hedged"
+    ECHO = "echo"
+    OFF_QUESTION = "off_question"
+    OTHER_SUBJECT = "other_subject"
+    LANGUAGE_UNSUPPORTED = "language_unsupported"
+    SAMPLES_CONFLICT = "samples_conflict"
+    UNSUPPORTED = "unsupported"
+    UNCERTIFIED_QUESTION = "uncertified_question"
+    RISK_TOO_HIGH = "risk_too_high"
 
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."
-REASON_MESSAGES = {
-    Reason.UNFAMILIAR_FRAME: "No answer is given, because the model was not trained on frames like this one.",
-    Reason.UNFAMILIAR_QUESTION: "No answer is given, because the model was not trained on such questions.",
-    Reason.EMPTY_ANSWER: "No answer is given, because the model's reply held no words.",
-    Reason.CUT_OFF: "No answer is given, because the model's reply was cut off before its end.",
-    Reason.TOO_FEW_SAMPLES: "No answer is given, because too few samples came back to check it.",
-    Reason.EMPTY_SAMPLES: "No answer is given, because too many of the model's samples held no words.",
-    Reason.INVALID_SCORE: "No answer is given, because its uncertainty could not be measured.",
-    Reason.UNCERTAIN: "No answer is given, because the model is not certain enough about this frame.",
+_CAUSES = {
+    Reason.UNFAMILIAR_FRAME: "the model was not trained on frames like this one",
+    Reason.UNFAMILIAR_QUESTION: "the model was not trained on such questions",
+    Reason.EMPTY_ANSWER: "the model's reply held no words",
+    Reason.CUT_OFF: "the model's reply was cut off before its end",
+    Reason.TOO_FEW_SAMPLES: "too few samples came back to check it",
+    Reason.EMPTY_SAMPLES: "too many of the model's samples held no words",
+    Reason.INVALID_SCORE: "its uncertainty could not be measured",
+    Reason.UNCERTAIN: "the model is not certain enough about this frame",
+    Reason.REFUSAL: "the model declined, or said that it cannot tell",
+    Reason.HEDGED: "the model did not commit to one answer",
+    Reason.ECHO: "the model only repeated the question",
+    Reason.OFF_QUESTION: "the model's reply is not the kind of thing that was asked for",
+    Reason.OTHER_SUBJECT: "the model's reply is about something other than what was asked about",
+    Reason.LANGUAGE_UNSUPPORTED: "the model's reply could not be checked in this language",
+    Reason.SAMPLES_CONFLICT: "the model contradicts itself when it is asked again",
+    Reason.UNSUPPORTED: "the model does not say the same when it is asked again",
+    Reason.UNCERTIFIED_QUESTION: "no error rate is certified for this type of question",
+    Reason.RISK_TOO_HIGH: "its risk is above what the calibration allows",
 }
 
 
@@ -45,6 +66,15 @@ class Uncertainty(BaseModel):
     max: float
 
 
+class Risk(BaseModel):
+    """What decided, with `reasons`. It runs from 0 to 1, and abstains at the threshold and above."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    score: float
+    threshold: float
+
+
 class Decision(BaseModel):
     """An answer or an abstention. An abstention holds neither the withheld answer nor the samples."""
 
@@ -56,8 +86,37 @@ class Decision(BaseModel):
     reasons: list[Reason]
     message: str
     uncertainty: Uncertainty | None = Field(description="Null only when there was nothing to score.")
+    risk: Risk | None = Field(None, exclude_if=lambda risk: risk is None, description="Absent under `paper`.")
+    certificate: Certificate | None = Field(
+        None,
+        exclude_if=lambda certificate: certificate is None,
+        description="Only on decisions that a calibrated configuration made from a frame.",
+    )
     samples_drawn: int
     timings_ms: dict[str, float] = Field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        answer: str,
+        reasons: list[Reason],
+        uncertainty: Uncertainty | None,
+        samples_drawn: int,
+        risk: Risk | None = None,
+    ) -> Self:
+        return cls(
+            decision="abstain" if reasons else "answer",
+            answer=None if reasons else answer,
+            reasons=list(dict.fromkeys(reasons)),
+            message=f"No answer is given, because {_CAUSES[reasons[0]]}." if reasons else ANSWER_MESSAGE,
+            uncertainty=uncertainty,
+            risk=risk,
+            samples_drawn=samples_drawn,
+        )
+
+    def revised(self, answer: str, reasons: list[Reason], risk: Risk) -> Self:
+        """The same measurement, decided by another policy."""
+        return self.of(answer, reasons, self.uncertainty, self.samples_drawn, risk)
 
     @model_validator(mode="after")
     def _answers_only_when_checked(self) -> Self:
@@ -66,4 +125,6 @@ class Decision(BaseModel):
             raise ValueError("A decision has either an answer or reasons to abstain.")
         if served and self.uncertainty is None:
             raise ValueError("An answer must have been scored.")
+        if served and self.risk is not None and self.risk.score >= self.risk.threshold:
+            raise ValueError("An answer's risk must be below the threshold.")
         return self

@@ -7,16 +7,15 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from vqagate.errors import NotFiniteError
+from vqagate.guard import Review, review
+from vqagate.guard.models import Models
 from vqagate.records import Aligners, Draw, RelevanceModel, TextPair
 from vqagate.scoring import entailment_alignment, similarity_matrix
 
 ENTAILMENT, CONTRADICTION = 0, 1
 
 _Aligner = TypeVar("_Aligner")
-
-
-class NotFiniteError(ArithmeticError):
-    """An aligner returned NaN, so no comparison of meanings can be trusted."""
 
 
 class Evidence:
@@ -43,6 +42,15 @@ class Evidence:
         pairs = [pair for sample in self.draw.samples for pair in ((question, sample), (sample, question))]
         logits = self._inference(pairs).reshape(-1, 2, 3)  # [samples, direction, label]
         return entailment_alignment(logits[..., ENTAILMENT], logits[..., CONTRADICTION])
+
+    @cached_property
+    def review(self) -> Review:
+        knows, encoder = _loaded(self._aligners.entailment).knows, _loaded(self._aligners.multilingual)
+        return review(self.draw, Models(self._inference, knows, encoder))
+
+    @cached_property
+    def question_embedding(self) -> NDArray[np.float64]:
+        return np.asarray(_loaded(self._aligners.multilingual).embed([self.draw.question])[0])
 
     def entail_both_ways(self, first: str, others: Sequence[str]) -> list[bool]:
         """Farquhar et al.'s rule, with the question before each answer."""

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from vqagate.gate.evidence import Evidence, NotFiniteError
+from vqagate.errors import NotFiniteError
+from vqagate.gate.evidence import Evidence
 from vqagate.gate.perturbation import PERTURBATIONS
+from vqagate.guard.findings import RISK_THRESHOLD
 from vqagate.records import Draw
 from vqagate.scoring import qa_snne, snne, snne_range, snne_threshold
 from vqagate.scoring.entropy import cluster, cluster_entropy
@@ -21,22 +23,25 @@ MethodName = Literal[
     "qa-snne-entailment",
     "qa-snne-cross-encoder",
 ]
-METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
 DEFAULT_METHOD: MethodName = "qa-snne-entailment"
 
 # In nats. It is reached when a fifth of the samples take a second meaning.
 _DSE_THRESHOLD = 0.5
+_NLI = ("entailment",)
 
 
 @dataclass(frozen=True)
 class Method:
-    name: MethodName
+    name: MethodName | Literal["gate"]
     title: str
-    aligner: str | None  # a field of `Aligners`
+    aligners: tuple[str, ...]  # fields of `Aligners`
     compute: Callable[[Evidence], float]
     threshold: float = PAPER_THRESHOLD
     entropy_base: float | None = None  # None for the SNNE family
     perturbs: bool = False
+    fixed_range: tuple[float, float] | None = (
+        None  # for a score that does not depend on the number of samples
+    )
 
     def texts(self, draw: Draw) -> tuple[str, ...]:
         """The answers that this method scores."""
@@ -52,11 +57,13 @@ class Method:
             return math.nan
 
     def score_range(self, n: int) -> tuple[float, float]:
+        if self.fixed_range:
+            return self.fixed_range
         return snne_range(n) if self.entropy_base is None else (0.0, math.log(n, self.entropy_base))
 
     def offset(self, n: int) -> float:
         """How far a score from `n` samples lies above the 20-sample scale on which thresholds are set."""
-        return snne_threshold(n, 0.0) if self.entropy_base is None else 0.0
+        return snne_threshold(n, 0.0) if self.entropy_base is None and not self.fixed_range else 0.0
 
 
 def _dse(evidence: Evidence) -> float:
@@ -75,27 +82,38 @@ def _vl_uncertainty(evidence: Evidence) -> float:
 METHODS: dict[str, Method] = {
     method.name: method
     for method in (
-        Method("dse", "DSE, two-way rule", "entailment", _dse, _DSE_THRESHOLD, math.e),
-        Method("dse-loose", "DSE, loose rule", "entailment", _loose_dse, _DSE_THRESHOLD, math.e),
-        Method("snne", "SNNE", None, lambda evidence: snne(evidence.similarities)),
-        Method("vl-uncertainty", "VL-Uncertainty", "entailment", _vl_uncertainty, 1.0, 2, perturbs=True),
+        Method("dse", "DSE, two-way rule", _NLI, _dse, _DSE_THRESHOLD, math.e),
+        Method("dse-loose", "DSE, loose rule", _NLI, _loose_dse, _DSE_THRESHOLD, math.e),
+        Method("snne", "SNNE", (), lambda evidence: snne(evidence.similarities)),
+        Method("vl-uncertainty", "VL-Uncertainty", _NLI, _vl_uncertainty, 1.0, 2, perturbs=True),
         Method(
             "qa-snne-embedding",
             "QA-SNNE embedding",
-            "embedding",
+            ("embedding",),
             lambda evidence: qa_snne(evidence.similarities, evidence.embedding_alignment),
         ),
         Method(
             "qa-snne-entailment",
             "QA-SNNE entailment",
-            "entailment",
+            _NLI,
             lambda evidence: qa_snne(evidence.similarities, evidence.entailment_alignment),
         ),
         Method(
             "qa-snne-cross-encoder",
             "QA-SNNE cross-encoder",
-            "cross_encoder",
+            ("cross_encoder",),
             lambda evidence: qa_snne(evidence.similarities, evidence.cross_encoder_alignment),
         ),
     )
 }
+
+# The guard's risk score. Policies decide by it, and `evaluate` ranks rows by it like any method.
+GATE = Method(
+    "gate",
+    "Gate",
+    (*_NLI, "multilingual"),
+    lambda evidence: evidence.review.risk,
+    RISK_THRESHOLD,
+    fixed_range=(0, 1),
+)
+SCORES = METHODS | {GATE.name: GATE}

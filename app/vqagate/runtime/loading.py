@@ -62,13 +62,14 @@ class Loader:
 
     @contextmanager
     def locating(self, name: str, auto_class: Any) -> Iterator[tuple[Path, torch.dtype]]:
-        """The model's folder and precision. Its size is checked before any weights are downloaded."""
+        """The model's folder and precision. Given a class, its size is checked before any download."""
         try:
             folder = self.files.on_disk(name)
             description = folder or self.files.download_description(name)
             config = AutoConfig.from_pretrained(description, local_files_only=True, trust_remote_code=False)
             dtype = choose_dtype(self.dtype, self.device, config.model_type)
-            self._check_fit(name, auto_class, config, dtype)
+            if auto_class is not None:
+                self._check_fit(name, auto_class, config, dtype)
             yield folder or self.files.download_weights(name), dtype
         except SetupError:
             raise

@@ -4,12 +4,14 @@ from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from vqagate.calibration.drift import WINDOW, Drift
 from vqagate.gate.decision import Decision, Reason
 from vqagate.gate.methods import METHODS
 
 _ROUTES = ("/v1/ask", "/v1/score")
 # The SNNE family on its 20-sample scale, then the entropies.
 _SCORE_BUCKETS = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
+_RISK_BUCKETS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
 _SECONDS_BUCKETS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30)
 
 
@@ -32,6 +34,15 @@ class Metrics:
             "Scores; those of the SNNE family are moved to the 20-sample scale.",
             ["route", "method"],
             buckets=_SCORE_BUCKETS,
+            registry=registry,
+        )
+        self._risks = Histogram(
+            "vqagate_risk_score", "Risk scores.", ["route"], buckets=_RISK_BUCKETS, registry=registry
+        )
+        self.recent_risks = Drift()
+        self.drift = Gauge(
+            "vqagate_score_drift",
+            f"How far the last {WINDOW} risk scores lie from the calibration's, from 0 to 1.",
             registry=registry,
         )
         self._stages = Histogram(
@@ -58,6 +69,10 @@ class Metrics:
         if (uncertainty := decision.uncertainty) is not None:
             offset = METHODS[uncertainty.method].offset(decision.samples_drawn)
             self._scores.labels(route, uncertainty.method).observe(uncertainty.score - offset)
+        if decision.risk is not None:
+            self._risks.labels(route).observe(decision.risk.score)
+            if route != "/v1/score":  # its answers come from another model
+                self.recent_risks.observe(decision.risk.score)
         for stage, milliseconds in decision.timings_ms.items():
             self._stages.labels(route, stage).observe(milliseconds / 1000)
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import structlog
 
+from vqagate.calibration.file import Calibration
+from vqagate.gate.calibrated import CalibratedPolicy
 from vqagate.gate.decision import Decision
 from vqagate.gate.gate import Gate
 from vqagate.settings import Settings
@@ -23,6 +25,10 @@ Job = Callable[[Gate], Decision]
 class Loaded:
     gate: Gate
     settings: Settings  # with the profile and its models filled in
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.gate.policy.calibration if isinstance(self.gate.policy, CalibratedPolicy) else None
 
 
 class ModelWorker:
@@ -63,6 +69,8 @@ class ModelWorker:
             self.start_failure = error
             return
         log.info("ready", profile=loaded.settings.profile, backbone=loaded.settings.backbone)
+        for note in loaded.calibration.notes if loaded.calibration else ():
+            log.warning("calibration_note", note=note)
         while task := self._jobs.get():
             task(loaded.gate)
             del task  # an idle worker must not hold the last frame

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from vqagate.backbones.tuned.compact import DETECTORS
 from vqagate.errors import DataError
-from vqagate.evaluation.tables import Text, json_objects, validated
 from vqagate.scoring.tokens import words
+from vqagate.tables import Text, json_objects, validated
 
 
 def _check_share(value: float) -> float:

@@ -8,8 +8,8 @@ from filelock import FileLock, Timeout
 from pydantic import JsonValue
 
 from vqagate.backbones.tuned.manifest import Accuracy, Manifest, read_manifest
+from vqagate.configuration import differences
 from vqagate.errors import DataError
-from vqagate.evaluation.runs.configuration import differences
 from vqagate.runtime.files import TUNED_MANIFEST
 from vqagate.training.card import CARD_FILE, render_card
 from vqagate.training.checkpoint import CHECKPOINT_FILE, Checkpoint, Progress

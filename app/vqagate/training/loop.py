@@ -62,7 +62,8 @@ class Trainer:
                 restore(self.learner.model, self.checkpoint.groups.pop("best"))
             self._finish_round(record, f"of at most {self._recipe.rounds}", time.monotonic() - started)
 
-        rounds = math.ceil(_FINAL_SHARE * progress.best_round)
+        least = min(self._recipe.least_final_rounds, self._recipe.rounds)
+        rounds = max(least, math.ceil(_FINAL_SHARE * progress.best_round))
         for done in range(len(history) - progress.stopped_at, rounds):
             started = time.monotonic()
             record = self._round(final, 1 - done / rounds, 1 - (done + 1) / rounds)

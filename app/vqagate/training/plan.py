@@ -24,10 +24,11 @@ class Recipe:
     patience: int
     validation_frames: int
     measured_rows: int
+    least_final_rounds: int = 1
 
 
 RECIPES: dict[Architecture, Recipe] = {
-    "compact": Recipe(_DINO, None, 448, 2, 2e-3, 16, 800, 30, 5, 500, 3000),
+    "compact": Recipe(_DINO, None, 448, 2, 2e-3, 16, 800, 20, 4, 500, 3000, least_final_rounds=6),
     "surgicalgpt": Recipe(_VIT, _GPT2, 196, 2, 1e-3, 2, 200, 40, 5, 50, 600),
     "pitvqa": Recipe(_VIT, _GPT2, 196, 2, 5e-4, 4, 400, 40, 5, 100, 600),
     # Its image encoder only tells unfamiliar frames. A second view would double the backbone's own encoding.

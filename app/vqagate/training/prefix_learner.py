@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from vqagate.backbones.tuned.assembly import EDGE
+from vqagate.backbones.tuned.compact import PREFIX_SCALE
 from vqagate.backbones.tuned.network import Prefixes, PrefixNetwork
 from vqagate.runtime.hardware import has_fast_bfloat16
 from vqagate.training.banks import FrameBank, QuestionBank
@@ -19,7 +20,7 @@ from vqagate.training.lessons import Lesson, View
 _MAX_ANSWER_TOKENS = 512
 _MAX_VOCABULARY = 4000
 _FRAMES_FOR_STATISTICS = 200
-_DETECTION_WEIGHT, _ATTENTION_WEIGHT = 0.3, 0.5
+_ATTENTION_WEIGHT = 0.5
 
 
 def learn_tokenizer(answers: Sequence[str], path: Path) -> None:
@@ -63,14 +64,28 @@ class PrefixLearner:
         )
         patches = torch.stack([self._frames.patches(lesson.view) for lesson in lessons]).to(self._device)
         questions = self._questions.questions([question for question, _ in pairs])
+        tokens = [self._tokens(answer) for _, answer in pairs]
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_fast_bfloat16(self._device)):
             prefixes = self.model(patches, frame_of_row, questions)
-            logits, targets = self.model.answer_logits(
-                prefixes, [self._tokens(answer) for _, answer in pairs]
-            )
+            logits, targets = self.model.answer_logits(prefixes, tokens)
         members = len(prefixes.embeddings) // len(pairs)
         answers = cross_entropy(logits, targets, reduction="sum") / members
-        yield answers, self._box_loss(lessons, prefixes, frame_of_row) if training else 0.0
+        if not training or prefixes.attention is None:
+            yield answers, 0.0
+            return
+        words = self._word_loss(prefixes, tokens * members, targets) / members
+        yield answers, words + self._box_loss(lessons, prefixes, frame_of_row)
+
+    def _word_loss(self, prefixes: Prefixes, answers: list[list[int]], targets: Tensor) -> Tensor:
+        """`compact`'s prefix must predict the answer's words by itself.
+
+        Without this, its new decoder takes hundreds of steps to start reading the prefix, and a training
+        that stops early never learns where things are.
+        """
+        lengths = targets.new_tensor([len(answer) + 1 for answer in answers])  # with the end token
+        summed = prefixes.embeddings.float().sum(dim=1) / PREFIX_SCALE  # [members * rows, width]
+        logits = summed @ self.model.decoder.lm_head.weight.T
+        return cross_entropy(logits.repeat_interleave(lengths, dim=0), targets, reduction="sum")
 
     def _box_loss(
         self, lessons: Sequence[Lesson], prefixes: Prefixes, frame_of_row: Tensor
@@ -89,4 +104,4 @@ class PrefixLearner:
         named = torch.stack([boxes.named_in(question) for lesson in lessons for question, _ in lesson.pairs])
         wanted = (heat[frame_of_row] @ named.to(self._device)[..., None])[..., 0]  # [rows, patches]
         strayed = -(attention * wanted / wanted.sum(dim=1, keepdim=True).clamp(min=1e-6)).sum(dim=(1, 2))
-        return (_DETECTION_WEIGHT * missed @ labelled + _ATTENTION_WEIGHT * strayed).mean()
+        return (missed @ labelled + _ATTENTION_WEIGHT * strayed).mean()

@@ -10,10 +10,11 @@ from vqagate.backbones.tuned.encoders import Questions
 from vqagate.backbones.tuned.network import Prefixes
 
 DETECTORS = 24
+PREFIX_SCALE = 0.1  # near that of the decoder's own embeddings
 _MEMBERS = 4
 _WIDTH = 128
 _PLACES = 6
-_CHANNEL_DROP, _WHAT_DROP = 0.4, 0.6
+_CHANNEL_DROP, _WHAT_DROP = 0.4, 0.3
 
 
 def small_decoder(tokenizer: Any) -> Any:
@@ -56,7 +57,7 @@ class CompactBridge(nn.Module):
         seen, detections, attention = (torch.stack(parts) for parts in zip(*readings, strict=True))
         # Each member must get the answer right alone. Their mean then errs less than any of them.
         seen = seen if self.training else seen.mean(dim=0, keepdim=True)
-        embeddings = 0.1 * torch.stack([asked.expand_as(seen), seen], dim=2).flatten(0, 1)
+        embeddings = PREFIX_SCALE * torch.stack([asked.expand_as(seen), seen], dim=2).flatten(0, 1)
         return Prefixes(
             embeddings, embeddings.new_ones(embeddings.shape[:2], dtype=torch.bool), detections, attention
         )
@@ -100,9 +101,9 @@ class _Reader(nn.Module):
         attention = scores.float().log_softmax(dim=1)
         attended = (attention.exp().to(hidden.dtype) @ hidden)[frame_of_row, rows]
         parts = [
-            self.what(torch.cat([attended, hidden.mean(dim=1)[frame_of_row]], dim=1)),
+            2 * self.what(torch.cat([attended, hidden.mean(dim=1)[frame_of_row]], dim=1)),
             self.present(4 * present - 1)[frame_of_row],
-            self.where(attention.exp() @ places),
+            2 * self.where(attention.exp() @ places),
         ]
         seen = (torch.stack(parts, dim=1) * self.gates(asked).sigmoid().unflatten(1, (3, _WIDTH))).sum(dim=1)
         return seen, detections, attention

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vqagate.errors import DataError, InputError
-from vqagate.evaluation.tables import Place
 from vqagate.gate.question import checked_question
 from vqagate.media import open_frame
+from vqagate.tables import Place
 
 _FAULTS_SHOWN = 10
 

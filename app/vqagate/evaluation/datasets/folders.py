@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vqagate.errors import DataError
 from vqagate.evaluation.datasets.example import Example
-from vqagate.evaluation.tables import Place, read_lines
+from vqagate.tables import Place, read_lines
 
 
 class Split(StrEnum):

@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from vqagate.errors import DataError
 from vqagate.evaluation.datasets.example import Example, refuse_faults
 from vqagate.evaluation.datasets.selection import stable_number
-from vqagate.evaluation.tables import Text, read_rows
 from vqagate.limits import MAX_QUESTION_CHARS
+from vqagate.tables import Text, read_rows
 
 SHIPPED = Path(__file__).with_name("paraphrases.csv")
 MAX_SLOTS = 3

@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from vqagate.evaluation.datasets.example import Example
-from vqagate.evaluation.tables import Text, read_rows
 from vqagate.limits import MAX_ANSWER_CHARS
+from vqagate.tables import Text, read_rows
 
 
 class _Row(BaseModel):

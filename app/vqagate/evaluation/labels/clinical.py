@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from vqagate.evaluation.labels.reading import COPULAS, Reading
-from vqagate.evaluation.labels.vocabulary import Concept, Mention, Vocabulary
-from vqagate.evaluation.labels.yes_no import verdict
+from vqagate.language.reading import COPULAS, Reading
+from vqagate.language.vocabulary import Concept, Mention, Vocabulary
+from vqagate.language.yes_no import verdict
 from vqagate.scoring.tokens import stem, words
 
 

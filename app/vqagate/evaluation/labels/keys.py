@@ -2,8 +2,8 @@
 
 import re
 
-from vqagate.evaluation.labels.reading import COPULAS, Reading
-from vqagate.evaluation.labels.vocabulary import Vocabulary
+from vqagate.language.reading import COPULAS, Reading
+from vqagate.language.vocabulary import Vocabulary
 
 _VERDICT = re.compile(r"\s*(yes|no)\s*(?:[,.;:!]|$)", re.IGNORECASE)
 _COPULA = re.compile(rf"\b(?:{'|'.join(sorted(COPULAS))})\b", re.IGNORECASE)

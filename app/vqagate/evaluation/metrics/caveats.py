@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from vqagate.evaluation.assessment import Label, RowResult
+from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.labels import Label
 from vqagate.evaluation.metrics.summary import Figures
 from vqagate.evaluation.runs.survey import Survey
 
@@ -12,14 +13,20 @@ _ENOUGH_OF_A_CLASS = 10
 _CASES_NAMED = 10
 
 
+def training_warning(survey: Survey) -> str | None:
+    if not (seen := survey.seen_in_training):
+        return None
+    named = ", ".join(sorted(filter(None, seen))[:_CASES_NAMED])
+    return (
+        f"Warning: {seen.total()} of {survey.rows} rows come from cases that the backbone was trained or "
+        f"validated on{f' ({named})' if named else ''}, so these figures are too good."
+    )
+
+
 def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
-    if seen := survey.seen_in_training:
-        named = ", ".join(sorted(filter(None, seen))[:_CASES_NAMED])
-        yield (
-            f"Warning: {seen.total()} of {total} rows come from cases that the backbone was trained or "
-            f"validated on{f' ({named})' if named else ''}, so these figures are too good."
-        )
+    if warning := training_warning(survey):
+        yield warning
     if failed := figures["failed_rows"]:
         yield f"{failed} of {total} rows failed. They count as abstentions, and rank as the least certain."
     for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):

@@ -11,7 +11,7 @@ from vqagate.errors import InputError
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.report import plots
 from vqagate.evaluation.study import RunResult, Study
-from vqagate.gate.methods import METHODS, Method
+from vqagate.gate.methods import SCORES, Method
 from vqagate.media import open_frame
 
 _WRONG_ANSWERS_SHOWN = 8
@@ -35,8 +35,8 @@ def render_page(study: Study, featured_method: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    sections = [_section(study, run, METHODS[featured_method]) for run in study.runs]
-    return environment.get_template("page.html").render(study=study, sections=sections, known=METHODS)
+    sections = [_section(study, run, SCORES[featured_method]) for run in study.runs]
+    return environment.get_template("page.html").render(study=study, sections=sections, known=SCORES)
 
 
 def _section(study: Study, run: RunResult, preferred: Method) -> _Section:

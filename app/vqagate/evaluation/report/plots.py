@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 from vqagate.evaluation.metrics.bootstrap import Floats
 from vqagate.evaluation.metrics.ranking import Ranking
 from vqagate.evaluation.study import RunResult
-from vqagate.gate.methods import METHOD_NAMES, Method
+from vqagate.gate.methods import SCORES, Method
 from vqagate.scoring.snne import PAPER_SAMPLES
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00")
-_RIGHT, _WRONG, _GUIDE = "#0072b2", "#d55e00", "#888888"
+COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00", "#6a3d9a")
+_RIGHT, _WRONG, GUIDE = "#0072b2", "#d55e00", "#888888"
 _CURVE_POINTS = 200
-_STYLE: Any = {
+STYLE: Any = {
     "svg.hashsalt": "vqagate",
     "font.size": 9,
     "axes.spines.top": False,
@@ -27,7 +27,7 @@ _STYLE: Any = {
 }
 
 
-@rc_context(_STYLE)
+@rc_context(STYLE)
 def curves(run: RunResult) -> bytes:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     rejection, risk = figure.subplots(1, 2)
@@ -42,14 +42,14 @@ def curves(run: RunResult) -> bytes:
 
     for method in run.methods:
         ranking = Ranking(_ranks(run, method))
-        colour = _COLOURS[METHOD_NAMES.index(method.name) % len(_COLOURS)]
+        colour = COLOURS[list(SCORES).index(method.name) % len(COLOURS)]
         draw(ranking, ranking, method.title, colour)
         figures = run.figures["methods"][method.name]
         if figures["served_rows"]:
             risk.plot(figures["coverage"], figures["served_error_rate"], "o", color=colour, clip_on=False)
     chance = Ranking(np.zeros(len(wrong)))
-    draw(Ranking(-overlap), Ranking(wrong), "Best possible", _GUIDE, "--")
-    draw(chance, chance, "Chance", _GUIDE, ":")
+    draw(Ranking(-overlap), Ranking(wrong), "Best possible", GUIDE, "--")
+    draw(chance, chance, "Chance", GUIDE, ":")
 
     rejection.set(
         title="Performance–rejection", xlabel="Share rejected", ylabel="ROUGE-L of the answers kept"
@@ -58,11 +58,11 @@ def curves(run: RunResult) -> bytes:
     for axes in (rejection, risk):
         axes.set(xlim=(0, 1), ylim=(-0.02, 1.02))
     figure.legend(loc="outside right upper", frameon=False)
-    return _svg(figure)
+    return svg(figure)
 
 
-@rc_context(_STYLE)
-def histograms(run: RunResult, thresholds: dict[str, float]) -> bytes:
+@rc_context(STYLE)
+def histograms(run: RunResult, thresholds: dict[str, float | None]) -> bytes:
     columns = 4
     lines = math.ceil((len(run.methods) + 1) / columns)  # one panel more, for the legend
     figure = Figure(figsize=(11, 2.3 * lines), layout="constrained")
@@ -73,10 +73,10 @@ def histograms(run: RunResult, thresholds: dict[str, float]) -> bytes:
     key = figure.add_subplot(lines, columns, len(run.methods) + 1)
     key.legend(*figure.axes[0].get_legend_handles_labels(), loc="center left", frameon=False)
     key.set_axis_off()
-    return _svg(figure)
+    return svg(figure)
 
 
-def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, threshold: float) -> None:
+def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, threshold: float | None) -> None:
     scored = np.isfinite(ranks)
     lowest, highest = method.score_range(5 if method.perturbs else PAPER_SAMPLES)
     ends = ranks[scored].min(initial=lowest), ranks[scored].max(initial=highest)
@@ -88,7 +88,8 @@ def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, thr
         color=[_RIGHT, _WRONG],
         label=["Right answers", "Wrong answers"],
     )
-    axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="Abstains from here up")
+    if threshold is not None:
+        axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="Abstains from here up")
     axes.set(title=method.title, ylabel="Rows")
     axes.locator_params(axis="y", integer=True, nbins=4)
 
@@ -97,7 +98,7 @@ def _ranks(run: RunResult, method: Method) -> Floats:
     return np.array([row.outcomes[method.name].rank for row in run.rows])
 
 
-def _svg(figure: Figure) -> bytes:
+def svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(
         buffer, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from vqagate.configuration import Configuration, differences
 from vqagate.errors import DataError
-from vqagate.evaluation.runs.configuration import differences
-from vqagate.evaluation.runs.rows import Configuration, RunRow, read_run
+from vqagate.evaluation.runs.rows import RunRow, read_run
 
 _ROW_START = b'{"format_version":'
 

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
+from vqagate.configuration import Configuration
 from vqagate.errors import ModelError, VqagateError
 from vqagate.evaluation.datasets import Example
 from vqagate.evaluation.datasets.selection import stable_number
-from vqagate.evaluation.runs.rows import Configuration, RunRow
+from vqagate.evaluation.runs.rows import RunRow
 from vqagate.gate.gate import Gate
 from vqagate.gate.methods import Method
 from vqagate.media import open_frame

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue
+from pydantic import BaseModel, BeforeValidator, Field
 
+from vqagate.configuration import Configuration
 from vqagate.errors import DataError
-from vqagate.evaluation.tables import Place, Text, json_objects, validated
 from vqagate.records import Completion, Draw, PerturbedAnswer, Unfamiliar
+from vqagate.tables import Place, Text, json_objects, validated
 
 FORMAT_VERSION = 1
 MAX_RUN_SAMPLES = 1000
 MAX_RUN_TEXT_CHARS = 20_000
 
-Configuration = dict[str, JsonValue]
 _Bounded = Annotated[Text, Field(max_length=MAX_RUN_TEXT_CHARS)]
 _Sample = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
 

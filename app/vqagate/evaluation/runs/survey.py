@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from vqagate.configuration import Configuration
 from vqagate.errors import DataError
-from vqagate.evaluation.runs.rows import Configuration, read_run
+from vqagate.evaluation.runs.rows import read_run
 from vqagate.gate.methods import Method
 
 
@@ -17,6 +18,9 @@ class Survey:
     has_samples: bool
     has_perturbed_answers: bool
     seen_in_training: Counter[str | None]  # rows, by case
+    rows_without_case: int
+    has_frames: bool
+    has_types: bool
 
     def lacks(self, method: Method) -> str | None:
         """Why the method cannot score this run."""
@@ -32,16 +36,22 @@ class Survey:
 
 def survey_run(path: Path) -> Survey:
     rows, has_samples, has_perturbed_answers = 0, False, False
+    caseless, has_frames, has_types = 0, False, False
     configurations: list[Configuration | None] = []
     seen: Counter[str | None] = Counter()
     for _, row in read_run(path):
         if row.seen_in_training:
             seen[row.case] += 1
         rows += 1
+        caseless += row.case is None
+        has_frames |= row.image_path is not None
+        has_types |= row.type is not None
         has_samples |= len(row.generated_answers) >= 2
         has_perturbed_answers |= bool(row.perturbed_answers)
         if row.configuration not in configurations:
             configurations.append(row.configuration)
     if not rows:
         raise DataError(f"{path} holds no rows.")
-    return Survey(path, rows, configurations, has_samples, has_perturbed_answers, seen)
+    return Survey(
+        path, rows, configurations, has_samples, has_perturbed_answers, seen, caseless, has_frames, has_types
+    )

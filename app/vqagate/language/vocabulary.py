@@ -1,4 +1,4 @@
-"""The concepts that the clinical label knows, and their wordings."""
+"""The concepts that are known by name, and their wordings."""
 
 import re
 import tomllib
@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from vqagate.errors import DataError
-from vqagate.evaluation.labels.tokens import tokenize
-from vqagate.evaluation.tables import read_lines, validated
+from vqagate.language.tokens import tokenize
+from vqagate.tables import read_lines, validated
 
 SHIPPED = Path(__file__).with_name("vocabulary.toml")
 _NUMBER = re.compile(r"\d+(\.\d+)?")

@@ -1,7 +1,7 @@
 """Whether an answer says yes or no, in that word or by restating the question."""
 
-from vqagate.evaluation.labels.reading import Reading
-from vqagate.evaluation.labels.tokens import MARKS
+from vqagate.language.reading import Reading
+from vqagate.language.tokens import MARKS
 
 _WORDS = {"yes": True, "yeah": True, "yep": True, "no": False, "nope": False}
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from vqagate.evaluation.labels.tokens import MARKS, SENTENCE_MARKS, tokenize
-from vqagate.evaluation.labels.vocabulary import Concept, Mention, Vocabulary
+from vqagate.language.tokens import MARKS, SENTENCE_MARKS, tokenize
+from vqagate.language.vocabulary import Concept, Mention, Vocabulary
 from vqagate.scoring.tokens import stem
 
 COPULAS = frozenset({"is", "are", "was", "were"})
@@ -66,7 +66,7 @@ class Reading:
             start, end = self._bounds(cue.start, _CLAUSE_ENDS)
             if cue.start not in inside:
                 denied.update(range(cue.stop, end))
-            after_copula = cue.start > start and self.tokens[cue.start - 1] in COPULAS
+            after_copula = cue.start > start and self.tokens[cue.start - 1] in {*COPULAS, "can"}
             rest = self.tokens[cue.stop : end]
             if after_copula and (all(map(self.vocabulary.is_filler, rest)) or _BEING_THERE & set(rest[:2])):
                 denied.update(range(start, cue.start))

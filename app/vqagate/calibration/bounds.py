@@ -1,0 +1,60 @@
+"""Tests of the hypothesis "more than this share of served answers are wrong"."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, logsumexp
+
+Floats = NDArray[np.float64]
+
+# The share of its wealth that each bettor would lose on a wholly wrong case, and what each starts with.
+_STAKES = np.array([1.0, 0.9, 0.75, 0.5, 0.3, 0.15, 0.07])
+_ENDOWMENTS = np.array([0.3, 0.2, 0.15, 0.15, 0.1, 0.06, 0.04])
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One entry for each independent draw, a case or a row, in an order that owes nothing to the results."""
+
+    rows: Floats
+    served: Floats
+    wrong: Floats  # among the served
+
+    def repeated(self, times: float) -> "Tally":
+        """As if there were that many times the draws, and they went on as these do."""
+        size = round(times * len(self.rows))
+        return Tally(*(np.resize(values, size) for values in (self.rows, self.served, self.wrong)))
+
+
+def p_value(tally: Tally, max_risk: float) -> float:
+    if not tally.served.any():
+        return 1.0
+    if (tally.rows == 1).all():
+        return float(bdtr(int(tally.wrong.sum()), int(tally.served.sum()), max_risk))
+    # A case's excess lies in [-max_risk, 1 - max_risk], and its mean is positive when the hypothesis holds.
+    # Betting against it then loses on average, so by Ville's inequality wealth seldom reaches 1 / p.
+    excess = (tally.wrong - max_risk * tally.served) / tally.rows
+    factors = 1 - np.outer(excess, _STAKES / (1 - max_risk))  # [cases, bettors]
+    wealth = logsumexp(np.log(factors.clip(min=1e-300)).cumsum(axis=0), b=_ENDOWMENTS, axis=1)
+    return min(1.0, math.exp(-wealth.max()))
+
+
+def fallback_test(p_values: Sequence[float], shares: Sequence[float], alpha: float) -> list[bool]:
+    """Wiens's fallback procedure: which hypotheses are rejected, with family-wise error at most `alpha`.
+
+    Each has its own share of `alpha`, and inherits what the one before it had if that was rejected.
+    """
+    rejected, level = [], 0.0
+    for p, share in zip(p_values, shares, strict=True):
+        level += alpha * share
+        rejected.append(level > 0 and p <= level)
+        level *= rejected[-1]
+    return rejected
+
+
+def fewest_draws(max_risk: float, alpha: float) -> int:
+    """With fewer, no method can give the bound, even if it sees no error."""
+    return math.ceil(math.log(alpha) / math.log(1 - max_risk))

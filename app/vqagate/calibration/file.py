@@ -1,0 +1,97 @@
+"""The calibration file, format 1 (docs/calibration.md)."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from vqagate.calibration.question_types import QuestionType
+from vqagate.calibration.scorer import Scorer
+from vqagate.errors import DataError
+from vqagate.limits import MIB
+from vqagate.tables import read_lines, validated
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 16 * MIB
+
+Scope = Literal["new-cases", "these-cases"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Certificate(BaseModel):
+    """The bound on the error among served answers. It speaks of many answers, never of one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    max_risk: float
+    confidence: float
+    scope: Scope
+    statement: str
+
+
+class Counts(BaseModel):
+    rows: int
+    served: int
+    wrong: int  # among the served
+
+
+class Calibration(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    version: int = FORMAT_VERSION
+    certified: bool
+    scope: Scope
+    max_risk: float = Field(gt=0, lt=1)
+    confidence: float = Field(gt=0, lt=1)
+    statement: str
+    coverage: Share  # this, `risk` and the counts are of the rows that were not fitted on
+    risk: Share | None = None
+    label: str
+    notes: list[str] = []
+    fitted_rows: int
+    tested: Counts
+    by_case: dict[str, Counts] = {}
+    by_type: dict[str, Counts] = {}
+    # How the run was recorded; None when it does not say.
+    configuration: dict[str, JsonValue] | None = None
+    scored_with: dict[str, JsonValue]
+    scorer: Scorer
+    thresholds: dict[str, Share]  # by question type, or else under "all"
+    score_quantiles: list[Share]
+    question_types: list[QuestionType] = []
+
+    @property
+    def certificate(self) -> Certificate:
+        return Certificate(**self.model_dump(include=set(Certificate.model_fields)))
+
+    def write(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def state_bound(max_risk: float, confidence: float, scope: Scope) -> str:
+    bound = f"With {percent(confidence)} confidence, at most {percent(max_risk)} of served answers are wrong"
+    if scope == "new-cases":
+        return f"{bound}, on new cases like those of the calibration."
+    return f"{bound}, on these cases only: it says nothing of another operation."
+
+
+def percent(share: float) -> str:
+    return f"{round(100 * share, 6):g}%"
+
+
+def read_calibration(path: Path) -> Calibration:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise DataError(f"{path} is larger than {MAX_FILE_BYTES // MIB} MB, so it is no calibration file.")
+    try:
+        fields = json.loads("".join(read_lines(path)))
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or not isinstance(version := fields.get("version"), int):
+        raise DataError(f"{path} is not a calibration file. `vqagate calibrate` writes one.")
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"{path}: calibration format {version} is newer than this vqagate reads ({FORMAT_VERSION}). "
+            "Upgrade it."
+        )
+    return validated(Calibration, fields, path)

@@ -1,0 +1,88 @@
+"""What decides a gate's answers and scores. Runs record it, and a calibration holds only under the same."""
+
+import json
+from collections.abc import Collection, Mapping
+
+from pydantic import JsonValue
+
+from vqagate.calibration.file import Calibration
+from vqagate.errors import SetupError
+from vqagate.gate.methods import Method
+from vqagate.guard import RULES_VERSION
+from vqagate.records import Aligners, Backbone
+from vqagate.settings import Settings
+
+Configuration = dict[str, JsonValue]
+
+_DRAWING = {
+    "profile",  # it decides whether frames are split into tiles
+    "backbone",
+    "system_prompt",
+    "samples",
+    "answer_temperature",
+    "temperature",
+    "top_k",
+    "top_p",
+    "max_new_tokens",
+}
+_BOUND = _DRAWING | {"weights", "precision", "paraphraser"}
+
+
+def describe_settings(settings: Settings, perturbs: bool) -> Configuration:
+    """The part that is known before any model loads."""
+    paraphraser = settings.paraphraser if perturbs else None
+    return {**settings.model_dump(mode="json", include=_DRAWING), "paraphraser": paraphraser}
+
+
+def describe_backbone(backbone: Backbone) -> Configuration:
+    return {"weights": backbone.fingerprint, "precision": backbone.precision}
+
+
+def describe_scoring(settings: Settings, aligners: Aligners, methods: Collection[Method]) -> Configuration:
+    description: Configuration = {"guard_rules": RULES_VERSION}
+    for role in sorted({role for method in methods for role in method.aligners}):
+        description[f"{role}_model"] = settings.aligner_models[role]
+        description[f"{role}_weights"] = aligners.identify(role)
+    return description
+
+
+def bound_part(recorded: Configuration | None, perturbs: bool) -> Configuration | None:
+    """Of a run's configuration, what a calibration depends on. None unless it names the weights."""
+    if not recorded or not recorded.get("weights"):
+        return None
+    return {
+        name: value
+        for name, value in recorded.items()
+        if name in _BOUND and (perturbs or name != "paraphraser")
+    }
+
+
+def differences(recorded: Mapping[str, JsonValue], current: Mapping[str, JsonValue]) -> list[str]:
+    return [
+        f"{name} was {json.dumps(recorded.get(name))} and is now {json.dumps(value)}"
+        for name, value in current.items()
+        if recorded.get(name) != value
+    ]
+
+
+def require_same(calibration: Calibration, current: Configuration) -> None:
+    """Of `current`, compares what the calibration records. A model may move, so its weights identify it."""
+    recorded = {**(calibration.configuration or {}), **calibration.scored_with}
+    moved = {
+        name
+        for name in current
+        if (weights := _weights_of(name))
+        and current.get(weights, recorded.get(weights)) == recorded.get(weights)
+    }
+    comparable = {name: value for name, value in current.items() if name in recorded and name not in moved}
+    if changed := differences(recorded, comparable):
+        raise SetupError(
+            f"The calibration belongs to another configuration: {'; '.join(changed)}. "
+            "Restore that, or run `generate` and `calibrate` again under this one."
+        )
+
+
+def _weights_of(name: str) -> str | None:
+    return (
+        "weights" if name == "backbone" else name.replace("_model", "_weights") if "_model" in name else None
+    )

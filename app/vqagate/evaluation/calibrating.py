@@ -1,0 +1,147 @@
+"""From a labelled run to a calibration: the work of `calibrate`, apart from what it prints."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqagate.calibration.bounds import fewest_draws
+from vqagate.calibration.drift import summarize_scores
+from vqagate.calibration.file import Calibration, Counts, Scope, percent, state_bound
+from vqagate.calibration.question_types import QuestionType, fit_types, type_of
+from vqagate.calibration.scorer import fit_scorer
+from vqagate.calibration.search import ALL, FIT_SHARE, Rows, Search, number_draws
+from vqagate.configuration import Configuration
+from vqagate.evaluation.observations import Observation
+from vqagate.gate.guarded import HIGHEST_RISK
+from vqagate.records import SentenceEncoder
+
+# The split is fixed, so that nobody can try splits until one passes.
+_SEED = 0
+_UNLIKE_ANY_TYPE = "(unlike any type)"
+
+
+@dataclass(frozen=True)
+class Goal:
+    max_risk: float
+    confidence: float
+    scope: Scope
+    by_type: bool
+    label: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    configuration: Configuration | None
+    scored_with: Configuration
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    calibration: Calibration
+    tested: Rows
+    advice: list[str]  # when nothing was certified
+
+
+def calibrate(
+    observations: Sequence[Observation], goal: Goal, provenance: Provenance, encoder: SentenceEncoder
+) -> Calibrated:
+    units: list[Hashable] = [
+        each.case if goal.scope == "new-cases" and each.case else number
+        for number, each in enumerate(observations)
+    ]
+    draws, fitted = number_draws(units, _SEED)
+    fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
+    servable = [(each.signals, each.wrong) for each in fitting if each.signals]
+    scorer = fit_scorer([signals for signals, _ in servable], [wrong for _, wrong in servable])
+    types, groups = _group(observations, fitting, encoder) if goal.by_type else ([], [ALL] * len(units))
+    scores = np.array([scorer.score(each.signals) if each.signals else math.inf for each in observations])
+    rows = Rows(scores, np.array([each.wrong for each in observations]), draws, np.array(groups))
+    tested = rows.where(~fitted)
+    known = rows.groups != _UNLIKE_ANY_TYPE
+    search = Search(rows.where(fitted & known), tested, goal.max_risk, 1 - goal.confidence)
+    thresholds = search.thresholds()
+
+    served = tested.served_by(thresholds)
+    counts = _count(tested, served)
+    cases = np.array([each.case or "" for each in observations])[~fitted]
+    calibration = Calibration(
+        certified=bool(thresholds),
+        scope=goal.scope,
+        max_risk=goal.max_risk,
+        confidence=goal.confidence,
+        statement=state_bound(goal.max_risk, goal.confidence, goal.scope)
+        if thresholds
+        else "Nothing is certified.",
+        coverage=counts.served / max(1, counts.rows),
+        risk=counts.wrong / counts.served if counts.served else None,
+        label=goal.label,
+        notes=provenance.notes,
+        fitted_rows=len(fitting),
+        tested=counts,
+        by_case=_count_by(filter(None, np.unique(cases)), cases, tested, served),
+        by_type=_count_by(np.unique(tested.groups), tested.groups, tested, served) if types else {},
+        configuration=provenance.configuration,
+        scored_with=provenance.scored_with,
+        scorer=scorer,
+        thresholds=thresholds,
+        score_quantiles=summarize_scores(scores.clip(max=HIGHEST_RISK).tolist()),
+        question_types=types,
+    )
+    return Calibrated(calibration, tested, [] if thresholds else _advise(search, goal, len(set(units))))
+
+
+def _group(
+    observations: Sequence[Observation], fitting: Sequence[Observation], encoder: SentenceEncoder
+) -> tuple[list[QuestionType], list[str]]:
+    """A row counts under the type that the service would give its question, not under its own."""
+    questions = list(dict.fromkeys(each.question for each in observations))
+    embedding_of = dict(zip(questions, encoder.embed(questions), strict=True))
+    named = list(dict.fromkeys((each.question, (each.type or "untyped").casefold()) for each in fitting))
+    types = fit_types(
+        np.array([embedding_of[question] for question, _ in named]), [name for _, name in named]
+    )
+    group_of = {
+        question: type_of(vector, types) or _UNLIKE_ANY_TYPE for question, vector in embedding_of.items()
+    }
+    return types, [group_of[each.question] for each in observations]
+
+
+def _count(rows: Rows, served: NDArray[np.bool_]) -> Counts:
+    return Counts(rows=len(served), served=int(served.sum()), wrong=int((served & rows.wrong).sum()))
+
+
+def _count_by(
+    names: Iterable[str], of_row: NDArray[np.str_], rows: Rows, served: NDArray[np.bool_]
+) -> dict[str, Counts]:
+    return {str(name): _count(rows.where(of_row == name), served[of_row == name]) for name in names}
+
+
+def _advise(search: Search, goal: Goal, draws: int) -> list[str]:
+    unit = "cases" if goal.scope == "new-cases" else "rows"
+    fewest, advice = fewest_draws(goal.max_risk, search.alpha), []
+    if (tested := len(np.unique(search.testing.draws))) < fewest:
+        advice.append(
+            f"A bound of {percent(goal.max_risk)} needs at least {fewest} {unit} to test on, even with no "
+            f"error, so at least {math.ceil(fewest / (1 - FIT_SHARE))} in all. "
+            f"This run has {draws}, and tests on {tested}."
+        )
+    if growth := search.growth_needed():
+        advice.append(
+            f"If further {unit} were like these, about {math.ceil(draws * growth)} in all would do."
+        )
+    elif tested:
+        advice.append(f"More {unit} like these would not help: too many of the surest answers are wrong.")
+    if risk := search.least_certifiable_risk():
+        advice.append(
+            f"This run would pass --max-risk {risk:g}. A bound that is chosen after seeing the data is less "
+            "sure than it says, so confirm it on fresh data."
+        )
+    if goal.scope == "new-cases" and tested < fewest:
+        advice.append("--scope these-cases needs fewer cases, but says nothing of another operation.")
+    if not goal.by_type:
+        advice.append("If the model is good at some types of question, --by-type can certify those alone.")
+    return advice

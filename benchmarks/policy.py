@@ -1,0 +1,53 @@
+"""What the guarded policy adds to a request, beside the paper's policy in one run.
+
+    python benchmarks/policy.py DATASET.jsonl [--rows 20]
+
+Both policies decide on the same draw, from the decoded frame on. The frame cache is off.
+"""
+
+import argparse
+import random
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from common import machine, seconds, verdict
+
+from vqagate import wiring
+from vqagate.evaluation.datasets import read_dataset
+from vqagate.gate.guarded import GuardedPolicy
+from vqagate.gate.paper import PaperPolicy
+from vqagate.media import open_frame
+from vqagate.settings import load_settings
+
+TARGET = 0.25
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--rows", type=int, default=20)
+    arguments = parser.parse_args()
+    settings = wiring.resolve(load_settings().model_copy(update={"frame_cache_mb": 0}))
+    gate = wiring.build_warm_gate(settings)
+
+    drawing, paper, guarded = [], [], []
+    for seed, row in enumerate(random.Random(0).sample(read_dataset(arguments.dataset), arguments.rows)):
+        frame, started = open_frame(row.image), time.perf_counter()
+        draw = gate.draw(frame, row.question, [gate.method], seed)
+        drawing.append(time.perf_counter() - started)
+        for times, policy in ((paper, PaperPolicy()), (guarded, GuardedPolicy())):
+            times.append(seconds(partial(gate.score, draw, gate.method, policy=policy)))
+
+    without, with_guard = (fmean(drawing) + fmean(times) for times in (paper, guarded))
+    added = with_guard / without - 1
+    print(f"{settings.backbone}, {gate.backbone.precision}; {machine()}; {arguments.rows} rows")
+    print(f"A request takes {without:.3f} s under paper and {with_guard:.3f} s under guarded, on average.")
+    print(f"The guard adds {added:.0%} (target {TARGET:.0%}: {verdict(added <= TARGET)}).")
+    return int(added > TARGET)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""A calibration in the service: whose it is, what states its bound, and drift."""
+
+import json
+import math
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.calibrations import OPPOSITE, calibration, honest_run
+from tests.support.images import scene
+from tests.support.paths import CASES
+from tests.support.service import ask, serving
+from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
+from vqagate import wiring
+from vqagate.calibration.drift import FEWEST
+from vqagate.calibration.file import read_calibration
+from vqagate.errors import DataError, SetupError
+from vqagate.settings import Settings, load_settings
+
+BODY = {"question": QUESTION, "answer": ANSWER, "samples": [ANSWER] * 20}
+
+
+@pytest.fixture
+def path(calibrate, configuration, tmp_path):
+    assert calibrate(honest_run(200, 5, configuration=configuration), "--scope", "these-cases")[0] == 0
+    return tmp_path / "calibration.json"
+
+
+def test_the_bound_is_stated_for_a_frame_and_never_for_samples_made_elsewhere(path):
+    with serving(gate=wiring.build_gate(Settings(calibration=path)), calibration=path) as client:
+        info, decision = client.get("/v1/info").json(), ask(client).json()
+        scored = [
+            client.post("/v1/score", json=BODY | {"policy": name}).json() for name in (None, "calibrated")
+        ]
+    assert (info["policy"], info["calibration"]["configuration_recorded"]) == ("calibrated", True)
+    assert decision["answer"] == ANSWER
+    assert decision["certificate"].items() <= info["calibration"].items()
+    assert (decision["certificate"]["max_risk"], decision["certificate"]["scope"]) == (0.1, "these-cases")
+    assert [(each["answer"], "certificate" in each) for each in scored] == [(ANSWER, False)] * 2
+
+
+def test_a_file_without_a_configuration_decides_but_states_no_bound(calibrate, tmp_path):
+    calibrate(honest_run(200, 5), "--scope", "these-cases")
+    path = tmp_path / "calibration.json"
+    with serving(gate=wiring.build_gate(Settings(calibration=path)), calibration=path) as client:
+        assert client.get("/v1/info").json()["calibration"]["configuration_recorded"] is False
+        assert "certificate" not in ask(client).json()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("system_prompt", "Be brief."),
+        ("samples", 10),
+        ("temperature", 0.7),
+        ("answer_temperature", 0.0),
+        ("top_p", 0.8),
+        ("max_new_tokens", 32),
+        ("entailment_model", "another/model"),
+        ("multilingual_model", "another/model"),
+    ],
+)
+def test_another_setting_is_refused_by_name(path, name, value):
+    with pytest.raises(SetupError, match=f"{name} was"):
+        wiring.build_gate(Settings(calibration=path, **{name: value}))
+
+
+@pytest.mark.parametrize(("attribute", "named"), [("fingerprint", "weights"), ("precision", "precision")])
+def test_other_weights_under_the_same_name_are_refused(path, monkeypatch, attribute, named):
+    monkeypatch.setattr(ScriptedBackbone, attribute, "changed")
+    with pytest.raises(SetupError, match=f'{named} was .* and is now "changed"'):
+        wiring.build_gate(Settings(calibration=path))
+
+
+def test_other_guard_rules_are_refused(path):
+    path.write_text(path.read_text().replace('"guard_rules": 1', '"guard_rules": 0'))
+    with pytest.raises(SetupError, match="guard_rules was 0"):
+        wiring.build_gate(Settings(calibration=path))
+
+
+def test_the_same_weights_in_another_folder_are_accepted(path):
+    moved = {"backbone": "/elsewhere/model", "entailment_model": "/elsewhere/nli-deberta-v3-small"}
+    assert wiring.build_gate(Settings(calibration=path, **moved)).certificate is not None
+
+
+def test_an_uncertified_file_is_refused(calibrate, tmp_path):
+    calibrate(honest_run(20, 5))
+    with pytest.raises(SetupError, match="certifies nothing"):
+        wiring.build_gate(Settings(calibration=tmp_path / "calibration.json"))
+
+
+@pytest.mark.parametrize("other", ["POLICY=paper", "THRESHOLD=-3.2", "RISK_THRESHOLD=0.4"])
+def test_a_setting_that_would_void_the_bound_is_refused(monkeypatch, other):
+    monkeypatch.setenv("VQAGATE_CALIBRATION", "calibration.json")
+    monkeypatch.setenv(*f"VQAGATE_{other}".split("="))
+    with pytest.raises(SetupError, match=other.split("=")[0]):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not a calibration file"),
+        ("[" * 100_000, "not a calibration file"),
+        ('{"version": 2}', "newer"),
+        (json.dumps(calibration().model_dump() | {"thresholds": {"all": math.nan}}), "thresholds.all"),
+    ],
+    ids=["empty", "nested", "newer", "nan"],
+)
+def test_a_bad_file_is_named(tmp_path, text, cause):
+    (tmp_path / "file.json").write_text(text)
+    with pytest.raises(DataError, match=cause):
+        read_calibration(tmp_path / "file.json")
+
+
+def test_a_file_of_format_1_opens_whole_and_decides():
+    path = CASES / "calibration-format-1.json"
+    assert read_calibration(path).model_dump(mode="json") == json.loads(path.read_text())
+    decision = wiring.build_gate(Settings(calibration=path)).ask(scene(), QUESTION)
+    assert (decision.answer, decision.certificate.max_risk) == (ANSWER, 0.1)
+
+
+def test_drift_shows_when_live_scores_move(tmp_path):
+    calibration(score_quantiles=[0.0, 0.1]).write(tmp_path / "file.json")
+    conflicts = iter([0, 2] * FEWEST + [9] * 2 * FEWEST)
+
+    def reply(*_):
+        return [ANSWER, *[OPPOSITE] * next(conflicts), *[ANSWER] * 20][:21]
+
+    def drift_after(requests):
+        for _ in range(requests):
+            ask(client)
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        return next(family.samples[0].value for family in families if family.name == "vqagate_score_drift")
+
+    with serving(ScriptedBackbone(reply), calibration=tmp_path / "file.json") as client:
+        assert math.isnan(drift_after(2))
+        assert drift_after(2 * FEWEST - 2) == 0
+        assert drift_after(2 * FEWEST) == 0.5
