@@ -38,7 +38,8 @@ def _as_text(value: object) -> object:
         return str(value).removesuffix(".0")
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
-    return value.strip() if isinstance(value, str) else value
+    # Text pasted from a document or a web page often has no-break spaces.
+    return value.replace("\xa0", " ").strip() if isinstance(value, str) else value
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]

@@ -26,6 +26,7 @@ SAVED_AS = {
     "empty rows": CSV.replace("\n", "\n,,,\n\n"),
     "empty columns": CSV.replace("\n", ",,\n"),
     "backslashes": CSV.replace("/", "\\"),
+    "no-break spaces": CSV.replace(" ", "\xa0"),
 }
 
 

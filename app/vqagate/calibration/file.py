@@ -85,10 +85,11 @@ def read_calibration(path: Path) -> Calibration:
         raise DataError(f"{path} is larger than {MAX_FILE_BYTES // MIB} MB, so it is no calibration file.")
     try:
         fields = json.loads("".join(read_lines(path)))
-    except (ValueError, RecursionError):
-        fields = None
+    except (ValueError, RecursionError) as error:
+        cause = f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else "too deep"
+        raise DataError(f"{path} is not a calibration file: it is not valid JSON ({cause}).") from None
     if not isinstance(fields, dict) or not isinstance(version := fields.get("version"), int):
-        raise DataError(f"{path} is not a calibration file. `vqagate calibrate` writes one.")
+        raise DataError(f"{path} is not a calibration file: it has no version. `vqagate calibrate` writes one.")
     if version > FORMAT_VERSION:
         raise DataError(
             f"{path}: calibration format {version} is newer than this vqagate reads ({FORMAT_VERSION}). "
