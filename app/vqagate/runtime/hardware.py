@@ -1,5 +1,7 @@
 """What this machine can run, and in which precision."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -58,3 +60,9 @@ def free_memory(device: torch.device) -> int:
         if path.exists() and (limit := path.read_text().strip()).isdigit():
             free = min(free, int(limit) - psutil.Process().memory_info().rss)
     return free
+
+
+def return_freed_memory() -> None:
+    """Loading a model frees hundreds of megabytes, which glibc would keep from the system."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

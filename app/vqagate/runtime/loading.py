@@ -11,7 +11,7 @@ from transformers import AutoConfig
 
 from vqagate.errors import SetupError
 from vqagate.runtime.files import ModelFiles
-from vqagate.runtime.hardware import GIB, choose_dtype, free_memory
+from vqagate.runtime.hardware import GIB, choose_dtype, free_memory, return_freed_memory
 from vqagate.runtime.packed import pack_linear_layers
 
 # Room for activations and the key-value cache beside the weights.
@@ -71,6 +71,7 @@ class Loader:
             if auto_class is not None:
                 self._check_fit(name, auto_class, config, dtype)
             yield folder or self.files.download_weights(name), dtype
+            return_freed_memory()
         except SetupError:
             raise
         except (torch.OutOfMemoryError, MemoryError) as error:
