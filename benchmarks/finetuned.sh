@@ -2,7 +2,9 @@
 # Rebuilds the fine-tuned backbones of docs/results.md under models/, and their runs and reports under runs/.
 # Run it again to resume.
 #
-#     benchmarks/finetuned.sh DATA_FOLDER [STEP...]     (steps: compact, runs, surgicalgpt, pitvqa, lora)
+#     benchmarks/finetuned.sh DATA_FOLDER [STEP...]
+#
+# Steps: compact, runs, runs-vl, certify, surgicalgpt, pitvqa, lora.
 set -euo pipefail
 data=${1:?Name the folder that holds cholec-vqa.}/cholec-vqa
 shift
@@ -26,13 +28,26 @@ study() { # folder, rows a video, methods, flags
     "$vqagate" evaluate "$out"/compact-{in,out}.jsonl --label clinical --methods "$3" --out "$out/report"
 }
 
-for step in ${@:-compact runs surgicalgpt pitvqa lora}; do
+certify() { # trains on two videos, calibrates on a third, and tries the calibration on the last two
+  local out=runs/certified risk
+  "$vqagate" finetune "$data/qa.jsonl" --hold-out VID68,VID73,VID75 --boxes "$data/frames.jsonl" --out models/certified
+  export VQAGATE_BACKBONE=models/certified
+  "$vqagate" generate "$data/qa.jsonl" --cases VID68 --out $out/calibration.jsonl
+  "$vqagate" generate "$data/qa.jsonl" --cases VID73,VID75 --out $out/unseen.jsonl
+  for risk in 0.1 0.2; do
+    if "$vqagate" calibrate $out/calibration.jsonl --scope these-cases --by-type --max-risk $risk --out $out/$risk.json; then
+      VQAGATE_CALIBRATION=$out/$risk.json "$vqagate" evaluate $out/unseen.jsonl --label clinical --methods gate --out $out/$risk
+    fi
+  done
+  unset VQAGATE_BACKBONE
+}
+
+for step in ${@:-compact runs runs-vl certify surgicalgpt pitvqa lora}; do
   case $step in
     compact) for video in "${videos[@]}"; do train compact "$video" --boxes "$data/frames.jsonl"; done ;;
-    runs)
-      study finetuned 100 dse,dse-loose,snne,qa-snne-embedding,qa-snne-entailment,qa-snne-cross-encoder
-      study finetuned-vl 10 vl-uncertainty,snne,qa-snne-entailment --vl-uncertainty
-      ;;
+    runs) study finetuned 100 dse,dse-loose,snne,qa-snne-embedding,qa-snne-entailment,qa-snne-cross-encoder,gate ;;
+    runs-vl) study finetuned-vl 10 vl-uncertainty,snne,qa-snne-entailment,gate --vl-uncertainty ;;
+    certify) certify ;;
     surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 10 ;;
     lora) train lora VID75 --limit 300 --rounds 3 ;;
     *) echo "Unknown step: $step" >&2 && exit 2 ;;
