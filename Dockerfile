@@ -9,17 +9,17 @@ RUN python -m venv /opt/vqagate \
     && /opt/vqagate/bin/pip install -c constraints.txt ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch torchvision
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
-RUN /opt/vqagate/bin/pip install -c constraints.txt .
+RUN /opt/vqagate/bin/pip install -c constraints.txt '.[postgres]'
 
 FROM python:3.11-slim-bookworm
 
 LABEL org.opencontainers.image.description="An uncertainty gate for surgical VQA. Research software, not a medical device."
-# A new named volume takes its owner from this folder, so the gate can download into it.
-RUN useradd --uid 10001 --create-home vqagate && install -d -o vqagate /models
+# A new named volume takes its owner from its folder, so the gate can write to it.
+RUN useradd --uid 10001 --create-home vqagate && install -d -o vqagate /models /data
 COPY --from=build /opt/vqagate /opt/vqagate
-ENV PATH=/opt/vqagate/bin:$PATH VQAGATE_MODELS_DIR=/models
+ENV PATH=/opt/vqagate/bin:$PATH VQAGATE_MODELS_DIR=/models VQAGATE_DATA_DIR=/data
 USER 10001
-VOLUME /models
+VOLUME /models /data
 EXPOSE 8000
 # The first start downloads the weights. The check ignores any proxy that those downloads use.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30m \

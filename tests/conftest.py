@@ -18,6 +18,22 @@ def _no_settings_from_the_shell():
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres
+
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """The settings of an empty audit store of each kind."""
+    if request.param == "sqlite":
+        return {"data_dir": tmp_path / "data"}
+    return {"database_url": request.getfixturevalue("postgres").new_database()}
+
+
+@pytest.fixture(scope="session")
 def cpu_settings():
     from vqagate.settings import Settings
 

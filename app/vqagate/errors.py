@@ -17,12 +17,33 @@ class ModelError(VqagateError):
     """A model gave output that cannot be used."""
 
 
+class BackboneError(ModelError):
+    """The model server failed, or cannot be trusted."""
+
+
+class StoreError(VqagateError):
+    """The audit store failed. What is not on record is not answered."""
+
+
+class DeadlineError(VqagateError):
+    def __init__(self) -> None:
+        super().__init__("The deadline has passed, and a late answer about a moving scene is not given.")
+
+
 class NotFiniteError(ArithmeticError):
     """An aligner returned NaN, so no comparison of meanings can be trusted."""
 
 
 class InputError(VqagateError):
     """The caller's input is refused. `code` is the stable name of the cause."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class UnavailableError(VqagateError):
+    """The gate cannot take the request now, and the caller may try again."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)

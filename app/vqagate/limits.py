@@ -17,4 +17,11 @@ MAX_SAMPLES = 100
 MAX_ASK_BODY_BYTES = 46 * MIB
 # The most samples at their longest, with every character escaped.
 MAX_SCORE_BODY_BYTES = 3 * MIB
-MAX_UPLOAD_SECONDS = 60
+# An upload may stall for this long, and must otherwise keep up this many bytes a second.
+UPLOAD_GRACE_SECONDS = 5
+MIN_UPLOAD_RATE = 128 * 1024
+
+MAX_CHAT_MESSAGES = 1000
+MAX_CHAT_PARTS = 100
+MAX_CASE_CHARS = 200
+MAX_FRAME_INDEX = 1_000_000

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
+
+from vqagate.deadline import Deadline
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,6 +28,7 @@ class Sampling:
     top_p: float
     max_new_tokens: int
     seed: int | None = None
+    deadline: Deadline = field(default_factory=Deadline, compare=False)  # checked between tokens
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,18 @@ class Backbone(Protocol):
         """Which of the two is unlike what it was fine-tuned on."""
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]: ...
+
+
+@runtime_checkable
+class Probed(Protocol):
+    """A backbone in another process. Any thread may call it."""
+
+    fault: str | None  # why it cannot be trusted now
+
+    def require_probe(self) -> None:
+        """Waits for the first probe, and raises if it failed."""
+
+    def close(self) -> None: ...
 
 
 class Paraphraser(Protocol):

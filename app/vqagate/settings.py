@@ -2,13 +2,15 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from vqagate.errors import SetupError
 from vqagate.gate.methods import DEFAULT_METHOD, METHODS, MethodName
@@ -56,14 +58,15 @@ class Settings(BaseSettings):
 
     profile: Profile | None = None
     backbone: str = ""
+    backbone_url: str | None = None
+    backbone_api_key: SecretStr | None = None
+    probe_seconds: float = Field(60, ge=0.1, le=3600)
     embedding_model: str = ""
     entailment_model: str = ""
     cross_encoder_model: str = ""
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     paraphraser: str = ""
     models_dir: Path = Path("models")
-    # The one folder in which the service may keep records. It keeps none at present.
-    data_dir: Path = Path("data")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
@@ -85,7 +88,23 @@ class Settings(BaseSettings):
     risk_threshold: float = Field(RISK_THRESHOLD, gt=0, le=FAULT_RISK)
     calibration: Path | None = None
 
+    data_dir: Path = Path("data")
+    database_url: SecretStr | None = None
+    keep_frames: bool = False
+    frame_retention_days: float = Field(30, gt=0, le=36_500)
+
+    api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    reviewer_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    allow_no_keys: bool = False
+    # In a container, the address on which the host publishes the port. It counts in place of --host.
+    published_on: str | None = None
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+
     max_pending: int = Field(8, ge=1, le=1024)
+    deadline_seconds: float = Field(30, ge=0.01, le=3600)
+    stuck_seconds: float = Field(30, ge=0.1, le=3600)
+    drain_seconds: int = Field(20, ge=0, le=3600)
+    chat_errors_as_replies: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @classmethod
@@ -109,6 +128,58 @@ class Settings(BaseSettings):
     @classmethod
     def _from_home(cls, value: Path | None) -> Path | None:
         return value and value.expanduser()
+
+    @field_validator("api_keys", "reviewer_keys", "cors_origins", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return (
+            [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+        )
+
+    @field_validator("api_keys", "reviewer_keys", "backbone_api_key")
+    @classmethod
+    def _fit_a_header(cls, value: Any) -> Any:
+        keys = value if isinstance(value, tuple) else filter(None, [value])
+        if not all(re.fullmatch("[!-~]+", key.get_secret_value()) for key in keys):
+            raise ValueError("A key may hold only ASCII letters, digits and punctuation, and no spaces")
+        return value
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        """As browsers send them: in lower case, without a path or the scheme's own port."""
+        origins = tuple(
+            re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", o.lower().rstrip("/")) for o in origins
+        )
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+", origin) for origin in origins):
+            raise ValueError("Each must be like https://ui.example or http://localhost:3000, without a path")
+        return origins
+
+    @field_validator("backbone_url")
+    @classmethod
+    def _is_a_base_url(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        url = urlsplit(value := value.strip().rstrip("/"))
+        if (
+            url.scheme not in {"http", "https"}
+            or not url.hostname
+            or url.port == 0
+            or not value.endswith("/v1")
+        ):
+            raise ValueError("It must start with http:// or https:// and end in /v1")
+        if url.username or url.password:
+            raise ValueError(f"Put the credentials in {PREFIX}BACKBONE_API_KEY, not in the URL")
+        return value
+
+    @model_validator(mode="after")
+    def _no_caller_is_a_reviewer(self) -> Self:
+        if set(self.api_keys) & set(self.reviewer_keys):
+            raise ValueError(
+                f"A key is in both {PREFIX}API_KEYS and {PREFIX}REVIEWER_KEYS, so a caller could read "
+                "withheld answers. A reviewer's key may also ask"
+            )
+        return self
 
     @model_validator(mode="after")
     def _a_calibration_decides_alone(self) -> Self:
@@ -141,6 +212,8 @@ class Settings(BaseSettings):
         """These settings with the profile and every model named."""
         profile = self.profile or default
         models = {name: getattr(self, name) or model for name, model in PROFILE_MODELS[profile].items()}
+        if self.backbone_url:
+            models["backbone"] = self.backbone  # if empty, the server is asked
         return self.model_copy(update={"profile": profile, **models})
 
     @property

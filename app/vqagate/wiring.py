@@ -25,7 +25,7 @@ from vqagate.gate.methods import METHODS, SCORES, Method
 from vqagate.gate.policy import Policy
 from vqagate.limits import MIB
 from vqagate.policies import build_policy
-from vqagate.records import Aligners, Backbone, Completion, Draw
+from vqagate.records import Aligners, Backbone, Completion, Draw, Probed
 from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
 from vqagate.runtime.hardware import device_for, fits_gpu_profile
 from vqagate.runtime.loading import Loader
@@ -44,9 +44,23 @@ def resolve(settings: Settings) -> Settings:
     return settings.model_copy(update={"system_prompt": design.system_prompt})
 
 
-def build_gate(settings: Settings, also_scores_with: Collection[Method] = ()) -> Gate:
-    """Loads only the models that its method and its policy need, and those other methods."""
+def resolve_for_drawing(settings: Settings) -> Settings:
+    """As `resolve`, and a model server is asked for its model's name if the settings give none."""
     settings = resolve(settings)
+    if not settings.backbone_url or settings.backbone:
+        return settings
+    from vqagate.backbones.remote import only_model
+
+    return settings.model_copy(update={"backbone": only_model(settings.backbone_url, _server_key(settings))})
+
+
+def build_gate(settings: Settings) -> Gate:
+    """Loads only the models that its method and its policy need."""
+    return _probed(_build_gate(settings, ()))
+
+
+def _build_gate(settings: Settings, also_scores_with: Collection[Method]) -> Gate:
+    settings = resolve_for_drawing(settings)
     policy = build_policy(settings)
     methods = [METHODS[settings.method], *policy.methods]
     if not isinstance(policy, CalibratedPolicy):
@@ -62,8 +76,15 @@ def build_gate(settings: Settings, also_scores_with: Collection[Method] = ()) ->
 
 def build_recording_gate(settings: Settings, methods: Collection[Method]) -> Gate:
     """It draws what `methods` need, and has no aligner to score with."""
-    settings = resolve(settings)
-    return _assemble(settings, settings.paper_policy, methods, ())
+    settings = resolve_for_drawing(settings)
+    return _probed(_assemble(settings, settings.paper_policy, methods, ()))
+
+
+def _probed(gate: Gate) -> Gate:
+    """A command stops on a bad model server. The service waits for it instead."""
+    if isinstance(gate.backbone, Probed):
+        gate.backbone.require_probe()
+    return gate
 
 
 def _assemble(
@@ -82,7 +103,12 @@ def _assemble(
 
 
 def build_backbone(settings: Settings) -> Backbone:
-    settings = resolve(settings)
+    settings = resolve_for_drawing(settings)
+    if url := settings.backbone_url:
+        from vqagate.backbones.remote import RemoteBackbone  # a slow import that only this needs
+
+        key, prompt = _server_key(settings), settings.system_prompt
+        return RemoteBackbone(url, key, settings.backbone, prompt, settings.probe_seconds)
     options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_mb * MIB)
     if (tuned := _tuned(settings)) is None:
         return LocalBackbone.load(settings.backbone, *options)
@@ -125,10 +151,11 @@ def _sentence_encoder(name: str, loader: Loader) -> Any:
 
 def build_warm_gate(settings: Settings) -> Gate:
     """The service's gate: every aligner is resident, and every model has run once."""
-    gate = build_gate(settings, SCORES.values())
+    gate = _build_gate(settings, SCORES.values())
     question, answers = "What is shown?", ("A grey gradient.", "Nothing but grey.")
     try:
-        gate.ask(Image.linear_gradient("L").convert("RGB"), question)
+        if not isinstance(gate.backbone, Probed):
+            gate.ask(Image.linear_gradient("L").convert("RGB"), question)
         for method in METHODS.values():
             if not method.perturbs:
                 gate.score(Draw(question, Completion(answers[0]), answers), method, policy=GuardedPolicy())
@@ -140,7 +167,13 @@ def build_warm_gate(settings: Settings) -> Gate:
     return gate
 
 
+def _server_key(settings: Settings) -> str | None:
+    return settings.backbone_api_key.get_secret_value() if settings.backbone_api_key else None
+
+
 def _tuned(settings: Settings) -> tuple[Path, Manifest] | None:
+    if settings.backbone_url:
+        return None
     folder = ModelFiles(settings.models_dir).folder_holding(settings.backbone, TUNED_MANIFEST)
     return None if folder is None else (folder, read_manifest(folder))
 

@@ -30,7 +30,7 @@ def test_an_answer_has_the_contract_s_fields(client):
     body = reply.json()
     assert reply.status_code == 200
     assert body.pop("id") == reply.headers["x-request-id"]
-    assert set(body.pop("timings_ms")) == {"read", "queue", "sample", "score", "total"}
+    assert set(body.pop("timings_ms")) == {"read", "queue", "sample", "score", "audit", "total"}
     assert body.pop("message").endswith(".")
     assert body == {
         "decision": "answer",
@@ -153,7 +153,7 @@ def test_bad_input_is_refused_by_name_and_the_next_request_works(client, send, s
     assert ask(client).json()["decision"] == "answer"
 
 
-@pytest.mark.parametrize("error", [RuntimeError, MemoryError, StopIteration])
+@pytest.mark.parametrize("error", [RuntimeError, StopIteration])
 def test_a_model_exception_is_an_error_and_the_next_request_works(error):
     def reply(frame, question, sampling):
         if question != QUESTION:

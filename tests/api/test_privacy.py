@@ -44,6 +44,12 @@ def test_no_log_metric_or_error_holds_the_caller_s_text(capsys):
             client.post("/v1/ask", json={"image": "", "question": "a", SECRET: 1}),
             client.post("/v1/ask", files={SECRET: (SECRET, b"")}),
             client.post("/v1/ask", content=SECRET, headers={"content-type": SECRET}),
+            client.post(
+                "/v1/chat/completions", json={"messages": [{"role": SECRET, "content": {SECRET: 1}}]}
+            ),
+            client.get(f"/v1/audit/decisions/{SECRET}"),
+            client.get("/v1/audit/decisions", params={SECRET: SECRET}),
+            client.get("/v1/audit/decisions", params={"since": SECRET, "order": SECRET}),
             client.post("/v1/score", content=SECRET, headers={"content-type": "application/json"}),
             client.post("/v1/score", json={"question": [SECRET], "samples": SECRET, "method": SECRET}),
         ]
@@ -60,8 +66,10 @@ def test_no_log_metric_or_error_holds_the_caller_s_text(capsys):
 
 
 def test_a_large_upload_never_touches_the_disk(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))  # so that any temporary file fails
     upload = encoded(noise((2000, 1500)), "BMP")
     assert len(upload) > 8 * 2**20
     with serving() as client:
+        monkeypatch.setattr(
+            tempfile, "tempdir", str(tmp_path / "missing")
+        )  # so that any temporary file fails
         assert ask(client, upload).status_code == 200

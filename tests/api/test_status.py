@@ -1,20 +1,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from tests.support.browser import browser_page
-from tests.support.service import ask, eventually, serving
+from tests.support.service import ask, eventually, metric, serving
 from tests.support.weightless import ANSWER, QUESTION, SCATTERED, ScriptedBackbone
-
-
-def samples(client):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    return [sample for family in families for sample in family.samples]
-
-
-def metric(client, name, **labels):
-    return sum(s.value for s in samples(client) if s.name == name and labels.items() <= s.labels.items())
 
 
 def test_nothing_is_decided_until_the_models_are_loaded():
@@ -61,7 +50,7 @@ def test_metrics_count_decisions_scores_stages_and_errors():
         assert metric(client, "vqagate_uncertainty_score_count") == 3
         assert metric(client, "vqagate_stage_seconds_count", stage="sample") == 3
         assert metric(client, "vqagate_errors_total", status="422", code="question_empty") == 1
-        assert all(sample.name.startswith("vqagate_") for sample in samples(client))
+        assert all(line.startswith(("#", "vqagate_")) for line in client.get("/metrics").text.splitlines())
 
 
 def test_info_states_what_is_in_force():

@@ -1,7 +1,10 @@
 import json
+import os
 import shutil
 import subprocess
 import tomllib
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import yaml
@@ -9,7 +12,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.paths import ROOT, program
-from vqagate.settings import load_settings
+from vqagate.api.access import require_keys_beyond_loopback
+from vqagate.errors import SetupError
+from vqagate.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -20,11 +25,12 @@ def configured(tmp_path):
     shutil.copy(ROOT / "docker-compose.yml", tmp_path)
     shutil.copytree(ROOT / "docker", tmp_path / "docker")
 
-    def services(*names):
+    def services(*names, **variables):
         lines = (ROOT / ".env.example").read_text().splitlines()
         if chosen := [line[1:] for line in lines if line[1:].startswith(names)]:
             (tmp_path / ".env").write_text("\n".join(chosen))
-        output = subprocess.check_output([*compose, "config", "--format", "json"], cwd=tmp_path)
+        command = [*compose, "config", "--format", "json"]
+        output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | variables)
         return json.loads(output)["services"]
 
     return services
@@ -34,13 +40,35 @@ def test_by_default_it_runs_on_the_cpu_and_on_loopback(configured):
     services = configured()
     assert {port["host_ip"] for service in services.values() for port in service["ports"]} == {"127.0.0.1"}
     assert "deploy" not in services["gate"]
-    [volume] = services["gate"]["volumes"]
-    assert (volume["type"], volume["target"]) == (
-        "volume",
-        services["gate"]["environment"]["VQAGATE_MODELS_DIR"],
-    )
+    volumes = {volume["target"] for volume in services["gate"]["volumes"] if volume["type"] == "volume"}
+    assert volumes == {services["gate"]["environment"][f"VQAGATE_{name}_DIR"] for name in ("MODELS", "DATA")}
     [job] = yaml.safe_load((ROOT / "docker/prometheus.yml").read_text())["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"gate:{services['gate']['ports'][0]['target']}"]}]
+
+
+@pytest.mark.parametrize(("address", "starts"), [("", True), ("0.0.0.0", False)])
+def test_it_needs_keys_only_when_published_beyond_loopback(configured, address, starts):
+    variables = configured(GATE_ADDRESS=address)["gate"]["environment"]
+    settings = Settings(published_on=variables["VQAGATE_PUBLISHED_ON"])
+    with nullcontext() if starts else pytest.raises(SetupError, match="VQAGATE_API_KEYS"):
+        require_keys_beyond_loopback(settings, settings.published_on)
+
+
+def test_the_hospital_recipe_needs_keys_and_exposes_only_the_proxy(configured):
+    recipe = {"COMPOSE_FILE": "docker-compose.yml:docker/compose.hospital.yml", "GATE_NAME": "gate.example"}
+    with pytest.raises(subprocess.CalledProcessError):
+        configured(**recipe)
+    services = configured(**recipe, VQAGATE_API_KEYS="a", VQAGATE_REVIEWER_KEYS="b")
+    ports = [(name, port) for name, service in services.items() for port in service.get("ports", [])]
+    assert [(name, port["target"]) for name, port in ports if "host_ip" not in port] == [("proxy", 8443)]
+    assert "gate" not in dict(ports)
+    mounts = [
+        each["source"]
+        for service in services.values()
+        for each in service["volumes"]
+        if each["type"] == "bind"
+    ]
+    assert [Path(source).name for source in mounts if not Path(source).exists()] == ["certs"]
 
 
 def test_one_line_moves_it_to_the_gpu(configured):
@@ -50,7 +78,7 @@ def test_one_line_moves_it_to_the_gpu(configured):
 
 
 def test_the_gate_starts_with_every_line_of_the_example(configured, monkeypatch):
-    gate = configured("COMPOSE_FILE", "GATE_", "PROMETHEUS_", "VQAGATE_", "HF_")["gate"]
+    gate = configured("COMPOSE_FILE", "GATE_", "PROMETHEUS_", "GRAFANA_", "VQAGATE_", "HF_")["gate"]
     for name, value in gate["environment"].items():
         monkeypatch.setenv(name, value)
     assert load_settings().backbone == "google/medgemma-4b-it"

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.images import encoded, noise, scene
-from tests.support.paths import ROOT, VQAGATE, program
-from tests.support.service import ask, client_for, environment, eventually, serve_command
+from tests.support.paths import VQAGATE
+from tests.support.prometheus import prometheus
+from tests.support.service import ask, environment, eventually, serve_command
 from vqagate.gate.methods import METHODS
 
 pytestmark = pytest.mark.models
@@ -22,7 +23,7 @@ QUESTION = "What color is the shape? Answer with one word."
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     log = tmp_path_factory.mktemp("service") / "log"
-    with serve_command(log, environment(seed=0)) as (process, client):
+    with serve_command(log, environment(seed=0, deadline_seconds=300)) as (process, client):
         yield process, client, log
 
 
@@ -66,29 +67,9 @@ def test_it_stays_under_4_gb_with_a_full_queue_of_4k_frames(service):
 def test_prometheus_scrapes_it_with_the_shipped_configuration(service, tmp_path):
     _, client, _ = service
     ask(client, question=QUESTION)
-    # Only Compose's network resolves the name "gate".
-    shipped = (ROOT / "docker/prometheus.yml").read_text()
-    (tmp_path / "prometheus.yml").write_text(
-        shipped.replace("gate:8000", f"127.0.0.1:{client.base_url.port}")
-    )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    flags = [
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=data",
-        f"--web.listen-address=127.0.0.1:{port}",
-    ]
-    with subprocess.Popen([program("prometheus"), *flags], cwd=tmp_path) as process, client_for(port) as api:
-
-        def query(expression):
-            reply = api.get("/api/v1/query", params={"query": expression})
-            return reply.is_success and [float(each["value"][1]) for each in reply.json()["data"]["result"]]
-
-        try:
-            assert eventually(lambda: query('up{job="vqagate"}'), 60) == query("vqagate_ready") == [1]
-            assert query("sum(vqagate_decisions_total)")[0] >= 1
-        finally:
-            process.terminate()
+    with prometheus(client, tmp_path) as query:
+        assert eventually(lambda: query('up{job="vqagate"}'), 60) == query("vqagate_ready") == [1]
+        assert query("sum(vqagate_decisions_total)")[0] >= 1
 
 
 @pytest.mark.usefixtures("service")  # it has downloaded the weights

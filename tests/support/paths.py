@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -8,6 +9,10 @@ ROOT = Path(__file__).parents[2]
 MODELS = ROOT / "models"
 CASES = ROOT / "tests" / "cases"
 VQAGATE = [sys.executable, "-m", "vqagate"]
+# Debian keeps PostgreSQL's programs off the PATH, and .ci/run installs some into .tools.
+_SEARCHED = os.pathsep.join(
+    map(str, [ROOT / ".tools/bin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")])
+)
 
 
 def shared_data(name):
@@ -18,7 +23,7 @@ def shared_data(name):
 
 
 def program(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
+    found = next(filter(None, (shutil.which(name, path=_SEARCHED) for name in names)), None)
     if found is None:
         pytest.skip(f"Needs {names[0]} on the PATH.")
     return found

@@ -4,6 +4,8 @@ import json
 import os
 import socket
 import subprocess
+import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -11,14 +13,19 @@ from contextlib import contextmanager, suppress
 import httpx2
 import structlog
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.images import encoded, scene
-from tests.support.paths import MODELS, VQAGATE
+from tests.support.paths import MODELS, ROOT, VQAGATE
 from tests.support.weightless import QUESTION, weightless_gate, weightless_settings
 from vqagate.api.app import create_app
-from vqagate.serving.worker import Loaded, ModelWorker
+from vqagate.api.service import Service
+from vqagate.serving.housekeeping import open_trail
+from vqagate.serving.loaded import Loaded
+from vqagate.serving.worker import ModelWorker
 
 FRAME = encoded(scene())
+WEIGHTLESS = [sys.executable, "-m", "tests.support.weightless"]
 
 # Left unconfigured, structlog takes seconds to draw each traceback.
 structlog.configure(processors=[structlog.processors.KeyValueRenderer()])
@@ -34,8 +41,34 @@ def eventually(condition, seconds=20):
     raise AssertionError(f"Still not true after {seconds} seconds.")
 
 
-def ask(client, image=FRAME, question=QUESTION):
-    return client.post("/v1/ask", files={"image": ("frame", image)}, data={"question": question})
+def ask(client, image=FRAME, question=QUESTION, headers=None, **fields):
+    form = {"question": question, **fields}
+    return client.post("/v1/ask", files={"image": ("frame", image)}, data=form, headers=headers)
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def metric(client, name, **labels):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@contextmanager
+def unfinished_request(client, path="/v1/ask", body=b"", length=10**6, **headers):
+    """A socket that has sent a request's head, and no more of its body than `body`."""
+    headers = {"Host": "127.0.0.1", "Content-Type": "application/json", "Content-Length": length} | headers
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=20) as connection:
+        connection.sendall(f"POST {path} HTTP/1.1\r\n{head}\r\n".encode() + body)
+        yield connection
 
 
 def client_for(port):
@@ -43,23 +76,28 @@ def client_for(port):
 
 
 @contextmanager
-def serving(backbone=None, aligners=None, before_load=None, gate=None, **settings):
+def serving(backbone=None, aligners=None, before_load=None, gate=None, on_loopback=True, **settings):
     """A client of the real application on a real socket. With `before_load`, it is not yet ready."""
-    chosen = weightless_settings(**settings).with_profile("cpu")
+    folder = tempfile.TemporaryDirectory()
+    chosen = weightless_settings(**{"data_dir": folder.name} | settings).with_profile("cpu")
 
     def load():
         if before_load:
             before_load()
         return Loaded(gate or weightless_gate(backbone, aligners, **settings), chosen)
 
-    app = create_app(ModelWorker(load), chosen.max_pending)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    service = Service(chosen, ModelWorker(load, chosen.stuck_seconds), open_trail(chosen))
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(service, on_loopback), log_config=None, access_log=False)
+    )
+    with folder, socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
             with client_for(listener.getsockname()[1]) as client:
                 eventually(lambda: client.get("/healthz" if before_load else "/readyz").is_success)
+                client.service = service
                 yield client
         finally:
             server.should_exit = True
@@ -72,10 +110,13 @@ def environment(**settings):
 
 
 @contextmanager
-def serve_command(log, env):
+def serve_command(log, env, command=VQAGATE):
     """`vqagate serve` on a free port, once it is ready: the process and a client."""
+    env = {"VQAGATE_DATA_DIR": str(log.parent / "data")} | env
     with log.open("w") as file:
-        process = subprocess.Popen([*VQAGATE, "serve", "--port", "0"], env=env, stdout=file, stderr=file)
+        process = subprocess.Popen(
+            [*command, "serve", "--port", "0"], cwd=ROOT, env=env, stdout=file, stderr=file
+        )
     try:
         eventually(lambda: "\n" in log.read_text(), 60)
         with client_for(json.loads(log.read_text().splitlines()[0])["port"]) as client:

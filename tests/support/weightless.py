@@ -1,5 +1,7 @@
 """Backbones and aligners without weights, which drive the real gate in quick tests."""
 
+import sys
+import types
 import zlib
 
 import numpy as np
@@ -100,3 +102,15 @@ def weightless_gate(backbone=None, aligners=None, paraphraser=None, **settings):
         policy=build_policy(chosen),
         paraphraser=paraphraser or NumberingParaphraser(),
     )
+
+
+if __name__ == "__main__":
+    # The real command, in a process of its own, with these models in the place of the real ones.
+    import vqagate
+    from vqagate.cli import main
+
+    vqagate.wiring = sys.modules["vqagate.wiring"] = types.SimpleNamespace(
+        resolve_for_drawing=lambda settings: settings.with_profile("cpu"),
+        build_warm_gate=lambda settings: weightless_gate(policy=settings.policy),
+    )
+    main()

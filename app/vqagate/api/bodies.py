@@ -1,20 +1,21 @@
 """Reads request bodies within their limits, in memory only."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from vqagate.api.schemas import AskBody, ScoreBody
+from vqagate.api.schemas import AskBody
 from vqagate.errors import InputError
-from vqagate.limits import MAX_ASK_BODY_BYTES, MAX_IMAGE_BYTES, MAX_SCORE_BODY_BYTES, MAX_UPLOAD_SECONDS, MIB
+from vqagate.limits import MAX_ASK_BODY_BYTES, MAX_IMAGE_BYTES, MIB, MIN_UPLOAD_RATE, UPLOAD_GRACE_SECONDS
 
 JSON, MULTIPART = "application/json", "multipart/form-data"
+_FAULTS_NAMED = 5
 
 _Body = TypeVar("_Body", bound=BaseModel)
 
@@ -24,22 +25,20 @@ class _MemoryParser(MultiPartParser):
     spool_max_size = MAX_ASK_BODY_BYTES + 1
 
 
-async def read_ask(request: Request) -> tuple[bytes | str, str]:
-    """The image, as bytes or as base64, and the question."""
-    too_large = f"The request is too large: the image may have at most {MAX_IMAGE_BYTES // MIB} MB."
-    media_type = _media_type(request, MULTIPART, JSON)
-    async with _chunks(request, MAX_ASK_BODY_BYTES, too_large) as chunks:
-        if media_type == MULTIPART:
-            return await _read_form(request, chunks)
-        body = _parse(AskBody, b"".join([chunk async for chunk in chunks]))
-        return body.image, body.question
+async def read_ask(request: Request) -> tuple[bytes | str, int | None, str]:
+    """The image, as bytes or as base64, the index of its frame, and the question."""
+    if _media_type(request, MULTIPART, JSON) == JSON:
+        body = await read_json(request, AskBody, MAX_ASK_BODY_BYTES)
+        return body.image, body.frame_index, body.question
+    async with _chunks(request, MAX_ASK_BODY_BYTES) as chunks:
+        return await _read_form(request, chunks)
 
 
-async def read_score(request: Request) -> ScoreBody:
+async def read_json(request: Request, model: type[_Body], limit: int) -> _Body:
     _media_type(request, JSON)
-    too_large = f"The request is larger than {MAX_SCORE_BODY_BYTES // MIB} MB."
-    async with _chunks(request, MAX_SCORE_BODY_BYTES, too_large) as chunks:
-        return _parse(ScoreBody, b"".join([chunk async for chunk in chunks]))
+    async with _chunks(request, limit) as chunks:
+        data = b"".join([chunk async for chunk in chunks])
+    return _validated(model, model.model_validate_json, data.removeprefix(b"\xef\xbb\xbf"))
 
 
 def _media_type(request: Request, *accepted: str) -> str:
@@ -50,24 +49,38 @@ def _media_type(request: Request, *accepted: str) -> str:
 
 
 @asynccontextmanager
-async def _chunks(request: Request, limit: int, too_large: str) -> AsyncIterator[AsyncGenerator[bytes, None]]:
+async def _chunks(request: Request, limit: int) -> AsyncIterator[AsyncGenerator[bytes, None]]:
+    """An upload earns its time by its bytes, so a trickle loses its slot within seconds."""
+    now = asyncio.get_running_loop().time
+    started = now()
+
     async def counted() -> AsyncGenerator[bytes, None]:
         received = 0
         async for chunk in request.stream():
             if (received := received + len(chunk)) > limit:
-                raise InputError("body_too_large", too_large)
+                raise _too_large(limit)
+            allowed.reschedule(min(now(), started + received / MIN_UPLOAD_RATE) + UPLOAD_GRACE_SECONDS)
             yield chunk
 
     if int(request.headers.get("content-length", 0)) > limit:
-        raise InputError("body_too_large", too_large)
+        raise _too_large(limit)
     try:
-        async with asyncio.timeout(MAX_UPLOAD_SECONDS):
+        async with asyncio.timeout(UPLOAD_GRACE_SECONDS) as allowed:
             yield counted()
     except TimeoutError:
-        raise InputError("upload_too_slow", f"The upload took over {MAX_UPLOAD_SECONDS} seconds.") from None
+        raise InputError(
+            "upload_too_slow", f"The upload stalled, or ran below {MIN_UPLOAD_RATE // 1024} KB a second."
+        ) from None
 
 
-async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None]) -> tuple[bytes | str, str]:
+def _too_large(limit: int) -> InputError:
+    images = f": the image may have at most {MAX_IMAGE_BYTES // MIB} MB" if limit > MAX_IMAGE_BYTES else ""
+    return InputError("body_too_large", f"The request is larger than {limit // MIB} MB{images}.")
+
+
+async def _read_form(
+    request: Request, chunks: AsyncGenerator[bytes, None]
+) -> tuple[bytes | str, int | None, str]:
     parser = _MemoryParser(
         request.headers, chunks, max_files=8, max_fields=8, max_part_size=MAX_ASK_BODY_BYTES
     )
@@ -76,32 +89,43 @@ async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None]) -> t
     except MultiPartException as error:
         raise InputError("body_malformed", f"The multipart body cannot be read. {error.message}") from None
     try:
-        for name in AskBody.model_fields:
-            if name not in form:
-                raise InputError("field_invalid", f"{name}: Field required.")
-        if len(form.multi_items()) > len(AskBody.model_fields):
+        fields: dict[str, Any] = dict(form)
+        if len(form.multi_items()) > len(fields):
             raise _unknown_field(AskBody)
-        image, question = form["image"], form["question"]
-        if isinstance(question, UploadFile):
+        if isinstance(fields.get("question"), UploadFile):
             raise InputError("field_invalid", "question: Send it as a text field, not as a file.")
-        return await image.read() if isinstance(image, UploadFile) else image, question
+        if isinstance(upload := fields.get("image"), UploadFile):
+            fields["image"] = ""
+        # A browser's form sends an empty field where nothing was typed.
+        body = _validated(
+            AskBody, AskBody.model_validate, fields | {"frame_index": form.get("frame_index") or None}
+        )
+        return (
+            await upload.read() if isinstance(upload, UploadFile) else body.image,
+            body.frame_index,
+            body.question,
+        )
     finally:
         await form.close()
 
 
-def _parse(model: type[_Body], data: bytes) -> _Body:
+def _validated(model: type[_Body], validate: Callable[[Any], _Body], data: Any) -> _Body:
     try:
-        return model.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+        return validate(data)
     except ValidationError as error:
-        faults = error.errors(include_input=False, include_url=False)
+        raise refusal(error.errors(include_input=False, include_url=False), model) from None
+
+
+def refusal(faults: Any, model: type[BaseModel]) -> InputError:
+    """pydantic's faults, without the input that they came from."""
     if faults[0]["type"] == "json_invalid":
-        raise InputError("body_malformed", f"{faults[0]['msg']}.")
+        return InputError("body_malformed", f"{faults[0]['msg']}.")
     # An unknown field's name is the caller's text, so it is not repeated.
-    if known := [fault for fault in faults if fault["type"] != "extra_forbidden"]:
+    if known := [fault for fault in faults if fault["type"] != "extra_forbidden"][:_FAULTS_NAMED]:
         details = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in known)
-        raise InputError("field_invalid", " ".join(details))
-    raise _unknown_field(model)
+        return InputError("field_invalid", " ".join(details))
+    return _unknown_field(model)
 
 
 def _unknown_field(model: type[BaseModel]) -> InputError:
-    return InputError("field_unknown", f"Send only the fields {' and '.join(model.model_fields)}, once each.")
+    return InputError("field_unknown", f"Send only the fields {', '.join(model.model_fields)}, once each.")

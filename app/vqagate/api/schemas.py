@@ -1,19 +1,39 @@
 """Request and reply bodies, other than the decision."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from vqagate.calibration.file import Certificate
 from vqagate.gate.methods import MethodName
 from vqagate.gate.policy import PolicyName
-from vqagate.limits import MAX_ANSWER_CHARS, MAX_QUESTION_CHARS, MAX_SAMPLES, MIN_SAMPLES
+from vqagate.limits import MAX_ANSWER_CHARS, MAX_FRAME_INDEX, MAX_QUESTION_CHARS, MAX_SAMPLES, MIN_SAMPLES
 
 Question = Annotated[
     str,
     Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is the grasper located?"]),
 ]
 AnswerText = Annotated[str, Field(max_length=MAX_ANSWER_CHARS)]
+FrameIndex = Annotated[
+    int | None, Field(ge=0, le=MAX_FRAME_INDEX, description="Of a multi-frame DICOM file, from 0.")
+]
+
+
+def inlined_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """Inside an OpenAPI document, a schema's references to its own $defs would lead nowhere."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inline(definitions[node["$ref"].rpartition("/")[2]])
+        return {name: inline(value) for name, value in node.items()}
+
+    return dict(inline(schema))
 
 
 class AskBody(BaseModel):
@@ -23,6 +43,7 @@ class AskBody(BaseModel):
 
     image: str = Field(description="Base64, or a base64 data URL.")
     question: Question
+    frame_index: FrameIndex = None
 
 
 class ScoreBody(BaseModel):
@@ -56,7 +77,9 @@ class Info(BaseModel):
     profile: str
     backbone: str
     precision: str
-    sampler: str = Field(description="`shared-prefix`, or `generate` for an architecture without a proof.")
+    sampler: str = Field(
+        description="`shared-prefix`; `generate` for an architecture without a proof; `remote`."
+    )
     aligners: dict[str, str]
     paraphraser: str | None
     system_prompt: str
@@ -73,4 +96,6 @@ class Info(BaseModel):
         description="Null under `paper`, and where it depends on the question."
     )
     calibration: CalibrationInfo | None
+    deadline_seconds: float
+    keep_frames: bool
     limits: dict[str, int]

@@ -7,15 +7,17 @@ import structlog
 import uvicorn
 
 from vqagate import NOTICE
+from vqagate.api.access import is_loopback, require_keys_beyond_loopback
 from vqagate.api.app import create_app
+from vqagate.api.service import Service
 from vqagate.errors import SetupError
+from vqagate.serving.housekeeping import open_trail
+from vqagate.serving.loaded import Loaded
 from vqagate.serving.logs import configure_logging
-from vqagate.serving.worker import Loaded, ModelWorker
+from vqagate.serving.worker import ModelWorker
 from vqagate.settings import Settings
 
 log = structlog.get_logger("vqagate")
-
-_DRAIN_SECONDS = 20
 
 
 class _Server(uvicorn.Server):
@@ -35,13 +37,18 @@ def run_server(settings: Settings, host: str, port: int, load: Callable[[], Load
         )
     except OSError as error:
         raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port or --host.") from None
-    worker = ModelWorker(load)
+    address = settings.published_on or listener.getsockname()[0]
+    require_keys_beyond_loopback(settings, address)
+    # Accepted sockets inherit it. Without it, a reply's body can wait 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    worker = ModelWorker(load, settings.stuck_seconds)
     config = uvicorn.Config(
-        create_app(worker, settings.max_pending),
+        create_app(Service(settings, worker, open_trail(settings)), is_loopback(address)),
         log_config=None,
         access_log=False,  # it would log paths and queries, which are the caller's text
         server_header=False,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        ws="none",
+        timeout_graceful_shutdown=settings.drain_seconds,
     )
     log.info("listening", host=host, port=listener.getsockname()[1], notice=NOTICE)
     _Server(config, worker).run([listener])

@@ -6,28 +6,27 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from vqagate import NOTICE, limits
-from vqagate.api.problems import UnavailableError, documented, not_ready
+from vqagate.api.problems import documented
 from vqagate.api.schemas import CalibrationInfo, Info, Status
 from vqagate.api.service import CurrentService
 from vqagate.calibration.file import Calibration
 
-router = APIRouter(tags=["status"])
+router, info_router = APIRouter(tags=["status"]), APIRouter(tags=["status"])
 _DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration"}
 
 
 @router.get("/healthz", responses=documented(503))
 async def health(service: CurrentService) -> Status:
-    """The process and its model worker are alive. The models may still be loading."""
-    if not service.worker.alive:
-        raise UnavailableError("worker_stopped", "The model worker has stopped.")
+    """The process and its model worker are alive, and not stuck. The models may still be loading."""
+    if failure := service.worker.failure:
+        raise failure
     return Status(status="alive")
 
 
 @router.get("/readyz", responses=documented(503))
 async def readiness(service: CurrentService) -> Status:
-    """The models are loaded and warm."""
-    if not service.worker.ready:
-        raise not_ready()
+    """The models are loaded and warm, a model server has passed its probe, and the store takes writes."""
+    service.require_ready()
     return Status(status="ready")
 
 
@@ -37,11 +36,10 @@ async def metrics(service: CurrentService) -> Response:
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.get("/v1/info", responses=documented(503))
+@info_router.get("/v1/info", responses=documented(401, 403, 503))
 async def info(service: CurrentService) -> Info:
     """The models, the sampling, the policy and the limits in force."""
-    if (loaded := service.worker.loaded) is None:
-        raise not_ready()
+    loaded = service.worker.require_loaded()
     gate, settings = loaded.gate, loaded.settings
     return Info(
         **settings.model_dump(include=set(Info.model_fields) - _DERIVED),

@@ -89,7 +89,9 @@ def read_calibration(path: Path) -> Calibration:
         cause = f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else "too deep"
         raise DataError(f"{path} is not a calibration file: it is not valid JSON ({cause}).") from None
     if not isinstance(fields, dict) or not isinstance(version := fields.get("version"), int):
-        raise DataError(f"{path} is not a calibration file: it has no version. `vqagate calibrate` writes one.")
+        raise DataError(
+            f"{path} is not a calibration file: it has no version. `vqagate calibrate` writes one."
+        )
     if version > FORMAT_VERSION:
         raise DataError(
             f"{path}: calibration format {version} is newer than this vqagate reads ({FORMAT_VERSION}). "

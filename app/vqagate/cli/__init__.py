@@ -9,6 +9,7 @@ from vqagate import NOTICE
 from vqagate.cli.ask import ask
 from vqagate.cli.calibrate import calibrate
 from vqagate.cli.evaluate import evaluate
+from vqagate.cli.export import export
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.serve import serve
@@ -21,7 +22,7 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, generate, evaluate, calibrate, finetune):
+for command in (serve, ask, generate, evaluate, calibrate, finetune, export):
     app.command()(command)
 
 

@@ -9,11 +9,14 @@ from vqagate.errors import ModelError, VqagateError
 
 
 def ask(
-    image: Annotated[Path, typer.Argument(help="A JPEG, PNG, WebP, BMP or TIFF frame.")],
+    image: Annotated[Path, typer.Argument(help="A JPEG, PNG, WebP, BMP, TIFF or DICOM frame.")],
     question: Annotated[str, typer.Argument(help="The question about it.")],
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the decision as /v1/ask returns it.")
     ] = False,
+    frame_index: Annotated[
+        int | None, typer.Option(min=0, help="Of a multi-frame DICOM file, from 0.")
+    ] = None,
     config: ConfigOption = None,
 ) -> None:
     """Give one gated answer, without a server. An abstention exits 0, like an answer."""
@@ -22,7 +25,7 @@ def ask(
     from vqagate.settings import load_settings
 
     settings = load_settings(config)
-    frame, question = open_frame(image), checked_question(question)
+    frame, question = open_frame(image, frame_index), checked_question(question)
 
     from vqagate.wiring import build_gate
 

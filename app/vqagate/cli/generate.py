@@ -56,7 +56,7 @@ def generate(
 
         from vqagate import wiring
 
-        settings = wiring.resolve(settings)
+        settings = wiring.resolve_for_drawing(settings)
         configuration = describe_plan(settings, examples, wordings, perturbs)
         run.require(configuration)
         failed = 0

@@ -12,7 +12,7 @@ def serve(
 ) -> None:
     """Run the HTTP service."""
     from vqagate.api.server import run_server
-    from vqagate.serving.worker import Loaded
+    from vqagate.serving.loaded import Loaded
     from vqagate.settings import load_settings
 
     settings = load_settings(config)
@@ -20,7 +20,7 @@ def serve(
     def load() -> Loaded:
         from vqagate import wiring
 
-        resolved = wiring.resolve(settings)
+        resolved = wiring.resolve_for_drawing(settings)
         return Loaded(wiring.build_warm_gate(resolved), resolved)
 
     run_server(settings, host, port, load)

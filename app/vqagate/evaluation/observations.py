@@ -9,7 +9,7 @@ from vqagate.errors import DataError
 from vqagate.evaluation.labels import Label, Vocabulary, judge
 from vqagate.evaluation.metrics.caveats import training_warning
 from vqagate.evaluation.runs.rows import read_run
-from vqagate.evaluation.runs.survey import Survey
+from vqagate.evaluation.runs.survey import Survey, review_warning
 from vqagate.gate.calibrated import screen
 from vqagate.gate.evidence import Evidence
 from vqagate.gate.methods import METHODS, Method
@@ -63,8 +63,7 @@ def notes_on(survey: Survey, scope: Scope, label: Label, recorded: bool) -> list
         notes.append(
             "No row names a case or a frame, so the bound assumes that each row is a case of its own."
         )
-    if warning := training_warning(survey):
-        notes.append(warning)
+    notes += filter(None, [training_warning(survey), review_warning(survey.reviewed_share)])
     if label == "rouge":
         notes.append('"Wrong" is by the ROUGE-L label, which accepts "left top" for "right bottom".')
     return notes

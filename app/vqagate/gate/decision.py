@@ -11,6 +11,7 @@ from vqagate.gate.methods import MethodName
 
 
 class Reason(StrEnum):
+    NO_FRAME = "no_frame"
     UNFAMILIAR_FRAME = "unfamiliar_frame"
     UNFAMILIAR_QUESTION = "unfamiliar_question"
     EMPTY_ANSWER = "empty_answer"
@@ -33,6 +34,7 @@ class Reason(StrEnum):
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."
 _CAUSES = {
+    Reason.NO_FRAME: "the question came without an image",
     Reason.UNFAMILIAR_FRAME: "the model was not trained on frames like this one",
     Reason.UNFAMILIAR_QUESTION: "the model was not trained on such questions",
     Reason.EMPTY_ANSWER: "the model's reply held no words",

@@ -1,8 +1,9 @@
 """The costly statistics of one draw, each computed once however many methods read it."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,21 @@ _Aligner = TypeVar("_Aligner")
 class Evidence:
     def __init__(self, draw: Draw, aligners: Aligners) -> None:
         self.draw = draw
+        self.scores: dict[str, float] = {}  # by method, as each is computed
         self._aligners = aligners
         self._logits: dict[TextPair, NDArray[np.float64]] = {}
+
+    @property
+    def signals(self) -> dict[str, Any]:
+        """What has been computed so far, for the audit trail."""
+        signals: dict[str, Any] = {
+            "scores": {name: float(score) for name, score in self.scores.items() if math.isfinite(score)}
+        }
+        if (found := vars(self).get("review")) is not None:
+            signals["fault"] = found.fault
+            signals["stances"] = [relation.stance for relation in found.relations]
+            signals["costs"] = [round(float(relation.cost), 4) for relation in found.relations]
+        return signals
 
     @cached_property
     def similarities(self) -> NDArray[np.float64]:

@@ -1,11 +1,13 @@
 """The request path: draw the answers, then decide."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from PIL.Image import Image
 
 from vqagate.calibration.file import Certificate
+from vqagate.deadline import Deadline
 from vqagate.errors import InputError, ModelError
 from vqagate.gate.decision import Decision
 from vqagate.gate.evidence import Evidence
@@ -13,7 +15,20 @@ from vqagate.gate.methods import Method
 from vqagate.gate.perturbation import perturbed_answers
 from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
-from vqagate.records import Aligners, Backbone, Draw, Paraphraser, Sampling
+from vqagate.records import Aligners, Backbone, Draw, Paraphraser, Probed, Sampling
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A decision, with what only reviewers may see."""
+
+    decision: Decision
+    draw: Draw | None = None
+    signals: dict[str, Any] = field(default_factory=dict)
+
+
+# Runs a step that needs the aligners, on the thread that owns them.
+OnModels = Callable[[Callable[[], Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -28,18 +43,39 @@ class Gate:
     paraphraser: Paraphraser | None = None
     certificate: Certificate | None = None  # set only after the calibration was found to be this gate's
 
-    def ask(self, frame: Image, question: str, stopwatch: Stopwatch | None = None) -> Decision:
-        stopwatch = stopwatch or Stopwatch()
-        draw = self.draw(frame, question, [self.method, *self.policy.methods], self.sampling.seed)
-        stopwatch.lap("sample")
-        decision = self._decide(draw, self.method, self.policy, stopwatch)
-        return decision.model_copy(update={"certificate": self.certificate})
+    @property
+    def methods(self) -> tuple[Method, ...]:
+        return (self.method, *self.policy.methods)
 
-    def score(
-        self, draw: Draw, method: Method, stopwatch: Stopwatch | None = None, policy: Policy | None = None
-    ) -> Decision:
+    @property
+    def draws_elsewhere(self) -> bool:
+        """Whether drawing needs no model of this process, so that `judge` may run on many threads."""
+        return isinstance(self.backbone, Probed) and not any(method.perturbs for method in self.methods)
+
+    def ask(self, frame: Image, question: str) -> Decision:
+        return self.judge(frame, question, Stopwatch(), Deadline()).decision
+
+    def judge(
+        self,
+        frame: Image,
+        question: str,
+        stopwatch: Stopwatch,
+        deadline: Deadline,
+        on_models: OnModels = lambda step: step(),
+    ) -> Outcome:
+        draw = self.draw(frame, question, self.methods, self.sampling.seed, deadline)
+        stopwatch.lap("sample")
+        deadline.check()
+        outcome: Outcome = on_models(lambda: self._decide(draw, self.method, self.policy, stopwatch))
+        return replace(
+            outcome, decision=outcome.decision.model_copy(update={"certificate": self.certificate})
+        )
+
+    def score(self, draw: Draw, method: Method, policy: Policy | None = None) -> Decision:
+        return self.judge_draw(draw, method, policy or self.policy, Stopwatch()).decision
+
+    def judge_draw(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
         """Gate answers that were made elsewhere. No certificate covers them."""
-        policy = policy or self.policy
         for each in (method, *policy.methods):
             if each.perturbs:
                 raise InputError(
@@ -47,11 +83,18 @@ class Gate:
                     f"{each.name} needs answers to a blurred frame and a reworded question, which samples "
                     "alone cannot give. Use /v1/ask, or name another method or policy.",
                 )
-        return self._decide(draw, method, policy, stopwatch or Stopwatch())
+        return self._decide(draw, method, policy, stopwatch)
 
-    def draw(self, frame: Image, question: str, methods: Collection[Method], seed: int | None) -> Draw:
+    def draw(
+        self,
+        frame: Image,
+        question: str,
+        methods: Collection[Method],
+        seed: int | None,
+        deadline: Deadline | None = None,
+    ) -> Draw:
         """The served answer, and whatever `methods` need to score it."""
-        sampling = replace(self.sampling, seed=seed)
+        sampling = replace(self.sampling, seed=seed, deadline=deadline or Deadline())
         if all(method.perturbs for method in methods):
             sampling = replace(sampling, temperatures=sampling.temperatures[:1])
         completions = self.backbone.answer(frame, question, sampling)
@@ -68,7 +111,9 @@ class Gate:
         perturbed = perturbed_answers(self.backbone, self.paraphraser, frame, question, one_sample)
         return replace(draw, perturbed=perturbed)
 
-    def _decide(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Decision:
-        decision = policy.decide(Evidence(draw, self.aligners), method)
+    def _decide(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
+        evidence = Evidence(draw, self.aligners)
+        decision = policy.decide(evidence, method)
         stopwatch.lap("score")
-        return decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
+        timed = decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
+        return Outcome(timed, draw, evidence.signals)

@@ -52,9 +52,10 @@ class Method:
 
     def score(self, evidence: Evidence) -> float:
         try:
-            return self.compute(evidence)
+            evidence.scores[self.name] = score = self.compute(evidence)
         except NotFiniteError:
             return math.nan
+        return score
 
     def score_range(self, n: int) -> tuple[float, float]:
         if self.fixed_range:

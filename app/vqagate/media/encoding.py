@@ -1,12 +1,26 @@
-"""Images sent as text."""
+"""Images on their way in as text, and on their way out as JPEG."""
 
 import base64
+import io
 import re
+
+from PIL import ImageOps
+from PIL.Image import Image
 
 from vqagate.errors import InputError
 
 _DATA_URL_HEAD = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
 _OTHER_URL = re.compile(r"\s*[a-z]{2,10}://", re.IGNORECASE)
+_JPEG_SIDE = 1920
+
+
+def as_jpeg(frame: Image) -> bytes:
+    """For a model server or the store: close to the original, without metadata, and at most full HD."""
+    if max(frame.size) > _JPEG_SIDE:
+        frame = ImageOps.contain(frame, (_JPEG_SIDE, _JPEG_SIDE))
+    buffer = io.BytesIO()
+    frame.save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue()
 
 
 def decode_base64(text: str) -> bytes:

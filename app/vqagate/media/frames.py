@@ -15,21 +15,27 @@ _LONGEST_SIDE = 4096
 _TOO_MANY_PIXELS = f"The image has more than {MAX_IMAGE_PIXELS // 10**6} megapixels."
 
 
-def open_frame(path: Path) -> Image.Image:
+def open_frame(path: Path, index: int | None = None) -> Image.Image:
     try:
         with path.open("rb") as file:
-            return read_frame(file.read(MAX_IMAGE_BYTES + 1))
+            return read_frame(file.read(MAX_IMAGE_BYTES + 1), index)
     except OSError as error:
         raise InputError("image_unreadable", f"The image file cannot be read: {error.strerror}.") from None
 
 
-def read_frame(data: bytes) -> Image.Image:
+def read_frame(data: bytes, index: int | None = None) -> Image.Image:
+    """`index` chooses a frame of a multi-frame DICOM file."""
     if len(data) > MAX_IMAGE_BYTES:
         raise InputError("image_too_large", f"The image is larger than {MAX_IMAGE_BYTES // MIB} MB.")
     if not data:
         raise InputError("image_empty", "The image is empty.")
     try:
-        return _decode(data)
+        frame = to_rgb(_decode(data, index))
+        frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        # A plain copy holds neither the file's bytes nor its metadata, which may name the patient.
+        frame = frame.copy()
+        frame.info.clear()
+        return frame
     except (InputError, MemoryError):
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -37,28 +43,31 @@ def read_frame(data: bytes) -> Image.Image:
     except UnidentifiedImageError:
         raise InputError(
             "image_format_unknown",
-            "The file is not a JPEG, PNG, WebP, BMP or TIFF image, or it is truncated.",
+            "The file is not a JPEG, PNG, WebP, BMP, TIFF or DICOM image, or it is truncated.",
         ) from None
     except Exception:
         # Decoders raise many types, and their messages may quote the file.
         raise InputError("image_damaged", "The image is truncated or damaged.") from None
 
 
-def _decode(data: bytes) -> Image.Image:
+def _decode(data: bytes, index: int | None) -> Image.Image:
+    if data[128:132] == b"DICM":
+        from vqagate.media.dicom import read_dicom  # a slow import that only this needs
+
+        return read_dicom(data, index, _check_size)
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     _check_size(*image.size)
     if _holds_several_frames(image):
         raise InputError(
             "image_has_several_frames", "The file holds several frames. Send the one in question."
         )
+    if index:
+        raise InputError(
+            "frame_index_out_of_range", "The file holds one frame, so frame_index can only be 0."
+        )
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
-    frame = to_rgb(image)
-    frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    # A plain copy holds neither the file's bytes nor its metadata, which may name the patient.
-    frame = frame.copy()
-    frame.info.clear()
-    return frame
+    return image
 
 
 def _check_size(width: int, height: int) -> None:

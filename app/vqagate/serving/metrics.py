@@ -8,7 +8,7 @@ from vqagate.calibration.drift import WINDOW, Drift
 from vqagate.gate.decision import Decision, Reason
 from vqagate.gate.methods import METHODS
 
-_ROUTES = ("/v1/ask", "/v1/score")
+_ROUTES = ("/v1/ask", "/v1/score", "/v1/chat/completions")
 # The SNNE family on its 20-sample scale, then the entropies.
 _SCORE_BUCKETS = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
 _RISK_BUCKETS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
@@ -22,6 +22,12 @@ class Metrics:
         self.ready = Gauge("vqagate_ready", "1 when the gate can decide.", registry=registry)
         self.pending = Gauge(
             "vqagate_pending_requests", "Requests admitted and not finished.", registry=registry
+        )
+        self.probe_failing = Gauge(
+            "vqagate_probe_failing", "1 while the model server fails its probe.", registry=registry
+        )
+        self.store_failing = Gauge(
+            "vqagate_store_failing", "1 while the audit store refuses writes.", registry=registry
         )
         self._decisions = Counter(
             "vqagate_decisions",
@@ -69,7 +75,7 @@ class Metrics:
         if (uncertainty := decision.uncertainty) is not None:
             offset = METHODS[uncertainty.method].offset(decision.samples_drawn)
             self._scores.labels(route, uncertainty.method).observe(uncertainty.score - offset)
-        if decision.risk is not None:
+        if decision.risk is not None and Reason.NO_FRAME not in decision.reasons:
             self._risks.labels(route).observe(decision.risk.score)
             if route != "/v1/score":  # its answers come from another model
                 self.recent_risks.observe(decision.risk.score)

@@ -50,6 +50,7 @@ class TokenDrawer:
 
     def draw(self, logits: Tensor, step: int, rows: list[int], sources: list[int]) -> list[int]:
         """The next token of each of `rows`, where `rows[i]` reads `logits[sources[i]]`."""
+        self._sampling.deadline.check()
         best = logits.float().topk(min(self._sampling.top_k, logits.shape[-1]))
         values, candidates = best.values.cpu()[sources].double(), best.indices.cpu()[sources]  # [rows, k]
         # topk ranks NaN first, so a NaN anywhere in the vocabulary shows here.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.labels import Label
 from vqagate.evaluation.metrics.summary import Figures
-from vqagate.evaluation.runs.survey import Survey
+from vqagate.evaluation.runs.survey import Survey, review_warning
 
 # Below these, a percentile bootstrap's intervals miss the truth clearly more often than they say.
 _ENOUGH_CASES = 20
@@ -25,8 +25,9 @@ def training_warning(survey: Survey) -> str | None:
 
 def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
-    if warning := training_warning(survey):
-        yield warning
+    yield from filter(None, [training_warning(survey), review_warning(survey.reviewed_share)])
+    if bare := sum(not row.reference for row in rows):
+        yield f"{bare} rows have no reference, and score 0 in BLEU, ROUGE-L and METEOR."
     if failed := figures["failed_rows"]:
         yield f"{failed} of {total} rows failed. They count as abstentions, and rank as the least certain."
     for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):

@@ -26,7 +26,7 @@ class RunRow(BaseModel):
     row: int | None = None  # the example's position in its data set
     question: _Bounded
     original_question: _Bounded | None = None
-    reference: _Bounded
+    reference: _Bounded = ""
     key: _Bounded | None = None
     type: Text | None = None
     case: Text | None = None
@@ -41,6 +41,10 @@ class RunRow(BaseModel):
     seen_in_training: bool | None = None
     error: Text | None = None
     configuration: Configuration | None = None
+    # Of a row that was exported from the audit trail.
+    decision_id: Text | None = None
+    frame_sha256: Text | None = None
+    reviewed_share: float | None = Field(None, ge=0, le=1)
 
     @property
     def draw(self) -> Draw:
@@ -70,4 +74,7 @@ def _run_row(fields: dict[str, Any], place: Place) -> RunRow:
     for name in ("most_likely_answer", "generated_answers"):
         if name not in fields and not fields.get("error"):
             raise DataError(f"{place}: {name}: missing. `vqagate generate` makes a run from a data set.")
-    return validated(RunRow, fields, place)
+    row = validated(RunRow, fields, place)
+    if not row.reference and row.correct is None:  # a reviewer's verdict needs none
+        raise DataError(f"{place}: reference: missing or empty.")
+    return row

@@ -1,5 +1,6 @@
 """A first pass over a run, before models load: it checks every row, and finds what can score them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ class Survey:
     rows_without_case: int
     has_frames: bool
     has_types: bool
+    reviewed_share: float  # of the decisions that an exported run was taken from
 
     def lacks(self, method: Method) -> str | None:
         """Why the method cannot score this run."""
@@ -39,12 +41,14 @@ def survey_run(path: Path) -> Survey:
     caseless, has_frames, has_types = 0, False, False
     configurations: list[Configuration | None] = []
     seen: Counter[str | None] = Counter()
+    reviewed_share = 1.0
     for _, row in read_run(path):
         if row.seen_in_training:
             seen[row.case] += 1
         rows += 1
         caseless += row.case is None
-        has_frames |= row.image_path is not None
+        has_frames |= row.image_path is not None or row.frame_sha256 is not None
+        reviewed_share = min(reviewed_share, row.reviewed_share or 1.0)
         has_types |= row.type is not None
         has_samples |= len(row.generated_answers) >= 2
         has_perturbed_answers |= bool(row.perturbed_answers)
@@ -53,5 +57,23 @@ def survey_run(path: Path) -> Survey:
     if not rows:
         raise DataError(f"{path} holds no rows.")
     return Survey(
-        path, rows, configurations, has_samples, has_perturbed_answers, seen, caseless, has_frames, has_types
+        path,
+        rows,
+        configurations,
+        has_samples,
+        has_perturbed_answers,
+        seen,
+        caseless,
+        has_frames,
+        has_types,
+        reviewed_share,
+    )
+
+
+def review_warning(reviewed_share: float) -> str | None:
+    if reviewed_share == 1:
+        return None
+    return (
+        f"Only {math.floor(100 * reviewed_share)}% of this configuration's decisions were reviewed. "
+        "The figures hold only if those were chosen at random, and not by what the model or the gate said."
     )

@@ -1,0 +1,18 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Strings become text nodes, never markup. Children that are null or false are left out. */
+export function element(tagAndClasses, properties = {}, ...children) {
+  const [tag, ...classes] = tagAndClasses.split(".");
+  const made = Object.assign(document.createElement(tag), properties);
+  made.classList.add(...classes);
+  made.append(...children.flat().filter((child) => child !== null && child !== undefined && child !== false));
+  return made;
+}
+
+/** Shows a picture or a video, or nothing, and lets go of the one before. */
+export function showBlob(target, blob) {
+  if (target.src) URL.revokeObjectURL(target.src);
+  if (blob) target.src = URL.createObjectURL(blob);
+  else target.removeAttribute("src");
+  target.hidden = !blob;
+}

@@ -1,0 +1,128 @@
+"""The backbone that the gate sees: it draws only while the server's last probe has passed."""
+
+import asyncio
+import threading
+from concurrent.futures import wait
+from contextlib import suppress
+
+import structlog
+from PIL.Image import Image
+
+from vqagate.backbones.remote.client import Client
+from vqagate.backbones.remote.drawing import Drawer
+from vqagate.backbones.remote.probe import named, probe
+from vqagate.backbones.remote.prompt import Prompt
+from vqagate.deadline import Deadline
+from vqagate.errors import BackboneError, SetupError
+from vqagate.records import Completion, Sampling, Unfamiliar
+
+log = structlog.get_logger("vqagate")
+
+_PROBE_SECONDS = 90
+_RETRY_SECONDS = 2
+_POLL_SECONDS = 0.05
+
+
+class RemoteBackbone:
+    """Thread-safe. Its calls and its probes run on an event loop of its own, where they can be cancelled."""
+
+    sampler_path = "remote"
+    precision = "the server's"
+    seen_cases: frozenset[str] = frozenset()
+
+    def __init__(self, url: str, key: str | None, model: str, system_prompt: str, probe_every: float) -> None:
+        self.fault: str | None = "The model server has not passed its first probe yet."
+        self._client, self._model, self._system_prompt = Client(url, key), model, system_prompt
+        self._drawer = Drawer(self._client, model)
+        self._probed, self._suspect = threading.Event(), asyncio.Event()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="vqagate-remote", daemon=True).start()
+        self._watching = asyncio.run_coroutine_threadsafe(self._watch(probe_every), self._loop)
+
+    @property
+    def fingerprint(self) -> str:
+        """The weights cannot be seen from here, so the name is all there is."""
+        return f"remote {self._model}"
+
+    def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
+        return ()
+
+    def require_probe(self) -> None:
+        self._probed.wait()
+        self._refuse_if_faulty()
+
+    def close(self) -> None:
+        self._watching.cancel()
+        asyncio.run_coroutine_threadsafe(self._client.close(), self._loop).result()
+
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
+        self._refuse_if_faulty()
+        drawing = self._drawer.draw(Prompt.of(self._system_prompt, frame, question), sampling)
+        future = asyncio.run_coroutine_threadsafe(drawing, self._loop)
+        try:
+            while not wait([future], _POLL_SECONDS).done:
+                sampling.deadline.check()
+            completions = future.result()
+        except BackboneError:
+            self._loop.call_soon_threadsafe(self._suspect.set)
+            raise
+        finally:
+            future.cancel()  # this closes its connections, which tells the server to stop
+        self._refuse_if_faulty()
+        return completions
+
+    def _refuse_if_faulty(self) -> None:
+        if fault := self.fault:
+            raise BackboneError(fault)
+
+    async def _watch(self, probe_every: float) -> None:
+        passes = 1
+        while True:
+            fault = await self._probe(passes)
+            self._suspect.clear()
+            if fault != self.fault:
+                log.warning("probe_failed", cause=fault) if fault else log.info("probe_passed")
+            self.fault = fault
+            self._probed.set()
+            # A bad server is probed so often that it would sooner or later pass once by luck.
+            passes = 2 if fault else 1
+            await asyncio.sleep(min(_RETRY_SECONDS, probe_every))
+            if not fault:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._suspect.wait(), max(0, probe_every - _RETRY_SECONDS))
+
+    async def _probe(self, passes: int) -> str | None:
+        try:
+            for _ in range(passes):
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    drawer = await probe(self._client, self._model, Deadline(_PROBE_SECONDS))
+        except BackboneError as error:
+            return str(error)
+        except TimeoutError:
+            return f"The model server did not finish its probe in {_PROBE_SECONDS} seconds."
+        except Exception as error:
+            # The watch must go on, whatever a server sends.
+            return f"The probe of the model server failed with {type(error).__name__}."
+        self._drawer = drawer
+        return None
+
+
+def only_model(url: str, key: str | None) -> str:
+    """The name of the server's model, for an operator who gave none."""
+
+    async def listed() -> list[str] | None:
+        client = Client(url, key)
+        try:
+            return await asyncio.wait_for(client.models(Deadline(_PROBE_SECONDS)), _PROBE_SECONDS)
+        except TimeoutError:
+            raise BackboneError("The model server did not reply in time.") from None
+        finally:
+            await client.close()
+
+    if (models := asyncio.run(listed())) is None:
+        raise SetupError("The model server lists no models. Check its URL, or name one in VQAGATE_BACKBONE.")
+    if not models:
+        raise BackboneError("The model server has no model yet.")
+    if len(models) > 1:
+        raise SetupError(f"Name one of the server's models in VQAGATE_BACKBONE: {named(models)}.")
+    return models[0]

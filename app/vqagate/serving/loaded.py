@@ -1,0 +1,56 @@
+"""A gate that is ready, with the description of it that the audit trail keeps."""
+
+import hashlib
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from vqagate.calibration.file import Calibration
+from vqagate.configuration import Configuration, describe_backbone, describe_scoring, describe_settings
+from vqagate.gate.calibrated import CalibratedPolicy
+from vqagate.gate.gate import Gate
+from vqagate.gate.guarded import GuardedPolicy
+from vqagate.gate.methods import SCORES, Method
+from vqagate.gate.policy import Policy
+from vqagate.settings import Settings
+
+
+@dataclass
+class Loaded:
+    gate: Gate
+    settings: Settings  # with the profile and its models filled in
+    configuration: Configuration = field(init=False)  # of decisions on a frame
+
+    def __post_init__(self) -> None:
+        """Weights are identified by reading them, so it is done now and not during a request."""
+        gate, settings = self.gate, self.settings
+        resident = [each for each in SCORES.values() if all(getattr(gate.aligners, r) for r in each.aligners)]
+        self._scoring = describe_scoring(settings, gate.aligners, resident) | {"vqagate": version("vqagate")}
+        self._calibration_digest = (
+            self.calibration
+            and (hashlib.sha256(self.calibration.model_dump_json().encode()).hexdigest()[:16])
+        )
+        self.configuration = (
+            describe_settings(settings, any(method.perturbs for method in gate.methods))
+            | describe_backbone(gate.backbone)
+            | self.scoring_configuration(gate.method, gate.policy)
+            | {"seed": settings.seed}
+        )
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.gate.policy.calibration if isinstance(self.gate.policy, CalibratedPolicy) else None
+
+    def scoring_configuration(self, method: Method, policy: Policy) -> Configuration:
+        """All that is known of answers that were made elsewhere."""
+        calibrated = isinstance(policy, CalibratedPolicy)
+        return self._scoring | {
+            "method": method.name,
+            "policy": "calibrated"
+            if calibrated
+            else "guarded"
+            if isinstance(policy, GuardedPolicy)
+            else "paper",
+            "threshold": self.settings.paper_policy.thresholds.get(method.name),
+            "risk_threshold": policy.risk_threshold,
+            "calibration": self._calibration_digest if calibrated else None,
+        }

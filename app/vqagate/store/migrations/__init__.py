@@ -1,0 +1,1 @@
+"""Alembic's folder. A revision's number is the store's format version."""

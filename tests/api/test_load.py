@@ -1,0 +1,136 @@
+"""Overload, lateness, and failures that must stay with one request."""
+
+import base64
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.service import FRAME, ask, eventually, metric, serving, unfinished_request
+from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
+from vqagate.api import bodies
+
+BODY = json.dumps({"image": base64.b64encode(FRAME).decode(), "question": "Slowly?"}).encode()
+
+
+class Slow(ScriptedBackbone):
+    """Asked "Slowly?", it draws tokens until it is told to stop."""
+
+    def __init__(self):
+        super().__init__(self._reply)
+        self.stopped = threading.Event()
+
+    def _reply(self, frame, question, sampling):
+        try:
+            for _ in range(1000 if question == "Slowly?" else 0):
+                time.sleep(0.02)
+                sampling.deadline.check()
+        except Exception:
+            self.stopped.set()
+            raise
+        return [ANSWER] * 21
+
+
+def test_past_the_queue_a_request_is_refused_before_its_body_is_read():
+    with serving(max_pending=1) as client, unfinished_request(client):
+        eventually(lambda: metric(client, "vqagate_pending_requests") == 1)
+        with unfinished_request(client, Expect="100-continue") as second:
+            head = second.recv(1000).lower()
+    assert head.startswith(b"http/1.1 503")
+    assert b"retry-after" in head
+
+
+@pytest.mark.parametrize("trickles", [False, True])
+def test_a_slow_upload_loses_its_slot(monkeypatch, trickles):
+    monkeypatch.setattr(bodies, "UPLOAD_GRACE_SECONDS", 0.3)
+    with serving(max_pending=1) as client, unfinished_request(client, body=b"{") as connection:
+        for _ in range(20):
+            connection.sendall(b" " if trickles else b"")
+            time.sleep(0.05)
+        assert metric(client, "vqagate_errors_total", code="upload_too_slow") == 1
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
+        assert ask(client).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "headers"),
+    [
+        ({"deadline_seconds": 1}, {}),
+        ({}, {"X-Deadline-Ms": "1000"}),
+        ({"deadline_seconds": 1}, {"X-Deadline-Ms": "999999"}),
+    ],
+)
+def test_past_the_deadline_the_work_stops_and_nothing_is_answered(settings, headers):
+    backbone = Slow()
+    with serving(backbone, **settings) as client:
+        late = ask(client, question="Slowly?", headers=headers)
+        assert (late.status_code, late.json()["code"]) == (504, "deadline_passed")
+        assert backbone.stopped.wait(5)
+        assert client.get("/v1/audit/decisions").json() == []
+        assert ask(client).json()["answer"] == ANSWER
+
+
+@pytest.mark.parametrize("given", ["0", "-5", "1.5", "soon", "9" * 5000])
+def test_a_bad_deadline_is_refused(given):
+    with serving() as client:
+        assert ask(client, headers={"X-Deadline-Ms": given}).json()["code"] == "header_invalid"
+
+
+def test_when_clients_leave_running_work_stops_and_waiting_work_never_starts():
+    backbone = Slow()
+    with serving(backbone) as client:
+        with unfinished_request(client, body=BODY, length=len(BODY)):
+            eventually(lambda: backbone.calls)
+            with unfinished_request(client, body=BODY, length=len(BODY)):
+                eventually(lambda: metric(client, "vqagate_pending_requests") == 2)
+            eventually(lambda: metric(client, "vqagate_pending_requests") == 1)
+        assert backbone.stopped.wait(5)
+        assert ask(client).json()["answer"] == ANSWER
+        assert metric(client, "vqagate_errors_total", code="client_left") == 2
+    assert [question for _, question, _ in backbone.calls] == ["Slowly?", QUESTION]
+
+
+def test_out_of_memory_fails_that_request_alone():
+    import torch
+
+    def reply(frame, question, sampling):
+        if question == "On a CPU?":
+            torch.empty(2**60, dtype=torch.uint8)
+        if question == "On a GPU?":
+            raise torch.OutOfMemoryError
+        return [ANSWER] * 21
+
+    with serving(ScriptedBackbone(reply)) as client, ThreadPoolExecutor() as pool:
+        replies = pool.map(
+            lambda text: ask(client, question=text).json(), ["On a CPU?", QUESTION, "On a GPU?"]
+        )
+        assert [each.get("code") or each["answer"] for each in replies] == [
+            "out_of_memory",
+            ANSWER,
+            "out_of_memory",
+        ]
+        assert client.get("/readyz").is_success
+
+
+def test_a_stuck_worker_turns_health_red_until_it_moves():
+    release = threading.Event()
+    with serving(
+        ScriptedBackbone(lambda *_: release.wait(20) and [ANSWER] * 21), stuck_seconds=0.2
+    ) as client:
+        assert ask(client, headers={"X-Deadline-Ms": "1000"}).status_code == 504
+        eventually(lambda: client.get("/healthz").json().get("code") == "worker_stuck")
+        assert ask(client).json()["code"] == "worker_stuck"
+        release.set()
+        eventually(lambda: client.get("/healthz").is_success)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_dead_worker_turns_health_red():
+    def reply(*_):
+        raise SystemExit
+
+    with serving(ScriptedBackbone(reply)) as client:
+        assert ask(client, headers={"X-Deadline-Ms": "1000"}).is_server_error
+        assert [client.get(path).json()["code"] for path in ("/healthz", "/readyz")] == ["worker_stopped"] * 2

@@ -1,0 +1,70 @@
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from tests.support.paths import CASES
+from tests.support.service import free_port
+from tests.support.weightless import ANSWER
+from vqagate.errors import SetupError
+from vqagate.store import AuditTrail, Filter
+from vqagate.store.schema import metadata
+
+
+def opened(store):
+    return closing(AuditTrail.open(store.get("database_url"), store.get("data_dir"), 36_500))
+
+
+def test_the_migrations_make_the_schema_that_the_code_uses(store):
+    with opened(store) as trail, trail.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "vqagate_format"})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_many_may_open_a_new_store_at_once(store):
+    def count(_):
+        with opened(store) as trail:
+            return len(trail.find(Filter()))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(count, range(6))) == [0] * 6
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "audit.sqlite3")) as connection:
+        connection.executescript((CASES / "audit-format-1.sql").read_text())
+    with opened({"data_dir": tmp_path}) as trail:
+        [stored] = trail.find(Filter(verdict="wrong"))
+        assert (stored.draw.answer.text, len(stored.draw.samples), stored.case) == (ANSWER, 5, "op1")
+        assert (stored.review.reference, stored.configuration["policy"]) == ("right bottom", "guarded")
+        assert (stored.reply["decision"], stored.signals["stances"]) == ("answer", ["agrees"] * 5)
+        assert trail.frame(stored.id).startswith(b"\xff\xd8")
+
+
+def test_a_newer_store_is_left_alone(store):
+    with opened(store) as trail, trail.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE vqagate_format SET version_num = '99'")
+    with pytest.raises(SetupError, match="format 99 is newer"):
+        opened(store)
+
+
+def test_only_its_owner_can_read_the_embedded_store(tmp_path):
+    with opened({"data_dir": tmp_path / "data"}):
+        assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in tmp_path.rglob("*")} == {0}
+
+
+def test_a_store_that_cannot_be_opened_is_named_without_its_password(tmp_path):
+    (tmp_path / "audit.sqlite3").write_text("not a database" * 100)
+    for store, cause in [
+        ({"data_dir": tmp_path}, "not a database"),
+        ({"data_dir": tmp_path / "audit.sqlite3"}, "VQAGATE_DATA_DIR"),
+        ({"database_url": "mysql://gate:s3cret@127.0.0.1/gate"}, "must look like"),
+        ({"database_url": f"postgres://gate:s3cret@127.0.0.1:{free_port()}/gate"}, "refused"),
+    ]:
+        with pytest.raises(SetupError, match=cause) as error:
+            opened(store)
+        assert "s3cret" not in str(error.value)
