@@ -18,7 +18,7 @@ train() { # architecture, held-out video, flags
 study() { # folder, rows a video, methods, flags
   local out=runs/$1 wording video
   for wording in in out; do
-    for video in "${videos[@]}"; do
+    for video in ${only:-${videos[@]}}; do
       VQAGATE_BACKBONE=models/compact-$video "$vqagate" generate "$data/qa.jsonl" --cases "$video" --limit "$2" \
         --out "$out/$video/$wording.jsonl" $([ $wording = in ] || echo --out-of-template) "${@:4}"
     done
@@ -46,9 +46,9 @@ for step in ${@:-compact runs runs-vl certify surgicalgpt pitvqa lora}; do
   case $step in
     compact) for video in "${videos[@]}"; do train compact "$video" --boxes "$data/frames.jsonl"; done ;;
     runs) study finetuned 100 dse,dse-loose,snne,qa-snne-embedding,qa-snne-entailment,qa-snne-cross-encoder,gate ;;
-    runs-vl) study finetuned-vl 10 vl-uncertainty,snne,qa-snne-entailment,gate --vl-uncertainty ;;
+    runs-vl) only=VID73 study finetuned-vl 30 vl-uncertainty,snne,qa-snne-entailment,gate --vl-uncertainty ;;
     certify) certify ;;
-    surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 10 ;;
+    surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 6 ;;
     lora) train lora VID75 --limit 300 --rounds 3 ;;
     *) echo "Unknown step: $step" >&2 && exit 2 ;;
   esac

@@ -80,6 +80,19 @@ class Backbone(Protocol):
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]: ...
 
 
+@dataclass(frozen=True)
+class Asked:
+    frame: Image
+    question: str
+    sampling: Sampling
+
+
+@runtime_checkable
+class Batching(Protocol):
+    def answer_together(self, asked: Sequence[Asked]) -> list[list[Completion] | None]:
+        """None for each that must be asked again, alone."""
+
+
 @runtime_checkable
 class Probed(Protocol):
     """A backbone in another process. Any thread may call it."""

@@ -43,7 +43,6 @@ PROFILE_MODELS: dict[Profile, dict[str, str]] = {
         "paraphraser": "Qwen/Qwen2.5-3B-Instruct",
     },
 }
-
 SURGICAL_PROMPT = (
     "You assist a surgical team. Look at the medical image and answer the question in one short sentence."
 )
@@ -71,6 +70,8 @@ class Settings(BaseSettings):
     # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
     frame_cache_mb: int = Field(256, ge=0, le=65_536)
+    aligner_cache_entries: int = Field(8192, ge=0, le=1_000_000)
+    cuda_graphs: bool = True
 
     system_prompt: str = Field(SURGICAL_PROMPT, max_length=8000)
     samples: int = Field(PAPER_SAMPLES, ge=MIN_SAMPLES, le=MAX_SAMPLES)
@@ -81,6 +82,7 @@ class Settings(BaseSettings):
     top_p: float = Field(0.9, ge=0.5, le=1)
     max_new_tokens: int = Field(64, ge=1, le=512)
     seed: int | None = Field(None, ge=0, lt=2**32)
+    early_stopping: bool = False
 
     method: MethodName = DEFAULT_METHOD
     policy: PolicyName | None = None
@@ -101,6 +103,7 @@ class Settings(BaseSettings):
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
     max_pending: int = Field(8, ge=1, le=1024)
+    max_batch: int = Field(4, ge=1, le=32)
     deadline_seconds: float = Field(30, ge=0.01, le=3600)
     stuck_seconds: float = Field(30, ge=0.1, le=3600)
     drain_seconds: int = Field(20, ge=0, le=3600)
@@ -189,6 +192,7 @@ class Settings(BaseSettings):
             "POLICY": self.policy not in {None, "calibrated"},
             "THRESHOLD": self.threshold is not None,
             "RISK_THRESHOLD": self.risk_threshold != RISK_THRESHOLD,
+            "EARLY_STOPPING": self.early_stopping,
         }
         if self.calibration is not None and (given := [name for name, is_set in others.items() if is_set]):
             raise ValueError(

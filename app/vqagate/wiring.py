@@ -98,6 +98,7 @@ def _assemble(
         sampling=settings.sampling,
         method=METHODS[settings.method],
         policy=policy,
+        stops_early=settings.early_stopping,
         paraphraser=LocalParaphraser.load(settings.paraphraser, loader) if perturbs else None,
     )
 
@@ -128,11 +129,12 @@ def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
     settings = resolve(settings)
     loader = _loader(settings, settings.aligner_dtype)
     needed = {role for method in methods for role in method.aligners}
+    kept = settings.aligner_cache_entries
     loaders: dict[str, Callable[[str], Any]] = {
-        "entailment": lambda name: EntailmentAligner(PairClassifier.load(name, loader)),
+        "entailment": lambda name: EntailmentAligner(PairClassifier.load(name, loader), kept),
         "cross_encoder": lambda name: CrossEncoderAligner(PairClassifier.load(name, loader)),
-        "embedding": lambda name: _sentence_encoder(name, loader),
-        "multilingual": lambda name: _sentence_encoder(name, loader),
+        "embedding": lambda name: _sentence_encoder(name, loader, kept),
+        "multilingual": lambda name: _sentence_encoder(name, loader, kept),
     }
 
     def identify(role: str) -> str:
@@ -143,10 +145,10 @@ def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
     return Aligners(**models, identify=identify)
 
 
-def _sentence_encoder(name: str, loader: Loader) -> Any:
+def _sentence_encoder(name: str, loader: Loader, kept: int) -> Any:
     from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
 
-    return EmbeddingAligner.load(name, loader)
+    return EmbeddingAligner.load(name, loader, kept)
 
 
 def build_warm_gate(settings: Settings) -> Gate:
@@ -182,4 +184,5 @@ def _loader(settings: Settings, dtype: str) -> Loader:
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    return Loader(ModelFiles(settings.models_dir), device_for(settings.profile or "cpu"), dtype)
+    device = device_for(settings.profile or "cpu")
+    return Loader(ModelFiles(settings.models_dir), device, dtype, cuda_graphs=settings.cuda_graphs)

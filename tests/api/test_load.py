@@ -8,7 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.service import FRAME, ask, eventually, metric, serving, unfinished_request
+from tests.support.images import encoded, scene
+from tests.support.service import (
+    FRAME,
+    WEIGHTLESS,
+    ask,
+    environment,
+    eventually,
+    metric,
+    serve_command,
+    serving,
+    unfinished_request,
+)
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
 from vqagate.api import bodies
 
@@ -134,3 +145,55 @@ def test_a_dead_worker_turns_health_red():
     with serving(ScriptedBackbone(reply)) as client:
         assert ask(client, headers={"X-Deadline-Ms": "1000"}).is_server_error
         assert [client.get(path).json()["code"] for path in ("/healthz", "/readyz")] == ["worker_stopped"] * 2
+
+
+class Batched(ScriptedBackbone):
+    """It names the frame's colour and repeats the question. The first request waits for the rest."""
+
+    def __init__(self):
+        super().__init__(self._reply)
+        self.release, self.batches = threading.Event(), []
+
+    def _reply(self, frame, question, sampling):
+        self.release.wait(20)
+        if question == "caller 5":
+            raise MemoryError
+        return [f"{frame.getpixel((80, 60))[0]} {question}"] * 21
+
+    def answer_together(self, asked):
+        self.batches.append(len(asked))
+        return [self.answer(each.frame, each.question, each.sampling) for each in asked]
+
+
+def test_in_batches_no_caller_gets_another_s_answer_and_a_failure_stays_with_its_own():
+    backbone = Batched()
+    with serving(backbone, max_batch=4, max_pending=12) as client, ThreadPoolExecutor(12) as pool:
+        frames = [encoded(scene(colour=(number, 0, 0))) for number in range(12)]
+        waiting = [pool.submit(ask, client, frame, f"caller {number}") for number, frame in enumerate(frames)]
+        eventually(lambda: metric(client, "vqagate_pending_requests") == 12)
+        time.sleep(0.3)  # for their frames to be read
+        backbone.release.set()
+        replies = [future.result().json() for future in waiting]
+        stored = {each["id"]: each for each in client.get("/v1/audit/decisions").json()}
+    assert replies.pop(5)["code"] == "out_of_memory"
+    assert [reply["answer"] for reply in replies] == [f"{n} caller {n}" for n in range(12) if n != 5]
+    assert all(stored[reply["id"]]["draw"]["samples"] == [reply["answer"]] * 20 for reply in replies)
+    assert max(backbone.batches) == 4
+
+
+def test_sigterm_finishes_what_it_can_within_its_limit(tmp_path):
+    body = BODY.replace(b"Slowly?", b"Where?")
+    with serve_command(tmp_path / "log", environment(drain_seconds=2), WEIGHTLESS) as (process, client):
+        with (
+            unfinished_request(client, body=body[:9], length=len(body)) as finishing,
+            unfinished_request(client) as endless,
+        ):
+            eventually(lambda: metric(client, "vqagate_pending_requests") == 2)
+            process.terminate()
+            time.sleep(0.5)
+            finishing.sendall(body[9:])
+            assert finishing.recv(100).startswith(b"HTTP/1.1 200")
+            reply = b"".join(iter(lambda: endless.recv(1000), b""))
+        process.wait(20)
+    assert reply.startswith(b"HTTP/1.1 503")
+    assert b"shutting_down" in reply

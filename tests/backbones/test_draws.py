@@ -8,7 +8,7 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 from tests.support.tiny_models import frame, saved
 from vqagate.backbones.sampler.tokens import TokenDrawer
-from vqagate.backbones.sampler.tree import decode_tree
+from vqagate.backbones.sampler.tree import decode_trees
 from vqagate.errors import ModelError
 from vqagate.records import Sampling
 from vqagate.settings import Settings
@@ -41,7 +41,7 @@ class Unchanging:
     def __init__(self, logits):
         self.logits = logits
 
-    def grow(self, tokens, ancestry):
+    def grow(self, tokens, trees, ancestry):
         return self.logits.expand(len(tokens), -1)
 
 
@@ -69,7 +69,7 @@ def test_rows_that_share_a_prefix_draw_independently():
     coin = torch.zeros(1, 2)
     table = torch.zeros(2, 2)
     for seed in range(400):
-        first, second = decode_tree(Unchanging(coin), coin, Sampling((1.0, 1.0), 2, 1.0, 2, seed), ())
+        [(first, second)] = decode_trees(Unchanging(coin), coin, [Sampling((1.0, 1.0), 2, 1.0, 2, seed)], ())
         if first.tokens[0] == second.tokens[0]:
             table[first.tokens[1], second.tokens[1]] += 1
     assert table.sum() == pytest.approx(200, abs=35)
@@ -84,7 +84,7 @@ def test_only_a_seed_repeats_the_draws():
 
 def test_a_run_is_cut_off_unless_it_drew_a_stop_token():
     coin = torch.zeros(1, 2)
-    runs = decode_tree(Unchanging(coin), coin, Sampling((1.0,) * 100, 2, 1.0, 2, seed=0), {0})
+    [runs] = decode_trees(Unchanging(coin), coin, [Sampling((1.0,) * 100, 2, 1.0, 2, seed=0)], {0})
     assert {(tuple(run.tokens), run.cut_off) for run in runs} == {((), False), ((1,), False), ((1, 1), True)}
 
 

@@ -3,6 +3,7 @@ rule_files: [../../docker/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: not ready, or down
+    interval: 1m
     input_series:
       - {series: 'up{job="vqagate", instance="down"}', values: 0x5}
       - {series: 'vqagate_ready{job="vqagate", instance="bad"}', values: 0x5}
@@ -30,6 +31,7 @@ tests:
           - {labels: '{alertname="GateStoreFailing", instance="bad"}', value: 1}
 
   - name: latency and errors
+    interval: 1m
     input_series:
       - {series: 'vqagate_stage_seconds_bucket{instance="bad", stage="total", le="5.0"}', values: 0+8x15}
       - {series: 'vqagate_stage_seconds_bucket{instance="bad", stage="total", le="10.0"}', values: 0+10x15}
@@ -47,6 +49,7 @@ tests:
           - {labels: '{alertname="GateFailingRequests", instance="bad"}', value: 1}
 
   - name: abstentions and drift
+    interval: 1m
     input_series:
       - {series: 'vqagate_decisions_total{instance="bad", outcome="abstain", reason="echo"}', values: 0+19x60}
       - {series: 'vqagate_decisions_total{instance="bad", outcome="answer", reason="none"}', values: 0+1x60}
@@ -56,7 +59,7 @@ tests:
       - {series: 'vqagate_decisions_total{instance="brief", outcome="abstain", reason="echo"}', values: 0 3x59}
       - {series: 'vqagate_score_drift{instance="bad"}', values: 0.5x60}
       - {series: 'vqagate_score_drift{instance="brief"}', values: 0.1x50 0.5x9}
-      - {series: 'vqagate_score_drift{instance="good"}', values: NaNx60}
+      - {series: 'vqagate_score_drift{instance="good"}', values: 0.1x60}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 60m

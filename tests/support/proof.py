@@ -16,11 +16,11 @@ def logits_drawn_from(sample):
 
     def recording(self, logits, step, rows, sources):
         for row, source in zip(rows, sources, strict=True):
-            seen.setdefault(row, []).append(logits[source].float().cpu())
+            seen.setdefault(self, {}).setdefault(row, []).append(logits[source].float().cpu().clone())
         return draw(self, logits, step, rows, sources)
 
     with mock.patch.object(TokenDrawer, "draw", recording):
-        return sample(), [torch.stack(seen[row]) for row in sorted(seen)]
+        return sample(), [torch.stack(rows[row]) for rows in seen.values() for row in sorted(rows)]
 
 
 @torch.inference_mode()

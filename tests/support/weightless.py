@@ -100,6 +100,7 @@ def weightless_gate(backbone=None, aligners=None, paraphraser=None, **settings):
         sampling=chosen.sampling,
         method=METHODS[chosen.method],
         policy=build_policy(chosen),
+        stops_early=chosen.early_stopping,
         paraphraser=paraphraser or NumberingParaphraser(),
     )
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
+from vqagate.aligners.recent import Recent
 from vqagate.limits import MAX_SAMPLES
 from vqagate.runtime.loading import Loader
 
@@ -16,19 +17,20 @@ _BATCH = MAX_SAMPLES + 1
 
 
 class EmbeddingAligner:
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: Any, kept: int = 0) -> None:
         self.encoder = encoder
+        self.embed = Recent(self._embed, kept)
 
     @classmethod
-    def load(cls, name: str, loader: Loader) -> "EmbeddingAligner":
+    def load(cls, name: str, loader: Loader, kept: int = 0) -> "EmbeddingAligner":
         with loader.locating(name, AutoModel) as (folder, dtype):
             encoder = SentenceTransformer(
                 str(folder), device=str(loader.device), local_files_only=True, model_kwargs={"dtype": dtype}
             )
             encoder.tokenizer.split_special_tokens = True
-            return cls(encoder)
+            return cls(encoder, kept)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
+    def _embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
         embeddings = self.encoder.encode(
             list(texts), batch_size=_BATCH, convert_to_tensor=True, show_progress_bar=False
         )

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from vqagate.aligners.deberta import narrow_relative_positions
+from vqagate.aligners.deberta import narrow_relative_positions, skip_padding
 from vqagate.records import TextPair
 from vqagate.runtime.loading import Loader
 
@@ -26,6 +26,7 @@ class PairClassifier:
     def load(cls, name: str, loader: Loader) -> "PairClassifier":
         with loader.opening(name, AutoModelForSequenceClassification) as (model, folder):
             narrow_relative_positions(model)
+            skip_padding(model)
             # A "[SEP]" that a user or a model wrote stays text.
             tokenizer = AutoTokenizer.from_pretrained(
                 folder, local_files_only=True, split_special_tokens=True

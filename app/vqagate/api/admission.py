@@ -33,6 +33,9 @@ class Admission:
         self._pending += 1
         try:
             await _Attendance(receive, send).run(self._app, scope, deadline)
+        except asyncio.CancelledError:
+            # Only the server cancels a request from outside, when its time to drain has run out.
+            raise UnavailableError("shutting_down", "The gate is stopping.") from None
         finally:
             self._pending -= 1
             deadline.abandon()

@@ -25,7 +25,7 @@ from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
 from vqagate.limits import MAX_CASE_CHARS
 from vqagate.media import as_jpeg, decode_base64, read_frame
-from vqagate.records import Draw
+from vqagate.records import Asked, Draw
 from vqagate.store import Entry
 
 log = structlog.get_logger("vqagate")
@@ -41,7 +41,9 @@ def takes(schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
     case = {"type": "string", "maxLength": MAX_CASE_CHARS}
     return {
         "requestBody": {"required": True, "content": content},
-        "parameters": [{"name": CASE_HEADER, "in": "header", "description": "Names the operation.", "schema": case}],
+        "parameters": [
+            {"name": CASE_HEADER, "in": "header", "description": "Names the operation.", "schema": case}
+        ],
     }
 
 
@@ -67,14 +69,14 @@ class Deciding:
     async def ask(self, image: bytes | str, index: int | None, question: str) -> Decision:
         frame, gate = await self._read(image, index), self.loaded.gate
 
-        def judge(on_models: Callable[[Callable[[], Any]], Any]) -> Outcome:
-            self._stopwatch.lap("queue")
-            return gate.judge(frame.image, question, self._stopwatch, self._deadline, on_models)
+        def judge(started: float | None = None, **options: Any) -> Outcome:
+            self._stopwatch.lap("queue", started)
+            return gate.judge(frame.image, question, self._stopwatch, self._deadline, **options)
 
         if gate.draws_elsewhere:
-            outcome = await _on(self._service.remote_callers, lambda: judge(self._wait_for_models))
+            outcome = await _on(self._service.remote_callers, lambda: judge(on_models=self._wait_for_models))
         else:
-            outcome = await self._on_models(lambda: judge(lambda step: step()))
+            outcome = await self._on_models(judge, gate.batchable(frame.image, question, self._deadline))
         return await self._record(outcome, question, self.loaded.configuration, frame)
 
     async def score(self, draw: Draw, method: Method, policy: Policy) -> Decision:
@@ -109,8 +111,8 @@ class Deciding:
             upload.clear()
             self._stopwatch.lap("read")
 
-    async def _on_models(self, job: Callable[[], Outcome]) -> Outcome:
-        return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline))
+    async def _on_models(self, job: Callable[[], Outcome], asked: Asked | None = None) -> Outcome:
+        return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline, asked))
 
     def _wait_for_models(self, step: Callable[[], _Result]) -> _Result:
         future = self._service.worker.submit(step, self._deadline)

@@ -1,5 +1,6 @@
 """A vision-language model in this process."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vqagate.backbones.completer import Completer, stop_tokens
 from vqagate.backbones.prompt import ChatPrompt
-from vqagate.records import Completion, Sampling, Unfamiliar
+from vqagate.records import Asked, Completion, Sampling, Unfamiliar
 from vqagate.runtime.files import fingerprint
 from vqagate.runtime.loading import Adapt, Loader
 
@@ -21,13 +22,19 @@ class LocalBackbone:
     seen_cases: frozenset[str] = frozenset()
 
     def __init__(
-        self, model: Any, processor: Any, folder: Path, system_prompt: str, cache_bytes: int
+        self,
+        model: Any,
+        processor: Any,
+        folder: Path,
+        system_prompt: str,
+        cache_bytes: int,
+        cuda_graphs: bool = False,
     ) -> None:
         self.folder = folder
         self.model = model
         self.processor = processor
         self.prompt = ChatPrompt(processor, system_prompt)
-        self._completer = Completer(model, processor.tokenizer, cache_bytes)
+        self._completer = Completer(model, processor.tokenizer, cache_bytes, cuda_graphs)
 
     @classmethod
     def load(
@@ -36,7 +43,7 @@ class LocalBackbone:
         with loader.opening(name, AutoModelForImageTextToText, adapt) as (model, folder):
             processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
             _limit_image_cost(model, processor.image_processor)
-            return cls(model, processor, folder, system_prompt, cache_bytes)
+            return cls(model, processor, folder, system_prompt, cache_bytes, loader.cuda_graphs)
 
     @property
     def sampler_path(self) -> str:
@@ -64,6 +71,10 @@ class LocalBackbone:
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         return self._completer.complete(self.prompt.inputs(frame, question), sampling)
+
+    def answer_together(self, asked: Sequence[Asked]) -> list[list[Completion] | None]:
+        inputs = (self.prompt.inputs(each.frame, each.question) for each in asked)
+        return self._completer.complete_together(inputs, [each.sampling for each in asked])
 
 
 def _limit_image_cost(model: Any, image_processor: Any) -> None:

@@ -41,6 +41,11 @@ def observe(
 
 
 def recorded_configuration(survey: Survey, perturbs: bool) -> Configuration | None:
+    if any(each and each.get("early_stopping") for each in survey.configurations):
+        raise DataError(
+            f"{survey.path} was recorded with early stopping, and a calibration needs every sample. "
+            "Record the decisions to review without VQAGATE_EARLY_STOPPING."
+        )
     first, *others = [bound_part(each, perturbs) for each in survey.configurations]
     for other in others:
         if other != first:

@@ -9,13 +9,14 @@ from PIL.Image import Image
 from vqagate.calibration.file import Certificate
 from vqagate.deadline import Deadline
 from vqagate.errors import InputError, ModelError
+from vqagate.gate import early_stopping
 from vqagate.gate.decision import Decision
 from vqagate.gate.evidence import Evidence
 from vqagate.gate.methods import Method
 from vqagate.gate.perturbation import perturbed_answers
 from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
-from vqagate.records import Aligners, Backbone, Draw, Paraphraser, Probed, Sampling
+from vqagate.records import Aligners, Asked, Backbone, Completion, Draw, Paraphraser, Probed, Sampling
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Gate:
     policy: Policy
     paraphraser: Paraphraser | None = None
     certificate: Certificate | None = None  # set only after the calibration was found to be this gate's
+    stops_early: bool = False
 
     @property
     def methods(self) -> tuple[Method, ...]:
@@ -50,7 +52,17 @@ class Gate:
     @property
     def draws_elsewhere(self) -> bool:
         """Whether drawing needs no model of this process, so that `judge` may run on many threads."""
-        return isinstance(self.backbone, Probed) and not any(method.perturbs for method in self.methods)
+        return isinstance(self.backbone, Probed) and not self._perturbs
+
+    @property
+    def _perturbs(self) -> bool:
+        return any(method.perturbs for method in self.methods)
+
+    def batchable(self, frame: Image, question: str, deadline: Deadline) -> Asked | None:
+        """What the backbone will be asked, if that is one call. Its reply can be given to `judge`."""
+        if self.stops_early or self._perturbs:
+            return None
+        return Asked(frame, question, replace(self.sampling, deadline=deadline))
 
     def ask(self, frame: Image, question: str) -> Decision:
         return self.judge(frame, question, Stopwatch(), Deadline()).decision
@@ -62,14 +74,40 @@ class Gate:
         stopwatch: Stopwatch,
         deadline: Deadline,
         on_models: OnModels = lambda step: step(),
+        drawn: list[Completion] | None = None,
     ) -> Outcome:
-        draw = self.draw(frame, question, self.methods, self.sampling.seed, deadline)
-        stopwatch.lap("sample")
-        deadline.check()
-        outcome: Outcome = on_models(lambda: self._decide(draw, self.method, self.policy, stopwatch))
+        def decided(draw: Draw) -> Outcome:
+            stopwatch.lap("sample")
+            deadline.check()
+            outcome: Outcome = on_models(lambda: self._decide(draw, self.method, self.policy, stopwatch))
+            return outcome
+
+        if self.stops_early and not self._perturbs:
+            return self._judge_in_rounds(frame, question, deadline, decided)
+        sampling = replace(self.sampling, deadline=deadline)
+        outcome = decided(self._draw(frame, question, self.methods, sampling, drawn))
         return replace(
             outcome, decision=outcome.decision.model_copy(update={"certificate": self.certificate})
         )
+
+    def _judge_in_rounds(
+        self, frame: Image, question: str, deadline: Deadline, decided: Callable[[Draw], Outcome]
+    ) -> Outcome:
+        temperatures, seed = self.sampling.temperatures, self.sampling.seed
+        first, *later = early_stopping.rounds(full := len(temperatures) - 1)
+        sampling = replace(self.sampling, temperatures=temperatures[: 1 + first], deadline=deadline)
+        outcome = decided(draw := self._draw(frame, question, self.methods, sampling))
+        for total in later:
+            if early_stopping.is_settled(outcome.decision, self.policy, full):
+                break
+            # With the first round's seed it would repeat that round's samples.
+            round_seed = None if seed is None else seed + total * 2**32
+            more = replace(
+                sampling, temperatures=temperatures[1 + len(draw.samples) : 1 + total], seed=round_seed
+            )
+            texts = [each.text for each in self.backbone.answer(frame, question, more)]
+            outcome = decided(draw := replace(draw, samples=(*draw.samples, *texts), samples_requested=total))
+        return replace(outcome, decision=early_stopping.on_full_scale(outcome.decision, full))
 
     def score(self, draw: Draw, method: Method, policy: Policy | None = None) -> Decision:
         return self.judge_draw(draw, method, policy or self.policy, Stopwatch()).decision
@@ -85,19 +123,21 @@ class Gate:
                 )
         return self._decide(draw, method, policy, stopwatch)
 
-    def draw(
+    def draw(self, frame: Image, question: str, methods: Collection[Method], seed: int | None) -> Draw:
+        """The served answer, and whatever `methods` need to score it."""
+        return self._draw(frame, question, methods, replace(self.sampling, seed=seed))
+
+    def _draw(
         self,
         frame: Image,
         question: str,
         methods: Collection[Method],
-        seed: int | None,
-        deadline: Deadline | None = None,
+        sampling: Sampling,
+        drawn: list[Completion] | None = None,
     ) -> Draw:
-        """The served answer, and whatever `methods` need to score it."""
-        sampling = replace(self.sampling, seed=seed, deadline=deadline or Deadline())
         if all(method.perturbs for method in methods):
             sampling = replace(sampling, temperatures=sampling.temperatures[:1])
-        completions = self.backbone.answer(frame, question, sampling)
+        completions = drawn or self.backbone.answer(frame, question, sampling)
         if not completions:
             raise ModelError("The model returned no answer.")
         answer, *samples = completions

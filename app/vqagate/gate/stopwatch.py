@@ -8,10 +8,10 @@ class Stopwatch:
         self._start = self._last = time.perf_counter()
         self._stages: dict[str, float] = {}
 
-    def lap(self, stage: str) -> None:
+    def lap(self, stage: str, ended: float | None = None) -> None:
         """Credit the time since the last lap to `stage`."""
-        now = time.perf_counter()
-        self._stages[stage] = now - self._last
+        now = ended or time.perf_counter()
+        self._stages[stage] = self._stages.get(stage, 0) + now - self._last
         self._last = now
 
     def milliseconds(self) -> dict[str, float]:

@@ -27,6 +27,7 @@ class Loader:
     device: torch.device
     dtype: str = "auto"
     packs: bool = True  # a packed layer passes no gradient back
+    cuda_graphs: bool = False
 
     def in_float32(self) -> "Loader":
         return replace(self, dtype="float32")

@@ -33,7 +33,7 @@ class Loaded:
             describe_settings(settings, any(method.perturbs for method in gate.methods))
             | describe_backbone(gate.backbone)
             | self.scoring_configuration(gate.method, gate.policy)
-            | {"seed": settings.seed}
+            | {"seed": settings.seed, "early_stopping": gate.stops_early}
         )
 
     @property

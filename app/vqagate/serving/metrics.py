@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from vqagate.calibration.drift import WINDOW, Drift
 from vqagate.gate.decision import Decision, Reason
 from vqagate.gate.methods import METHODS
+from vqagate.scoring.snne import PAPER_SAMPLES
 
 _ROUTES = ("/v1/ask", "/v1/score", "/v1/chat/completions")
 # The SNNE family on its 20-sample scale, then the entropies.
@@ -73,7 +74,8 @@ class Metrics:
             route, decision.decision, decision.reasons[0] if decision.reasons else "none"
         ).inc()
         if (uncertainty := decision.uncertainty) is not None:
-            offset = METHODS[uncertainty.method].offset(decision.samples_drawn)
+            method = METHODS[uncertainty.method]
+            offset = 0 if method.entropy_base else uncertainty.max - method.score_range(PAPER_SAMPLES)[1]
             self._scores.labels(route, uncertainty.method).observe(uncertainty.score - offset)
         if decision.risk is not None and Reason.NO_FRAME not in decision.reasons:
             self._risks.labels(route).observe(decision.risk.score)

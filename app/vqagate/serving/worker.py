@@ -4,16 +4,18 @@ import contextvars
 import gc
 import itertools
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
 
 from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError, UnavailableError
-from vqagate.records import Probed
+from vqagate.records import Asked, Batching, Completion, Probed
 from vqagate.serving.loaded import Loaded
 
 log = structlog.get_logger("vqagate")
@@ -26,8 +28,9 @@ _Result = TypeVar("_Result")
 class _Task:
     can_wait: bool
     number: int
-    job: Callable[[], Any] = field(compare=False)
+    job: Callable[..., Any] = field(compare=False)
     deadline: Deadline = field(compare=False)
+    asked: Asked | None = field(compare=False)
     future: Future[Any] = field(compare=False, default_factory=Future)
     # It carries the request id into the worker's log lines.
     context: contextvars.Context = field(compare=False, default_factory=contextvars.copy_context)
@@ -85,10 +88,18 @@ class ModelWorker:
             self.loaded.gate.backbone.close()
 
     def submit(
-        self, job: Callable[[], _Result], deadline: Deadline, can_wait: bool = False
+        self,
+        job: Callable[..., _Result],
+        deadline: Deadline,
+        asked: Asked | None = None,
+        can_wait: bool = False,
     ) -> Future[_Result]:
-        """In the order of arrival, but a job that can wait runs only when no other is waiting."""
-        task = _Task(can_wait, next(self._numbers), job, deadline)
+        """In the order of arrival, but a job that can wait runs only when no other is waiting.
+
+        Waiting jobs that say what they will ask the backbone may be drawn together, and then get `drawn`, and
+        `started`, the time at which that began.
+        """
+        task = _Task(can_wait, next(self._numbers), job, deadline, asked)
         number = task.number
         # A cancelled job leaves at once, or the frames of callers who gave up would pile up here.
         task.future.add_done_callback(lambda _: self._forget(number))
@@ -109,11 +120,11 @@ class ModelWorker:
         log.info("ready", profile=loaded.settings.profile, backbone=loaded.settings.backbone)
         for note in loaded.calibration.notes if loaded.calibration else ():
             log.warning("calibration_note", note=note)
-        while task := self._next():
-            self._running = task.deadline
-            task.context.run(_complete, task)
+        while tasks := self._next(loaded.settings.max_batch):
+            self._running = max((task.deadline for task in tasks), key=lambda deadline: deadline.remaining)
+            _run(tasks, loaded.gate.backbone)
             self._running = None
-            del task  # an idle worker must not hold the last frame
+            del tasks  # an idle worker must not hold the last frames
 
     def _load_patiently(self) -> Loaded | None:
         """A model server may start later than the gate."""
@@ -130,18 +141,35 @@ class ModelWorker:
                 break
         return None
 
-    def _next(self) -> _Task | None:
+    def _next(self, most: int) -> list[_Task]:
+        """It never waits for a batch to fill, so a lone request is never delayed."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._stopping.is_set())
-            return self._waiting.pop(min(self._waiting.values()).number) if self._waiting else None
+            in_order = sorted(self._waiting.values())
+            tasks = list(itertools.takewhile(lambda task: task.asked, in_order[:most])) or in_order[:1]
+            return [self._waiting.pop(task.number) for task in tasks]
 
 
-def _complete(task: _Task) -> None:
+def _run(tasks: list[_Task], backbone: object) -> None:
+    drawn: Sequence[list[Completion] | None] = [None] * len(tasks)
+    started = time.perf_counter()
+    if len(tasks) > 1 and isinstance(backbone, Batching):
+        try:
+            drawn = backbone.answer_together([task.asked for task in tasks if task.asked])
+        except Exception as error:
+            # Each is now asked alone, so that only the request at fault fails.
+            log.warning("batch_failed", exc_info=error)
+    for task, completions in zip(tasks, drawn, strict=True):
+        job = partial(task.job, drawn=completions, started=started) if completions else task.job
+        task.context.run(_complete, task, job)
+
+
+def _complete(task: _Task, job: Callable[[], Any]) -> None:
     if not task.future.set_running_or_notify_cancel():
         return
     try:
         task.deadline.check()
-        task.future.set_result(task.job())
+        task.future.set_result(job())
         return
     except StopIteration as error:
         # asyncio cannot deliver this one type, and the request would hang.

@@ -2,14 +2,18 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from vqagate.backbones.sampler.decoder import Decoder, Prefix, encode_prefix
+from vqagate.backbones.sampler.decoder import Decoder, read_prompt
+from vqagate.backbones.sampler.fixed_steps import FixedShapes
+from vqagate.backbones.sampler.prefix import Prefix, encode_prefix
 from vqagate.backbones.sampler.tokens import ModelInputs, TokenRun
-from vqagate.backbones.sampler.tree import decode_tree
+from vqagate.backbones.sampler.tree import decode_trees, only_runs
+from vqagate.errors import VqagateError
 from vqagate.records import Sampling
 
 _PER_TOKEN_INPUTS = {
@@ -26,22 +30,41 @@ class SharedPrefixSampler:
 
     name = "shared-prefix"
 
-    def __init__(self, model: Any, stop_tokens: Collection[int], cache_bytes: int = 0) -> None:
+    def __init__(
+        self, model: Any, stop_tokens: Collection[int], cache_bytes: int = 0, fixed_shapes: bool = False
+    ) -> None:
         self._model = model
         self._stop_tokens = frozenset(stop_tokens)
         self._cache_bytes = cache_bytes
         self._prefixes: OrderedDict[bytes, Prefix] = OrderedDict()
+        # Mllama's cross-attention has a cache of its own shape, and no mask that could keep two images apart.
+        self.can_join: bool = model.config.model_type != "mllama"
+        self.shapes = FixedShapes(model) if fixed_shapes and self.can_join else None
+
+    def sample(self, inputs: ModelInputs, sampling: Sampling) -> list[TokenRun]:
+        return only_runs(self.sample_together([inputs], [sampling]))
 
     @torch.inference_mode()
-    def sample(self, inputs: ModelInputs, sampling: Sampling) -> list[TokenRun]:
+    def sample_together(
+        self, inputs: Sequence[ModelInputs], samplings: Sequence[Sampling]
+    ) -> list[list[TokenRun] | VqagateError]:
+        """The prompts' trees share each step, so the weights are read once for all. It needs `can_join`."""
+        prompts, logits = zip(*map(self._read, inputs), strict=True)
+        rows = sum(len(sampling.temperatures) for sampling in samplings)
+        depth = max(sampling.max_new_tokens for sampling in samplings)
+        decoder = Decoder(
+            self._model, prompts, self.shapes.steps(prompts, rows, depth) if self.shapes else None
+        )
+        return decode_trees(decoder, torch.cat(logits), samplings, self._stop_tokens)
+
+    def _read(self, inputs: ModelInputs) -> tuple[Prefix, Tensor]:
         # The prompt is always split at the same place, so a remembered frame gives the very same logits.
         tokens = inputs["input_ids"][0].tolist()
         split = self._head_length(tokens)
         head = {
             name: value[:, :split] if name in _PER_TOKEN_INPUTS else value for name, value in inputs.items()
         }
-        decoder = Decoder(self._model, self._prefix(head))
-        return decode_tree(decoder, decoder.read(tokens[split:]), sampling, self._stop_tokens)
+        return read_prompt(self._model, self._prefix(head), tokens[split:])
 
     def _head_length(self, tokens: list[int]) -> int:
         """Through the image and the token that closes it, leaving at least one token to read."""

@@ -1,7 +1,7 @@
 """A fine-tuned folder as a backbone."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from vqagate.backbones.tuned.familiarity import TrainedRange
 from vqagate.backbones.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Manifest
 from vqagate.backbones.tuned.network import PrefixNetwork
 from vqagate.errors import SetupError
-from vqagate.records import Completion, Sampling, Unfamiliar
+from vqagate.records import Asked, Completion, Sampling, Unfamiliar
 from vqagate.runtime.files import fingerprint, weights_digest
 from vqagate.runtime.loading import Loader
 
@@ -96,6 +96,14 @@ class TunedBackbone:
             Completion(network.tokenizer.decode(run.tokens, skip_special_tokens=True).strip(), run.cut_off)
             for run in sample_after(network.decoder, prefix.embeddings, network.edge_token, sampling)
         ]
+
+    def answer_together(self, asked: Sequence[Asked]) -> list[list[Completion] | None]:
+        """The other architectures spend their time in the image encoder, where a batch gains nothing."""
+        return (
+            self.model.answer_together(asked)
+            if isinstance(self.model, LocalBackbone)
+            else [None] * len(asked)
+        )
 
     def _patches(self, frame: Image) -> Tensor:
         """[1, patches, width], remembered under every pixel that the encoder sees."""
