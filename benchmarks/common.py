@@ -2,8 +2,10 @@
 
 import os
 import platform
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -13,7 +15,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def machine() -> str:
-    system = f"{platform.system()} {platform.machine()}"
+    listed = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", listed.read_text()) if listed.exists() else None
+    system = f"{platform.system()}, {named[1] if named else platform.machine()}"
     return f"{system}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 

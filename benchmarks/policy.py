@@ -2,7 +2,7 @@
 
     python benchmarks/policy.py DATASET.jsonl [--rows 20]
 
-Both policies decide on the same draw, from the decoded frame on. The frame cache is off.
+Both policies decide on the same draw, from the decoded frame on. Every cache is off.
 """
 
 import argparse
@@ -30,7 +30,9 @@ def main() -> int:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--rows", type=int, default=20)
     arguments = parser.parse_args()
-    settings = wiring.resolve(load_settings().model_copy(update={"frame_cache_mb": 0}))
+    settings = wiring.resolve(
+        load_settings().model_copy(update={"frame_cache_mb": 0, "aligner_cache_entries": 0})
+    )
     gate = wiring.build_warm_gate(settings)
 
     drawing, paper, guarded = [], [], []

@@ -14,14 +14,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import torch
 from common import machine, seconds, verdict
 from PIL.Image import Image
-from transformers import GenerationConfig
+from ungated import Generate
 
 from vqagate import wiring
-from vqagate.backbones.completer import stop_tokens
-from vqagate.backbones.sampler.tokens import on_device
 from vqagate.media import open_frame
 from vqagate.settings import Settings, load_settings
 
@@ -35,26 +32,9 @@ TARGETS = {MANY_CALLS: 10.0, TWO_CALLS: 2.5}
 
 
 def ways_to_sample(settings: Settings) -> dict[str, Callable[[Image, str], object]]:
-    backbone = wiring.build_backbone(settings)
-    model, tokenizer = backbone.model, backbone.processor.tokenizer
-    stops = sorted(stop_tokens(model, tokenizer))
-    model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=stops[0])
-    print(f"{settings.backbone}, {backbone.precision} on {model.device}; {machine()}")
-
-    @torch.inference_mode()
-    def generate(frame: Image, question: str, temperature: float, count: int = 1) -> list[str]:
-        inputs = on_device(backbone.prompt.inputs(frame, question), model.device, model.dtype)
-        tokens = model.generate(
-            **inputs,
-            do_sample=True,
-            temperature=temperature,
-            top_k=settings.top_k,
-            top_p=settings.top_p,
-            max_new_tokens=settings.max_new_tokens,
-            num_return_sequences=count,
-        )
-        return tokenizer.batch_decode(tokens[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-
+    generate = Generate(settings, packs=True)
+    backbone = generate.backbone
+    print(f"{settings.backbone}, {backbone.precision} on {backbone.model.device}; {machine()}")
     served = partial(generate, temperature=settings.answer_temperature)
     sampled = partial(generate, temperature=settings.temperature)
     return {
@@ -76,7 +56,7 @@ def main() -> int:
         (open_frame(arguments.dataset.parent / row["image"]), row["question"])
         for row in random.Random(0).sample(listed, arguments.rows + 1)
     ]
-    settings = wiring.resolve(load_settings().model_copy(update={"frame_cache_mb": 0}))
+    settings = wiring.resolve(load_settings())
     ways = ways_to_sample(settings)
     for name in (UNGATED, OURS, TWO_CALLS):
         ways[name](*warm_up)

@@ -1,0 +1,82 @@
+"""Early stopping beside the full set of samples, replayed on recorded runs through the real gate.
+
+python benchmarks/early_stopping.py RUN.jsonl... [--label clinical]
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from common import verdict
+from PIL import Image
+
+from vqagate import wiring
+from vqagate.evaluation.labels import Vocabulary, judge
+from vqagate.evaluation.runs.rows import read_run
+from vqagate.gate.gate import Gate
+from vqagate.gate.methods import METHODS
+from vqagate.policies import build_policy
+from vqagate.records import Completion, Draw, Sampling, Unfamiliar
+from vqagate.settings import load_settings
+
+
+class Replay:
+    """A backbone that gives a recorded row's answer, and then its samples in their order."""
+
+    def __init__(self, draw: Draw) -> None:
+        self._draw, self._left = draw, iter([draw.answer, *map(Completion, draw.samples)])
+
+    def unfamiliar(self, frame: Image.Image, question: str) -> tuple[Unfamiliar, ...]:
+        return self._draw.unfamiliar
+
+    def answer(self, frame: Image.Image, question: str, sampling: Sampling) -> list[Completion]:
+        return list(islice(self._left, len(sampling.temperatures)))
+
+
+def report(name: str, rows: np.ndarray) -> bool:
+    """`rows` is [rows, 5]: wrong, served by the full set, served early, and the samples of each."""
+    wrong, full, early, full_samples, early_samples = rows.T
+    same, saved = (full == early).mean(), 1 - early_samples.sum() / full_samples.sum()
+    errors = [(wrong @ served, served.sum()) for served in (full, early)]
+    full_error, early_error = (count / max(1, of) for count, of in errors)
+    met = same >= 0.98 and saved >= 0.4 and early_error <= full_error
+    served = " and ".join(f"{count} of {of}" for count, of in errors)
+    print(f"{name}: {len(rows)} rows, {same:.1%} the same, {saved:.1%} fewer samples")
+    print(
+        f"  wrong among served, full and early: {served} ({full_error:.3f}, {early_error:.3f}): {verdict(met)}"
+    )
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("runs", type=Path, nargs="+")
+    parser.add_argument("--label", choices=["rouge", "clinical"], default="clinical")
+    arguments = parser.parse_args()
+    settings, vocabulary, frame = load_settings(), Vocabulary(), Image.new("RGB", (1, 1))
+    method, policy = METHODS[settings.method], build_policy(settings)
+    aligners = wiring.build_aligners(settings, [method, *policy.methods])
+
+    tables = []
+    for path in arguments.runs:
+        table = []
+        for _, row in read_run(path):
+            sampling = settings.model_copy(update={"samples": len(row.generated_answers)}).sampling
+            gate = Gate(Replay(row.draw), aligners, sampling, method, policy)
+            early_gate = replace(gate, backbone=Replay(row.draw), stops_early=True)
+            decisions = [each.ask(frame, row.question) for each in (gate, early_gate)]
+            table.append(
+                [not judge(row, vocabulary).right(arguments.label)]
+                + [each.decision == "answer" for each in decisions]
+                + [each.samples_drawn for each in decisions]
+            )
+        tables.append(np.array(table))
+        report(str(path), tables[-1])
+    return int(not report("All", np.concatenate(tables)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
