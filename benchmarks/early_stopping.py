@@ -46,7 +46,7 @@ def report(name: str, rows: np.ndarray) -> bool:
     served = " and ".join(f"{count} of {of}" for count, of in errors)
     print(f"{name}: {len(rows)} rows, {same:.1%} the same, {saved:.1%} fewer samples")
     print(
-        f"  wrong among served, full and early: {served} ({full_error:.3f}, {early_error:.3f}): {verdict(met)}"
+        f"  wrong of served, full and early: {served} ({full_error:.3f}, {early_error:.3f}): {verdict(met)}"
     )
     return met
 

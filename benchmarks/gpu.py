@@ -122,9 +122,7 @@ def main() -> int:
     name = torch.cuda.get_device_name() if device.type == "cuda" else "a CPU"
     graphs = bool(sampler.shapes) and all(each.replays_a_graph for each in sampler.shapes.kept.values())
     print(f"{name}; torch {torch.__version__}, transformers {hf.__version__}; CUDA graphs in use: {graphs}")
-    print(
-        f"Medians: ungated {plain:.3f} s; gated {gated:.3f} s (sampling {sampled:.3f}, aligners {aligned:.3f})"
-    )
+    print(f"Median ungated {plain:.3f} s; gated {gated:.3f} (sampling {sampled:.3f}, aligners {aligned:.3f})")
     if arguments.tiny:
         return 0
     print(f"Peak memory {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")

@@ -12,6 +12,7 @@ import io
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,6 +45,10 @@ class Timings:
         return float(np.percentile(self.seconds[name][1:], percentile))  # the first row is the warm-up
 
 
+def _from_file(answer: Callable[..., object], path: Path, *arguments: object) -> float:
+    return seconds(lambda: answer(open_frame(path), *arguments))
+
+
 def time_general_model(frames: Frames, vllm: str | None, timings: Timings) -> None:
     settings = wiring.resolve(load_settings())
     stock, tuned = Generate(settings, packs=False), Generate(settings, packs=True)
@@ -54,9 +59,7 @@ def time_general_model(frames: Frames, vllm: str | None, timings: Timings) -> No
             timings.seconds["gated, its sampling"].append(decision["timings_ms"]["sample"] / 1000)
             timings.add("gated, second question", service.ask(path.read_bytes(), second)[0])
             for name, generate in (("ungated", stock), ("ungated, on our layers", tuned)):
-                timings.add(
-                    name, seconds(lambda: generate(open_frame(path), first, settings.answer_temperature))
-                )
+                timings.add(name, _from_file(generate, path, first, settings.answer_temperature))
             if vllm:
                 timings.add("vLLM, n=20", seconds(partial(ask_vllm, vllm, settings, path, first)))
         timings.peak_gb["gated"] = service.peak_gb
@@ -86,7 +89,7 @@ def time_fine_tuned(frames: Frames, folder: Path, timings: Timings) -> None:
             timings.add("fine-tuned, gated", service.ask(path.read_bytes(), question)[0])
             timings.add(
                 "fine-tuned, ungated",
-                seconds(lambda: backbone.answer(open_frame(path), question, one_answer)),
+                _from_file(backbone.answer, path, question, one_answer),
             )
         timings.peak_gb["fine-tuned, gated"] = service.peak_gb
 
