@@ -9,7 +9,7 @@ from vqagate.calibration.file import Calibration
 from vqagate.errors import SetupError
 from vqagate.gate.methods import Method
 from vqagate.guard import RULES_VERSION
-from vqagate.records import Aligners, Backbone
+from vqagate.records import Aligners, Backbone, Probed
 from vqagate.settings import Settings
 
 Configuration = dict[str, JsonValue]
@@ -25,7 +25,7 @@ _DRAWING = {
     "top_p",
     "max_new_tokens",
 }
-_BOUND = _DRAWING | {"weights", "precision", "paraphraser"}
+_BOUND = _DRAWING | {"weights", "precision", "dialect", "paraphraser"}
 
 
 def describe_settings(settings: Settings, perturbs: bool) -> Configuration:
@@ -35,7 +35,8 @@ def describe_settings(settings: Settings, perturbs: bool) -> Configuration:
 
 
 def describe_backbone(backbone: Backbone) -> Configuration:
-    return {"weights": backbone.fingerprint, "precision": backbone.precision}
+    described: Configuration = {"weights": backbone.fingerprint, "precision": backbone.precision}
+    return described | {"dialect": backbone.dialect} if isinstance(backbone, Probed) else described
 
 
 def describe_scoring(settings: Settings, aligners: Aligners, methods: Collection[Method]) -> Configuration:

@@ -97,7 +97,15 @@ class Batching(Protocol):
 class Probed(Protocol):
     """A backbone in another process. Any thread may call it."""
 
-    fault: str | None  # why it cannot be trusted now
+    required_dialect: object  # if it is set, any other dialect is a fault
+
+    @property
+    def fault(self) -> str | None:
+        """Why it cannot be trusted now."""
+
+    @property
+    def dialect(self) -> str:
+        """Which sampling fields the server takes, and where the prompt goes. Both shape the samples."""
 
     def require_probe(self) -> None:
         """Waits for the first probe, and raises if it failed."""

@@ -70,7 +70,12 @@ def _build_gate(settings: Settings, also_scores_with: Collection[Method]) -> Gat
     require_same(policy.calibration, described)
     gate = _assemble(settings, policy, methods, [*methods, *also_scores_with])
     scoring = describe_scoring(settings, gate.aligners, policy.methods)
-    require_same(policy.calibration, described | describe_backbone(gate.backbone) | scoring)
+    current = described | describe_backbone(gate.backbone) | scoring
+    if isinstance(gate.backbone, Probed):
+        # The server may be down now, so each probe compares this instead.
+        del current["dialect"]
+        gate.backbone.required_dialect = (policy.calibration.configuration or {}).get("dialect")
+    require_same(policy.calibration, current)
     return replace(gate, certificate=policy.certificate)
 
 
@@ -84,6 +89,7 @@ def _probed(gate: Gate) -> Gate:
     """A command stops on a bad model server. The service waits for it instead."""
     if isinstance(gate.backbone, Probed):
         gate.backbone.require_probe()
+        gate.backbone.required_dialect = gate.backbone.dialect  # a run has one configuration
     return gate
 
 
@@ -167,6 +173,15 @@ def build_warm_gate(settings: Settings) -> Gate:
             f"The models loaded but failed their warm-up: {type(error).__name__}: {error}"
         ) from error
     return gate
+
+
+def device_works() -> bool:
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _server_key(settings: Settings) -> str | None:

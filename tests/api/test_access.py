@@ -62,12 +62,14 @@ def test_reviews_are_closed_to_callers_when_no_reviewer_key_is_set(settings):
         assert client.get(LIST, headers=bearer("caller")).json()["code"] == "reviewer_key_needed"
 
 
-def test_without_keys_a_rebound_name_cannot_review():
+def test_without_keys_a_rebound_name_can_neither_review_nor_ask():
     with serving() as client:
         statuses = [
             client.get(LIST, headers={"Host": host}).status_code
             for host in ("localhost:1", "[::1]", "rebound.example", "[")
         ]
+        rebound = {"Host": "rebound.example", "Origin": "http://rebound.example"}
+        assert ask(client, headers=rebound).json()["code"] == "origin_forbidden"
     assert statuses == [200, 200, 403, 403]
 
 

@@ -68,6 +68,16 @@ def test_an_abstention_is_a_normal_reply_that_says_so(stream):
     assert ANSWER not in str(gate)
 
 
+def test_a_parenthesis_that_is_part_of_the_question_stays():
+    backbone, question = (
+        ScriptedBackbone(),
+        "What is this? (See the one attached to the liver, left in the image)",
+    )
+    with serving(backbone) as client:
+        chat(client, user(question))
+    assert backbone.calls[0][1] == question
+
+
 def test_a_caller_cannot_loosen_the_gate():
     backbone = ScriptedBackbone()
     with serving(backbone) as client:

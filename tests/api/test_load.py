@@ -147,6 +147,17 @@ def test_a_dead_worker_turns_health_red():
         assert [client.get(path).json()["code"] for path in ("/healthz", "/readyz")] == ["worker_stopped"] * 2
 
 
+def test_a_broken_device_turns_health_red():
+    def reply(*_):
+        raise RuntimeError
+
+    with serving(ScriptedBackbone(reply)) as client:
+        assert (ask(client).status_code, client.get("/healthz").status_code) == (500, 200)
+        client.service.worker.loaded.device_works = lambda: False
+        assert ask(client).is_server_error
+        eventually(lambda: client.get("/healthz").status_code == 503)
+
+
 class Batched(ScriptedBackbone):
     """It names the frame's colour and repeats the question. The first request waits for the rest."""
 

@@ -10,7 +10,7 @@ from tests.support.images import scene
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
 from tests.support.tiny_models import frame, vision_language_model
 from vqagate.backbones.prompt import ChatPrompt
-from vqagate.backbones.sampler import PlainSampler, SharedPrefixSampler
+from vqagate.backbones.sampler import PlainSampler, SharedPrefixSampler, fixed_steps
 from vqagate.deadline import Deadline
 from vqagate.errors import DeadlineError
 
@@ -76,8 +76,15 @@ def test_a_fixed_shape_is_used_again_and_keeps_nothing_of_the_last_request(name,
         assert_tree_equals_plain(sampler, own, partial(plain_logits, model, own))
         [steps] = sampler.shapes.kept.values()
         assert steps.replays_a_graph == (device == "cuda")
-        with torch.inference_mode():
-            steps._cache.held[0][1].fill_(torch.nan)
+        assert not any(held.any() for pair in steps._cache.held for held in pair)
+
+
+def test_a_shape_without_room_takes_the_plain_steps(monkeypatch):
+    monkeypatch.setattr(fixed_steps, "_MOST_BYTES", 1000)
+    model, [own, *_] = asked("gemma3")
+    sampler = SharedPrefixSampler(model, STOPS, fixed_shapes=True)
+    assert_tree_equals_plain(sampler, own, partial(plain_logits, model, own))
+    assert sampler.shapes.kept == {}
 
 
 def test_a_late_request_leaves_the_batch_alone():
@@ -89,6 +96,9 @@ def test_a_late_request_leaves_the_batch_alone():
     )
     late, other = sampler.sample_together(inputs[:2], [replace(BRANCHING, deadline=deadline), BRANCHING])
     assert (type(late), other) == (DeadlineError, alone)
+    passes.clear()
+    [late] = sampler.sample_together(inputs[:1], [replace(BRANCHING, deadline=deadline)])
+    assert (type(late), passes) == (DeadlineError, [])
 
 
 @pytest.mark.parametrize("kind", [SharedPrefixSampler, PlainSampler])

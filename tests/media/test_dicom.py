@@ -16,6 +16,7 @@ SCENE = scene()
 COLOURS = ("red", "lime", "blue")
 CLIP = np.array([scene(colour=colour) for colour in COLOURS])
 JPEG = encoded(SCENE, "JPEG", quality=95, subsampling=1)
+WITH_ADOBE = JPEG[:20] + b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x01" + JPEG[20:]
 RAMP = np.tile(np.arange(0, 4000, 100, dtype=np.uint16), (32, 1))
 
 
@@ -60,6 +61,8 @@ IN_COLOUR = {
     "ybr 4:2:2": lambda: dicom(SCENE.convert("YCbCr"), "YBR_FULL_422"),
     "jpeg": lambda: dicom(SCENE, "YBR_FULL_422", compressed=[JPEG]),
     "jpeg of ybr that is labelled rgb": lambda: dicom(SCENE, "RGB", compressed=[JPEG]),
+    "jpeg with adobe's marker": lambda: dicom(SCENE, "YBR_FULL_422", compressed=[WITH_ADOBE]),
+    "jpeg with both markers": lambda: dicom(SCENE, compressed=[WITH_ADOBE]),
     "jpeg of rgb": lambda: dicom(SCENE, compressed=[encoded(SCENE, "JPEG", quality=95, keep_rgb=True)]),
     "jpeg 2000": lambda: dicom(
         SCENE, compressed=[encoded(SCENE, "JPEG2000", no_jp2=True)], syntax=uid.JPEG2000

@@ -6,14 +6,18 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.calibrations import calibration
 from tests.support.images import encoded, scene
 from tests.support.model_server import colour_of, model_server, text_of
 from tests.support.service import ask, environment, eventually, metric, serve_command, serving
 from tests.support.studies import command, dataset, read_jsonl
 from tests.support.weightless import ANSWER, WordAligner, word_aligners
+from vqagate import wiring
 from vqagate.backbones.remote import RemoteBackbone
+from vqagate.configuration import bound_part
 from vqagate.errors import BackboneError
 from vqagate.records import Aligners
+from vqagate.settings import Settings
 
 
 @contextmanager
@@ -87,6 +91,25 @@ def test_requests_draw_side_by_side_but_score_on_one_thread_and_get_their_own_an
     ):
         assert list(pool.map(asked, colours)) == [f"{colour} for {colour}" for colour in colours]
     assert threads == {"vqagate-models"}
+
+
+def test_a_change_of_dialect_is_on_record_and_stops_a_calibrated_gate(tmp_path, monkeypatch):
+    monkeypatch.setattr(wiring, "build_aligners", lambda *_: word_aligners())
+    with model_server() as server, gate_before(server) as plain:
+
+        def recorded():
+            return plain.get(f"/v1/audit/decisions/{ask(plain).json()['id']}").json()["configuration"]
+
+        calibration(configuration=bound_part(recorded(), False)).write(tmp_path / "calibration.json")
+        remote = {"backbone_url": server.url, "backbone": "vlm", "probe_seconds": 0.1, "profile": "cpu"}
+        settings = {"calibration": tmp_path / "calibration.json", **remote}
+        with serving(gate=wiring.build_warm_gate(Settings(**settings)), **settings) as calibrated:
+            assert "certificate" in ask(calibrated).json()
+            server.refuses = lambda body: "top_k" in body
+            eventually(lambda: "now takes: no extra fields" in calibrated.get("/readyz").text)
+            assert ask(calibrated).status_code == 503
+            eventually(lambda: "no extra fields" in plain.service.worker.loaded.configuration["dialect"])
+            assert recorded()["dialect"].startswith("no extra fields")
 
 
 def test_generate_records_the_server_s_model_and_stops_on_a_bad_server(tmp_path, monkeypatch):

@@ -112,6 +112,7 @@ if __name__ == "__main__":
 
     vqagate.wiring = sys.modules["vqagate.wiring"] = types.SimpleNamespace(
         resolve_for_drawing=lambda settings: settings.with_profile("cpu"),
+        device_works=lambda: True,
         build_warm_gate=lambda settings: weightless_gate(policy=settings.policy),
     )
     main()

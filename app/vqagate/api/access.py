@@ -46,7 +46,7 @@ class _Keys:
 
 class Access:
     def __init__(self, app: ASGIApp, settings: Settings, on_loopback: bool) -> None:
-        self._app, self._origins = app, settings.cors_origins
+        self._app, self._origins, self._on_loopback = app, settings.cors_origins, on_loopback
         self._callers, self._reviewers = _Keys(settings.api_keys), _Keys(settings.reviewer_keys)
         # With no key of either kind, whoever reaches loopback is the operator.
         self._anyone_reviews = on_loopback and not self._callers and not self._reviewers
@@ -65,21 +65,19 @@ class Access:
             self._check_reviewer(headers, is_caller, is_reviewer)
         elif self._callers and not (is_caller or is_reviewer):
             raise _no_key()
-        elif (
-            not self._callers and _is_foreign(headers) and not {"*", headers.get("origin")} & {*self._origins}
-        ):
+        elif not self._callers and not {"*", headers.get("origin")} & {*self._origins}:
             # A browser sends another page's form without asking first, and no key is there to stop it.
-            raise InputError("origin_forbidden", "This page's origin is not in VQAGATE_CORS_ORIGINS.")
+            is_rebound = self._on_loopback and "origin" in headers and not _names_loopback(headers)
+            if _is_foreign(headers) or is_rebound:
+                raise InputError("origin_forbidden", "This page's origin is not in VQAGATE_CORS_ORIGINS.")
         return digest.hex()[:8] if is_caller or is_reviewer else None
 
     def _check_reviewer(self, headers: Headers, is_caller: bool, is_reviewer: bool) -> None:
         if _is_foreign(headers):
             raise InputError("origin_forbidden", "Only the gate's own console may review from a browser.")
         if self._anyone_reviews:
-            # A page whose name has been rebound to 127.0.0.1 counts as the same origin, but for its name.
-            with suppress(ValueError):
-                if is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname or ""):
-                    return
+            if _names_loopback(headers):
+                return
             raise InputError("origin_forbidden", "Without keys, reviews open only as localhost or 127.0.0.1.")
         if is_reviewer:
             return
@@ -90,6 +88,13 @@ class Access:
 
 def _no_key() -> InputError:
     return InputError("key_invalid", "Send a valid key as Authorization: Bearer KEY.")
+
+
+def _names_loopback(headers: Headers) -> bool:
+    """A page whose name has been rebound to 127.0.0.1 counts as the same origin, but for its name."""
+    with suppress(ValueError):
+        return is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname or "")
+    return False
 
 
 def _is_foreign(headers: Headers) -> bool:

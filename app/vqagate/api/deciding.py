@@ -96,20 +96,15 @@ class Deciding:
         return await self._record(outcome, question, self.loaded.configuration)
 
     async def _read(self, image: bytes | str, index: int | None) -> _Frame:
-        # Emptied afterwards: the executor keeps a cancelled job until its turn, and must not keep the upload.
-        upload = [image]
-
         def read() -> _Frame:
-            data = decode_base64(given) if isinstance(given := upload.pop(), str) else given
+            data = decode_base64(image) if isinstance(image, str) else image
             frame = read_frame(data, index)
             jpeg = as_jpeg(frame) if self._service.settings.keep_frames else None
             return _Frame(frame, hashlib.sha256(data).hexdigest(), index, jpeg)
 
-        try:
-            return await _on(self._service.frame_reader, read)
-        finally:
-            upload.clear()
-            self._stopwatch.lap("read")
+        frame = await _on(self._service.frame_reader, read)
+        self._stopwatch.lap("read")
+        return frame
 
     async def _on_models(self, job: Callable[[], Outcome], asked: Asked | None = None) -> Outcome:
         return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline, asked))
@@ -154,7 +149,12 @@ class Deciding:
 
 
 async def _on(threads: Executor, job: Callable[[], _Result]) -> _Result:
-    return await asyncio.wrap_future(threads.submit(contextvars.copy_context().run, job))
+    # An executor keeps a cancelled job until its turn, so the job and its frame are taken back.
+    held = [job]
+    try:
+        return await asyncio.wrap_future(threads.submit(contextvars.copy_context().run, lambda: held.pop()()))
+    finally:
+        held.clear()
 
 
 async def _deciding(request: Request, service: CurrentService) -> Deciding:

@@ -21,6 +21,6 @@ def serve(
         from vqagate import wiring
 
         resolved = wiring.resolve_for_drawing(settings)
-        return Loaded(wiring.build_warm_gate(resolved), resolved)
+        return Loaded(wiring.build_warm_gate(resolved), resolved, wiring.device_works)
 
     run_server(settings, host, port, load)

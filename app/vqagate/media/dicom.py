@@ -12,7 +12,8 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi_lut
+from pydicom.pixels.utils import pixel_array
 
 from vqagate.errors import InputError
 
@@ -39,11 +40,13 @@ def read_dicom(data: bytes, index: int | None, check_size: Callable[[int, int], 
     if syntax in _BY_PILLOW:
         # The compressed frame states a size of its own, and that is what gets decoded.
         stream = get_frame(dataset.PixelData, index, number_of_frames=frames)
-        if Image.open(io.BytesIO(stream), formats=("JPEG", "JPEG2000")).size != (
-            dataset.Columns,
-            dataset.Rows,
-        ):
+        compressed = Image.open(io.BytesIO(stream), formats=("JPEG", "JPEG2000"))
+        if compressed.size != (dataset.Columns, dataset.Rows):
             raise ValueError
+        if compressed.mode == "RGB" and "adobe_transform" in compressed.info:
+            # Pillow follows this marker and gives RGB, which pydicom would convert a second time.
+            compressed.load()
+            return compressed
     pixels = pixel_array(dataset, index=index)  # YBR arrives as RGB
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, dataset)[..., :3]

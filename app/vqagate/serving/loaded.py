@@ -1,7 +1,8 @@
 """A gate that is ready, with the description of it that the audit trail keeps."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from vqagate.calibration.file import Calibration
@@ -18,23 +19,26 @@ from vqagate.settings import Settings
 class Loaded:
     gate: Gate
     settings: Settings  # with the profile and its models filled in
-    configuration: Configuration = field(init=False)  # of decisions on a frame
+    device_works: Callable[[], bool] = lambda: True
 
     def __post_init__(self) -> None:
         """Weights are identified by reading them, so it is done now and not during a request."""
         gate, settings = self.gate, self.settings
         resident = [each for each in SCORES.values() if all(getattr(gate.aligners, r) for r in each.aligners)]
         self._scoring = describe_scoring(settings, gate.aligners, resident) | {"vqagate": version("vqagate")}
-        self._calibration_digest = (
-            self.calibration
-            and (hashlib.sha256(self.calibration.model_dump_json().encode()).hexdigest()[:16])
-        )
-        self.configuration = (
+        written = self.calibration.model_dump_json() if self.calibration else ""
+        self._calibration_digest = hashlib.sha256(written.encode()).hexdigest()[:16]
+        self._configuration = (
             describe_settings(settings, any(method.perturbs for method in gate.methods))
             | describe_backbone(gate.backbone)
             | self.scoring_configuration(gate.method, gate.policy)
             | {"seed": settings.seed, "early_stopping": gate.stops_early}
         )
+
+    @property
+    def configuration(self) -> Configuration:
+        """Of decisions on a frame. A model server's dialect may change while the gate runs."""
+        return self._configuration | describe_backbone(self.gate.backbone)
 
     @property
     def calibration(self) -> Calibration | None:

@@ -10,6 +10,12 @@ from vqagate.gate.methods import METHODS
 from vqagate.scoring.snne import PAPER_SAMPLES
 
 _ROUTES = ("/v1/ask", "/v1/score", "/v1/chat/completions")
+_FAULTS = {
+    "500": "internal_error model_error",
+    "502": "backbone_failed",
+    "503": "overloaded not_ready backbone_unfit audit_failed out_of_memory worker_stuck worker_stopped",
+    "504": "deadline_passed",
+}
 # The SNNE family on its 20-sample scale, then the entropies.
 _SCORE_BUCKETS = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
 _RISK_BUCKETS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
@@ -67,7 +73,9 @@ class Metrics:
             _ROUTES, [("answer", "none"), *(("abstain", reason) for reason in Reason)]
         ):
             self._decisions.labels(route, *labels)
-        self._errors.labels("500", "internal_error")
+        for status, codes in _FAULTS.items():
+            for code in codes.split():
+                self._errors.labels(status, code)
 
     def count_decision(self, route: str, decision: Decision) -> None:
         self._decisions.labels(

@@ -45,7 +45,7 @@ class ModelWorker:
         self._waiting: dict[int, _Task] = {}
         self._numbers = itertools.count()
         self._changed, self._stopping = threading.Condition(), threading.Event()
-        self._running: Deadline | None = None
+        self._running: list[Deadline] = []
         # A daemon, so that a stop never waits for a download.
         self._thread = threading.Thread(target=self._work, name="vqagate-models", daemon=True)
 
@@ -54,7 +54,7 @@ class ModelWorker:
         """What only a restart mends."""
         if not self._thread.is_alive():
             return UnavailableError("worker_stopped", "The model worker has stopped.")
-        if (running := self._running) and running.remaining < -self._stuck_seconds:
+        if max((each.remaining for each in self._running), default=0) < -self._stuck_seconds:
             return UnavailableError("worker_stuck", "The model worker is stuck, long past a deadline.")
         return None
 
@@ -121,9 +121,13 @@ class ModelWorker:
         for note in loaded.calibration.notes if loaded.calibration else ():
             log.warning("calibration_note", note=note)
         while tasks := self._next(loaded.settings.max_batch):
-            self._running = max((task.deadline for task in tasks), key=lambda deadline: deadline.remaining)
+            self._running = [task.deadline for task in tasks]
             _run(tasks, loaded.gate.backbone)
-            self._running = None
+            self._running = []
+            # After some CUDA errors every call fails, until the process is restarted.
+            if any(_raised(task.future) for task in tasks) and not loaded.device_works():
+                log.error("device_failed")
+                return
             del tasks  # an idle worker must not hold the last frames
 
     def _load_patiently(self) -> Loaded | None:
@@ -148,6 +152,10 @@ class ModelWorker:
             in_order = sorted(self._waiting.values())
             tasks = list(itertools.takewhile(lambda task: task.asked, in_order[:most])) or in_order[:1]
             return [self._waiting.pop(task.number) for task in tasks]
+
+
+def _raised(future: Future[Any]) -> bool:
+    return not future.cancelled() and isinstance(future.exception(), RuntimeError)
 
 
 def _run(tasks: list[_Task], backbone: object) -> None:

@@ -1,6 +1,7 @@
 """The store's operations. Each is one transaction, and may be called from any thread."""
 
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,24 +14,33 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.errors import StoreError
 from vqagate.store import queries
-from vqagate.store.database import open_database
+from vqagate.store.database import empty_log, open_database
 from vqagate.store.entries import ConfigurationUse, Entry, Filter, Review, Stored, configuration_id
 from vqagate.store.schema import configurations, decisions, frames, reviews
 
 # Deleting overwrites each frame, and decisions wait for SQLite's one writer meanwhile.
 _FRAMES_AT_ONCE, _PURGE_PAUSE = 10, 0.05
+_STALLED_SECONDS = 10
 
 
 class AuditTrail:
     def __init__(self, engine: Engine, frame_retention: timedelta) -> None:
         self.engine, self._frame_retention = engine, frame_retention
-        self.fault: str | None = None  # why the last write failed
+        self._failure: str | None = None  # of the last write
+        self._writes: dict[int, float] = {}  # in progress: when each thread began
+        self._log_holds_frames = False
         insert = (sqlite if engine.name == "sqlite" else postgresql).insert
         self._add_configuration = insert(configurations).on_conflict_do_nothing()
 
     @classmethod
     def open(cls, url: str | None, data_dir: Path, frame_retention_days: float) -> "AuditTrail":
         return cls(open_database(url, data_dir), timedelta(days=frame_retention_days))
+
+    @property
+    def fault(self) -> str | None:
+        if any(time.monotonic() - began > _STALLED_SECONDS for began in self._writes.copy().values()):
+            return "A write to the audit store hangs. Check its disk or its server."
+        return self._failure
 
     def close(self) -> None:
         self.engine.dispose()
@@ -75,10 +85,11 @@ class AuditTrail:
             with self._connected() as connection:
                 if ids := connection.scalars(expired).all():
                     connection.execute(frames.delete().where(frames.c.decision_id.in_(ids)))
-                elif purged and self.engine.name == "sqlite":
-                    # The write-ahead log may still hold a copy of a deleted frame.
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                    self._log_holds_frames = self.engine.name == "sqlite"
             if not ids:
+                if self._log_holds_frames:
+                    with self._connected() as connection:
+                        self._log_holds_frames = not empty_log(connection)
                 return purged
             purged += len(ids)
             time.sleep(_PURGE_PAUSE)
@@ -113,13 +124,16 @@ class AuditTrail:
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
+        self._writes[threading.get_ident()] = time.monotonic()
         try:
             with self._connected() as connection:
                 yield connection
+            self._failure = None
         except StoreError as error:
-            self.fault = str(error)
+            self._failure = str(error)
             raise
-        self.fault = None
+        finally:
+            del self._writes[threading.get_ident()]
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

@@ -11,7 +11,11 @@ from vqagate.limits import MAX_CHAT_MESSAGES, MAX_CHAT_PARTS, MAX_QUESTION_CHARS
 
 # Clients add these for the model's sake. They are not the question, and would mislead its checks.
 _IMAGE_MARK = re.compile(r"\[img-\d+\]|\A\s*<image>")
-_IMAGE_REMINDER = re.compile(r"\((?=[^()]*\bimage\b)(?=[^()]*\battached\b)[^()?]*\)\s*\Z", re.IGNORECASE)
+_IMAGE_REMINDER = re.compile(
+    r"\((please )?(look at|refer to|see) (the )?"
+    r"(attached (\w+ )?image|(\w+ )?image attached( to this message)?)\.?\)\s*\Z",
+    re.IGNORECASE,
+)
 
 
 class ImageUrl(BaseModel):

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import wait
 from contextlib import suppress
 
@@ -13,13 +14,14 @@ from vqagate.backbones.remote.drawing import Drawer
 from vqagate.backbones.remote.probe import named, probe
 from vqagate.backbones.remote.prompt import Prompt
 from vqagate.deadline import Deadline
-from vqagate.errors import BackboneError, SetupError
+from vqagate.errors import BackboneError, DeadlineError, SetupError
 from vqagate.records import Completion, Sampling, Unfamiliar
 
 log = structlog.get_logger("vqagate")
 
 _PROBE_SECONDS = 90
 _RETRY_SECONDS = 2
+_SUSPECT_SECONDS = 10
 _POLL_SECONDS = 0.05
 
 
@@ -31,7 +33,8 @@ class RemoteBackbone:
     seen_cases: frozenset[str] = frozenset()
 
     def __init__(self, url: str, key: str | None, model: str, system_prompt: str, probe_every: float) -> None:
-        self.fault: str | None = "The model server has not passed its first probe yet."
+        self.required_dialect: object = None
+        self._probe_fault: str | None = "The model server has not passed its first probe yet."
         self._client, self._model, self._system_prompt = Client(url, key), model, system_prompt
         self._drawer = Drawer(self._client, model)
         self._probed, self._suspect = threading.Event(), asyncio.Event()
@@ -43,6 +46,17 @@ class RemoteBackbone:
     def fingerprint(self) -> str:
         """The weights cannot be seen from here, so the name is all there is."""
         return f"remote {self._model}"
+
+    @property
+    def dialect(self) -> str:
+        fields = ", ".join(self._drawer.extra_fields) or "no extra fields"
+        return f"{fields}; prompt in the {'system' if self._drawer.system_turn else 'user'} turn"
+
+    @property
+    def fault(self) -> str | None:
+        if self._probe_fault or self.required_dialect in (None, self.dialect):
+            return self._probe_fault
+        return f"The model server now takes: {self.dialect}. On record is: {self.required_dialect}."
 
     def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
         return ()
@@ -58,13 +72,15 @@ class RemoteBackbone:
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         self._refuse_if_faulty()
         drawing = self._drawer.draw(Prompt.of(self._system_prompt, frame, question), sampling)
-        future = asyncio.run_coroutine_threadsafe(drawing, self._loop)
+        future, started = asyncio.run_coroutine_threadsafe(drawing, self._loop), time.monotonic()
         try:
             while not wait([future], _POLL_SECONDS).done:
                 sampling.deadline.check()
             completions = future.result()
-        except BackboneError:
-            self._loop.call_soon_threadsafe(self._suspect.set)
+        except (BackboneError, DeadlineError) as error:
+            # A caller's short deadline says nothing of the server.
+            if isinstance(error, BackboneError) or time.monotonic() - started > _SUSPECT_SECONDS:
+                self._loop.call_soon_threadsafe(self._suspect.set)
             raise
         finally:
             future.cancel()  # this closes its connections, which tells the server to stop
@@ -76,13 +92,15 @@ class RemoteBackbone:
             raise BackboneError(fault)
 
     async def _watch(self, probe_every: float) -> None:
-        passes = 1
+        passes, logged = 1, None
         while True:
-            fault = await self._probe(passes)
+            self._probe_fault = await self._probe(passes)
             self._suspect.clear()
-            if fault != self.fault:
-                log.warning("probe_failed", cause=fault) if fault else log.info("probe_passed")
-            self.fault = fault
+            if (fault := self.fault, self.dialect) != logged:
+                log.warning("probe_failed", cause=fault) if fault else log.info(
+                    "probe_passed", dialect=self.dialect
+                )
+            logged = fault, self.dialect
             self._probed.set()
             # A bad server is probed so often that it would sooner or later pass once by luck.
             passes = 2 if fault else 1

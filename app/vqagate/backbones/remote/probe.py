@@ -30,10 +30,10 @@ async def probe(client: Client, model: str, deadline: Deadline) -> Drawer:
     if listed is not None and not {model, f"{model}:latest"} & set(listed):
         raise BackboneError(f"The model server does not list {model}. It lists: {named(listed)}.")
     greedy = Sampling((0.0,), 50, 0.9, _TOKENS, deadline=deadline)
-    colours = random.sample(list(_COLOURS), 2)
-    drawer, first_answer = await _find_dialect(client, model, _prompt(colours[0], _SIGHT_QUESTION), greedy)
-    await _check_sight(drawer, *colours, first_answer, greedy)
-    return await _check_variety(drawer, _prompt(colours[0], _OPEN_QUESTION), greedy)
+    first, second = random.sample(list(_COLOURS), 2)
+    drawer, first_answer = await _find_dialect(client, model, _prompt(first, _SIGHT_QUESTION), greedy)
+    await _check_sight(drawer, first, second, first_answer, greedy)
+    return await _check_variety(drawer, _prompt(first, _OPEN_QUESTION), greedy)
 
 
 def named(models: list[str]) -> str:

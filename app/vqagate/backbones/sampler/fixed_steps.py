@@ -5,7 +5,8 @@ at once.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -17,9 +18,9 @@ from vqagate.backbones.sampler.steps import Visible, attention_masks, joined_lay
 
 # Shapes are rounded up to these, so that a few graphs serve every request.
 _WIDTH_STEP, _SLOT_STEP = 24, 1024
-_SHAPES_KEPT = 6
-# Past this the preallocated cache would be large, and mostly padding.
-_MOST_SLOTS = 16_384
+# No shape is ever dropped: destroying one graph frees a workspace that the others use. So past these limits,
+# a new shape takes the plain steps.
+_MOST_SHAPES, _MOST_BYTES = 12, 2 * 1024**3
 
 
 class _FixedCache(DynamicCache):  # type: ignore[misc]
@@ -50,8 +51,12 @@ class FixedSteps:
     def start(self, layers: Layers) -> None:
         for held_pair, pair in zip(self._cache.held, layers, strict=True):
             for held, given in zip(held_pair, pair, strict=True):
-                # A mask would hide the last request's slots, but not a NaN in them.
-                held.zero_()[:, :, : given.shape[2]] = given
+                held[:, :, : given.shape[2]] = given
+
+    def clear(self) -> None:
+        """The request's slots are patient data. And a mask would hide them from the next, but not a NaN."""
+        for tensor in (self._numbers, *(held for pair in self._cache.held for held in pair)):
+            tensor.zero_()
 
     def forward(self, tokens: list[int], positions: Tensor, visible: Visible) -> Tensor:
         count, slots = next(iter(visible.values())).shape
@@ -90,7 +95,8 @@ class FixedSteps:
 
     def _capture(self) -> tuple[torch.cuda.CUDAGraph, Tensor] | None:
         """Kept only if it gives the plain pass's logits. Running a step twice changes nothing."""
-        expected, graph, given = self._run(), torch.cuda.CUDAGraph(), self._numbers[:2].clone()
+        expected, given, stream = self._run(), self._numbers[:2].clone(), torch.cuda.current_stream()
+        self._captured = graph = torch.cuda.CUDAGraph()  # held even if it is unusable
         try:
             # Captured on other inputs, so that a graph which has frozen them fails the comparison.
             self._numbers[:2] = 0
@@ -101,28 +107,38 @@ class FixedSteps:
             if (logits - expected).abs().max() <= 0.02 * expected.abs().max():
                 return graph, logits
         except RuntimeError:
+            torch.cuda.set_stream(stream)  # a failed capture leaves its own stream current
             self._numbers[:2] = given
         logging.getLogger("vqagate").warning("cuda_graph_unusable")
         return None
 
 
 class FixedShapes:
-    """The most recently used shapes, each with its cache and its graph."""
+    """The shapes met so far, each with its cache and its graph."""
 
     def __init__(self, model: Any) -> None:
-        self._model = model
+        self._model, self._bytes = model, 0
         self.kept: dict[tuple[int, int], FixedSteps] = {}
 
-    def steps(self, prefixes: Sequence[Prefix], rows: int, depth: int) -> FixedSteps | None:
-        """For up to `rows` new tokens a step, over `depth` steps. None if that would be too large."""
+    @contextmanager
+    def steps(self, prefixes: Sequence[Prefix], rows: int, depth: int) -> Iterator[FixedSteps | None]:
+        """For up to `rows` new tokens a step, over `depth` steps. None if there is no room for that shape."""
         width = -(-rows // _WIDTH_STEP) * _WIDTH_STEP
         needed = sum(prefix.length for prefix in prefixes) + rows * depth + width
-        shape = width, -(-needed // _SLOT_STEP) * _SLOT_STEP
-        if needed > _MOST_SLOTS:
-            return None
-        layers = joined_layers(prefixes)
-        self.kept[shape] = steps = self.kept.pop(shape, None) or FixedSteps(self._model, layers, *shape)
-        if len(self.kept) > _SHAPES_KEPT:
-            del self.kept[next(iter(self.kept))]
-        steps.start(layers)
-        return steps
+        if (steps := self._find(prefixes[0], width, -(-needed // _SLOT_STEP) * _SLOT_STEP)) is None:
+            yield None
+            return
+        try:
+            steps.start(joined_layers(prefixes))
+            yield steps
+        finally:
+            steps.clear()
+
+    def _find(self, like: Prefix, width: int, capacity: int) -> FixedSteps | None:
+        size = like.size_in_bytes // like.length * capacity
+        has_room = len(self.kept) < _MOST_SHAPES and self._bytes + size <= _MOST_BYTES
+        if (width, capacity) not in self.kept and has_room:
+            with suppress(torch.OutOfMemoryError):
+                self.kept[width, capacity] = FixedSteps(self._model, like.layers, width, capacity)
+                self._bytes += size
+        return self.kept.get((width, capacity))

@@ -3,6 +3,7 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from vqagate.backbones.sampler.fixed_steps import FixedShapes
 from vqagate.backbones.sampler.prefix import Prefix, encode_prefix
 from vqagate.backbones.sampler.tokens import ModelInputs, TokenRun
 from vqagate.backbones.sampler.tree import decode_trees, only_runs
-from vqagate.errors import VqagateError
+from vqagate.errors import DeadlineError, VqagateError
 from vqagate.records import Sampling
 
 _PER_TOKEN_INPUTS = {
@@ -49,13 +50,21 @@ class SharedPrefixSampler:
         self, inputs: Sequence[ModelInputs], samplings: Sequence[Sampling]
     ) -> list[list[TokenRun] | VqagateError]:
         """The prompts' trees share each step, so the weights are read once for all. It needs `can_join`."""
-        prompts, logits = zip(*map(self._read, inputs), strict=True)
+        # A prompt that is late by its turn is not even read.
+        read = {n: self._read(each) for n, each in enumerate(inputs) if samplings[n].deadline.remaining > 0}
+        decoded = self._decode(list(read.values()), [samplings[n] for n in read]) if read else []
+        results = dict(zip(read, decoded, strict=True))
+        return [results.get(n) or DeadlineError() for n in range(len(inputs))]
+
+    def _decode(
+        self, read: Sequence[tuple[Prefix, Tensor]], samplings: Sequence[Sampling]
+    ) -> list[list[TokenRun] | VqagateError]:
+        prompts, logits = zip(*read, strict=True)
         rows = sum(len(sampling.temperatures) for sampling in samplings)
         depth = max(sampling.max_new_tokens for sampling in samplings)
-        decoder = Decoder(
-            self._model, prompts, self.shapes.steps(prompts, rows, depth) if self.shapes else None
-        )
-        return decode_trees(decoder, torch.cat(logits), samplings, self._stop_tokens)
+        with self.shapes.steps(prompts, rows, depth) if self.shapes else nullcontext() as steps:
+            decoder = Decoder(self._model, prompts, steps)
+            return decode_trees(decoder, torch.cat(logits), samplings, self._stop_tokens)
 
     def _read(self, inputs: ModelInputs) -> tuple[Prefix, Tensor]:
         # The prompt is always split at the same place, so a remembered frame gives the very same logits.
