@@ -72,6 +72,7 @@ IN_COLOUR = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*Photometric Interpretation")
 @pytest.mark.parametrize("kind", IN_COLOUR)
 def test_colour_arrives_as_the_viewer_shows_it(kind):
     frame = read_frame(IN_COLOUR[kind]())

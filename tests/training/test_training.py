@@ -92,14 +92,17 @@ def test_it_stops_early_and_goes_on_from_the_best_round(finetune, tmp_path, monk
 
     monkeypatch.setattr(Trainer, "_validate", lambda *_: next(losses))
     monkeypatch.setattr(Trainer, "_round", recording)
-    assert "Round 8 (final 1 of 1, from round 2)" in finetune(tmp_path, "--limit", 8)
-    assert torch.equal(seen[7], seen[2])
-    assert not torch.equal(seen[7], seen[6])
+    assert "Round 7 (final 1 of 6, from round 2)" in finetune(tmp_path, "--limit", 8)
+    assert torch.equal(seen[6], seen[2])
+    assert not torch.equal(seen[6], seen[5])
 
 
 def test_a_time_limit_ends_the_search(finetune, tmp_path):
     finetune(tmp_path, "--max-minutes", 0.01)
     assert len(read_manifest(tmp_path).history) < 6
+    assert len({path.stat().st_mode for path in tmp_path.glob("*.*")}) == 1, (
+        "All must be as readable as the card."
+    )
 
 
 @pytest.mark.parametrize("after_rounds", [0, 1, 3])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from vqagate.backbones.local import LocalBackbone
 from vqagate.backbones.tuned.assembly import add_lora, build_network, learnt_state
@@ -101,11 +101,10 @@ class Finetuning:
         weights = {
             name: value.detach().cpu().contiguous() for name, value in learnt_state(learner.model).items()
         }
-        save_file(weights, self.folder / WEIGHTS_FILE)
-        save_file(
-            asdict(learn_range(splits.final, frames, questions, material.paraphrases)),
-            self.folder / RANGE_FILE,
-        )
+        trained_range = asdict(learn_range(splits.final, frames, questions, material.paraphrases))
+        # Not `save_file`, whose files only their owner can read: a container serves them as another user.
+        for name, tensors in ((WEIGHTS_FILE, weights), (RANGE_FILE, trained_range)):
+            (self.folder / name).write_bytes(save(tensors))
         language_model = self._base(recipe.language_model) if recipe.language_model else None
         return design.model_copy(update={"language_model": language_model})
 

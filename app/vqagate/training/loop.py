@@ -63,6 +63,9 @@ class Trainer:
             self._finish_round(record, f"of at most {self._recipe.rounds}", time.monotonic() - started)
 
         least = min(self._recipe.least_final_rounds, self._recipe.rounds)
+        if self.plan.max_minutes:
+            seconds_left = 60 * self.plan.max_minutes - progress.seconds
+            least = min(least, int(seconds_left * progress.stopped_at / progress.seconds))
         rounds = max(least, math.ceil(_FINAL_SHARE * progress.best_round))
         for done in range(len(history) - progress.stopped_at, rounds):
             started = time.monotonic()
