@@ -28,18 +28,20 @@ study() { # folder, rows a video, methods, flags
     "$vqagate" evaluate "$out"/compact-{in,out}.jsonl --label clinical --methods "$3" --out "$out/report"
 }
 
-certify() { # trains on two videos, calibrates on a third, and tries the calibration on the last two
-  local out=runs/certified risk
+certify() { # trains on two videos; of the other three, calibrates on one part and tries that on the other
+  local out=runs/certified parts=(VID68 VID73,VID75) part risk file
   "$vqagate" finetune "$data/qa.jsonl" --hold-out VID68,VID73,VID75 --boxes "$data/frames.jsonl" --out models/certified
-  export VQAGATE_BACKBONE=models/certified
-  "$vqagate" generate "$data/qa.jsonl" --cases VID68 --out $out/calibration.jsonl
-  "$vqagate" generate "$data/qa.jsonl" --cases VID73,VID75 --out $out/unseen.jsonl
-  for risk in 0.1 0.2; do
-    if "$vqagate" calibrate $out/calibration.jsonl --scope these-cases --by-type --max-risk $risk --out $out/$risk.json; then
-      VQAGATE_CALIBRATION=$out/$risk.json "$vqagate" evaluate $out/unseen.jsonl --label clinical --methods gate --out $out/$risk
-    fi
+  for part in "${parts[@]}"; do
+    VQAGATE_BACKBONE=models/certified "$vqagate" generate "$data/qa.jsonl" --cases "$part" --out "$out/$part.jsonl"
   done
-  unset VQAGATE_BACKBONE
+  for part in 0 1; do
+    for risk in 0.1 0.2; do
+      file=$out/${parts[part]}-$risk
+      [ -f "$file.json" ] && continue
+      "$vqagate" calibrate "$out/${parts[part]}.jsonl" --scope these-cases --by-type --max-risk $risk --out "$file.json" || continue
+      VQAGATE_CALIBRATION=$file.json "$vqagate" evaluate "$out/${parts[1 - part]}.jsonl" --label clinical --methods gate --out "$file"
+    done
+  done
 }
 
 for step in ${@:-compact runs runs-vl certify surgicalgpt pitvqa lora}; do
