@@ -51,6 +51,7 @@ def test_every_sampling_field_is_set_and_the_answer_is_asked_for_apart():
     assert expected.items() <= samples.items()
     assert samples["messages"][0] == {"role": "system", "content": "Be brief."}
     assert colour_of(samples) == "red"
+    assert "seed" not in answer | samples
 
 
 DIALECTS = {
@@ -61,6 +62,7 @@ DIALECTS = {
     "has one slot": {"refuses": lambda body: body["n"] > 1},
     "clones its choices": {"seed_of": lambda body, index: body["seed"]},
     "clones in pairs": {"seed_of": lambda body, index: body["seed"], "refuses": lambda body: body["n"] > 2},
+    "ignores n, and replays": {"choices": lambda body: 1, "default_seed": lambda: 0},
     "refuses extra fields": {"refuses": lambda body: "top_k" in body},
     "refuses a system turn": {"refuses": lambda body: body["messages"][0]["role"] == "system"},
     "lists no models": {"models": None},
@@ -75,7 +77,7 @@ def test_a_full_set_of_independent_samples_comes_back(dialect):
     with connected(**DIALECTS[dialect]) as (server, draw):
         for _ in range(2):
             completions = draw()
-            assert len(completions) == len({each.text for each in completions}) == 21
+            assert (len(completions), len({each.text for each in completions[1:]})) == (21, 20)
     assert "Be brief." in str(server.asked[-1]["messages"])
 
 

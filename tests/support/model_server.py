@@ -33,6 +33,7 @@ class ModelServer:
         self.refuses = lambda body: False
         self.choices = lambda body: body["n"]
         self.seed_of = lambda body, index: body["seed"] + index
+        self.default_seed = lambda: random.randrange(2**40)
         self.sees = colour_of
         self.answer = lambda body, seed: ANSWER
         self.finish_reason = "stop"
@@ -57,6 +58,7 @@ class ModelServer:
                 return self.script.popleft()(handler)
         if self.refuses(body) or (body["n"] > 1 and body["temperature"] == 0):
             return handler.send(400, {"error": {"message": text_of(body)}})
+        body = {"seed": self.default_seed()} | body
         texts = [self._say(body, self.seed_of(body, index)) for index in range(self.choices(body))]
         choices = [{"message": {"content": text}, "finish_reason": self.finish_reason} for text in texts]
         return handler.send(200, {"choices": choices})

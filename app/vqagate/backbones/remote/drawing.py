@@ -57,6 +57,10 @@ class Drawer:
         while missing := wanted - sum(map(len, replies)):
             sizes = [min(largest, missing - done) for done in range(0, missing, largest)][:_AT_ONCE]
             bodies = [self._body(prompt, sampling, temperature, n, next(seeds)) for n in sizes]
+            # A lone request has no other to be kept apart from. And vLLM on a CPU dies if it has to split
+            # the prompt of one that samples with a seed.
+            if sampling.seed is None and temperature and sizes == [wanted]:
+                del bodies[0]["seed"]
             calls = (self.client.complete(body, sampling.deadline) for body in bodies)
             for n, reply in zip(sizes, await asyncio.gather(*calls, return_exceptions=True), strict=True):
                 if isinstance(reply, StatusError) and reply.status in REFUSALS and n > 1:

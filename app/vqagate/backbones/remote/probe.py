@@ -33,7 +33,9 @@ async def probe(client: Client, model: str, deadline: Deadline) -> Drawer:
     first, second = random.sample(list(_COLOURS), 2)
     drawer, first_answer = await _find_dialect(client, model, _prompt(first, _SIGHT_QUESTION), greedy)
     await _check_sight(drawer, first, second, first_answer, greedy)
-    return await _check_variety(drawer, _prompt(first, _OPEN_QUESTION), greedy)
+    # The number keeps a proxy's cache from answering for a server that has since gone bad.
+    question = f"{_OPEN_QUESTION} It is story {random.randrange(10**6)}."
+    return await _check_variety(drawer, _prompt(first, question), greedy)
 
 
 def named(models: list[str]) -> str:
