@@ -2,8 +2,13 @@
 
 import math
 import time
+from concurrent.futures import Future, wait
+from typing import TypeVar
 
 from vqagate.errors import DeadlineError
+
+_POLL_SECONDS = 0.05
+_Result = TypeVar("_Result")
 
 
 class Deadline:
@@ -23,3 +28,12 @@ class Deadline:
     def check(self) -> None:
         if self.remaining <= 0:
             raise DeadlineError
+
+    def wait_for(self, future: Future[_Result]) -> _Result:
+        """Its result, or else it is cancelled. It polls, because `abandon` may move the deadline."""
+        try:
+            while not wait([future], _POLL_SECONDS).done:
+                self.check()
+            return future.result()
+        finally:
+            future.cancel()

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
@@ -31,7 +31,6 @@ from vqagate.store import Entry
 log = structlog.get_logger("vqagate")
 
 CASE_HEADER = "X-Case-ID"
-_POLL_SECONDS = 0.05
 _Result = TypeVar("_Result")
 
 
@@ -110,13 +109,7 @@ class Deciding:
         return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline, asked))
 
     def _wait_for_models(self, step: Callable[[], _Result]) -> _Result:
-        future = self._service.worker.submit(step, self._deadline)
-        try:
-            while not wait([future], _POLL_SECONDS).done:
-                self._deadline.check()
-            return future.result()
-        finally:
-            future.cancel()
+        return self._deadline.wait_for(self._service.worker.submit(step, self._deadline))
 
     async def _record(
         self, outcome: Outcome, question: str, configuration: Configuration, frame: _Frame | None = None

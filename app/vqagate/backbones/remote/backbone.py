@@ -3,7 +3,6 @@
 import asyncio
 import threading
 import time
-from concurrent.futures import wait
 from contextlib import suppress
 
 import structlog
@@ -22,7 +21,6 @@ log = structlog.get_logger("vqagate")
 _PROBE_SECONDS = 90
 _RETRY_SECONDS = 2
 _SUSPECT_SECONDS = 10
-_POLL_SECONDS = 0.05
 
 
 class RemoteBackbone:
@@ -74,16 +72,13 @@ class RemoteBackbone:
         drawing = self._drawer.draw(Prompt.of(self._system_prompt, frame, question), sampling)
         future, started = asyncio.run_coroutine_threadsafe(drawing, self._loop), time.monotonic()
         try:
-            while not wait([future], _POLL_SECONDS).done:
-                sampling.deadline.check()
-            completions = future.result()
+            # Cancelling closes its connections, which tells the server to stop.
+            completions = sampling.deadline.wait_for(future)
         except (BackboneError, DeadlineError) as error:
             # A caller's short deadline says nothing of the server.
             if isinstance(error, BackboneError) or time.monotonic() - started > _SUSPECT_SECONDS:
                 self._loop.call_soon_threadsafe(self._suspect.set)
             raise
-        finally:
-            future.cancel()  # this closes its connections, which tells the server to stop
         self._refuse_if_faulty()
         return completions
 
@@ -96,10 +91,12 @@ class RemoteBackbone:
         while True:
             self._probe_fault = await self._probe(passes)
             self._suspect.clear()
-            if (fault := self.fault, self.dialect) != logged:
-                log.warning("probe_failed", cause=fault) if fault else log.info(
-                    "probe_passed", dialect=self.dialect
-                )
+            fault = self.fault
+            if (fault, self.dialect) != logged:
+                if fault:
+                    log.warning("probe_failed", cause=fault)
+                else:
+                    log.info("probe_passed", dialect=self.dialect)
             logged = fault, self.dialect
             self._probed.set()
             # A bad server is probed so often that it would sooner or later pass once by luck.
