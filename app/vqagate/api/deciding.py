@@ -65,8 +65,8 @@ class Deciding:
             )
         self.loaded = service.worker.require_loaded()
 
-    async def ask(self, image: bytes | str, index: int | None, question: str) -> Decision:
-        frame, gate = await self._read(image, index), self.loaded.gate
+    async def ask(self, frame: _Frame, question: str) -> Decision:
+        gate = self.loaded.gate
 
         def judge(started: float | None = None, **options: Any) -> Outcome:
             self._stopwatch.lap("queue", started)
@@ -94,7 +94,9 @@ class Deciding:
         outcome = Outcome(Decision.of("", [Reason.NO_FRAME], None, 0, risk))
         return await self._record(outcome, question, self.loaded.configuration)
 
-    async def _read(self, image: bytes | str, index: int | None) -> _Frame:
+    async def read(self, image: bytes | str, index: int | None) -> _Frame:
+        """A step of its own, so that a route can let go of the upload before the frame waits its turn."""
+
         def read() -> _Frame:
             data = decode_base64(image) if isinstance(image, str) else image
             frame = read_frame(data, index)

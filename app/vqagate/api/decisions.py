@@ -29,7 +29,9 @@ _ASK_FORM = {**_ASK_JSON, "properties": {**_ASK_JSON["properties"], "image": _UP
 async def ask(request: Request, deciding: CurrentDeciding) -> Decision:
     """Answer a question about a frame, or abstain. Both are HTTP 200."""
     image, index, question = await read_ask(request)
-    return await deciding.ask(image, index, checked_question(question))
+    question, frame = checked_question(question), await deciding.read(image, index)
+    del image
+    return await deciding.ask(frame, question)
 
 
 @router.post(paths.SCORE, openapi_extra=takes({JSON: ScoreBody.model_json_schema()}))

@@ -49,7 +49,9 @@ async def chat(request: Request, deciding: CurrentDeciding) -> Response:
         # No model reads it, so it is only cut to what the audit trail holds.
         decision = await deciding.abstain_without_frame(text[:MAX_QUESTION_CHARS].replace("\0", ""))
     else:
-        decision = await deciding.ask(image, index, checked_question(text))
+        question, frame = checked_question(text), await deciding.read(image, index)
+        del image
+        decision = await deciding.ask(frame, question)
     return reply(decision.id, decision, stream, with_usage)
 
 

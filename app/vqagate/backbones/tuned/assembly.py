@@ -60,6 +60,8 @@ def merge_lora(model: nn.Module) -> None:
     """Adds each adapter into its layer, so that serving costs what the base model costs."""
     for name, layer in list(model.named_modules()):
         if isinstance(layer, LoraLayer):
+            # The weight may be a view of its file, and `return_freed_memory` hands those pages back.
+            layer.weight.data = layer.weight.data.clone()
             layer.merge()
             model.set_submodule(name, layer.get_base_layer())
 
