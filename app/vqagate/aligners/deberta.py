@@ -1,84 +1,104 @@
-"""Fast paths for DeBERTa-v2 and -v3 on short texts."""
+"""A fast path for DeBERTa-v3 classifiers on short texts.
 
+The stock model runs on padding, which is over a third of a request's batch. And in every layer it projects
+all 512 relative positions and copies them for each pair, which costs more than a short pair itself.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers.modeling_outputs import BaseModelOutput
+
+from vqagate.runtime.packed import side_by_side
 
 
-def narrow_relative_positions(model: Any) -> None:
-    """Give each attention layer only the relative positions that the batch can reach.
-
-    The stock layer projects all 512 position embeddings and copies them for every pair, which costs
-    more than a short pair itself. A text of L tokens reads only the 2L around the centre.
-    """
-    if model.config.model_type != "deberta-v2" or not model.config.relative_attention:
-        return
-    for layer in model.base_model.encoder.layer:
-        layer.attention.self.register_forward_pre_hook(_narrow, with_kwargs=True)
-
-
-def _narrow(attention: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    embeddings = kwargs["rel_embeddings"]  # [2 * centre, hidden]
-    centre = len(embeddings) // 2
-    span = min(args[0].shape[1], centre)
-    attention.pos_ebd_size = span
-    return args, {**kwargs, "rel_embeddings": embeddings[centre - span : centre + span]}
+@torch.no_grad()
+def trim_deberta(model: Any) -> None:
+    """In place, for inference only. Any other model is left as it is."""
+    config = model.config
+    if (
+        config.model_type == "deberta-v2"
+        and config.relative_attention
+        and getattr(config, "share_att_key", False)
+        and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+        and model.deberta.encoder.conv is None
+    ):
+        model.deberta = _Deberta(model.deberta)
 
 
-def skip_padding(model: Any) -> None:
-    """Run the linear layers on real tokens alone. In a request's one batch, over a third is padding.
-
-    The classifier reads only the first token, so the last feed-forward block runs on nothing else.
-    """
-    if model.config.model_type != "deberta-v2" or model.device.type != "cpu":
-        return
-    real, first = _Tokens(), _Tokens()
-
-    def note_tokens(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        mask = kwargs["attention_mask"]  # [pairs, length]
-        real.shape = first.shape = mask.shape
-        real.index, first.index = mask.flatten().nonzero()[:, 0], torch.arange(0, mask.numel(), mask.shape[1])
-
-    model.base_model.register_forward_pre_hook(note_tokens, with_kwargs=True)
-    layers = model.base_model.encoder.layer
-    for layer in layers:
-        attention = layer.attention
-        for name in ("query_proj", "key_proj", "value_proj"):
-            setattr(attention.self, name, _On(real, getattr(attention.self, name)))
-        attention.output = _On(real, attention.output)
-        layer.output = _On(
-            first if layer is layers[-1] else real, _FeedForward(layer.intermediate, layer.output)
-        )
-        layer.intermediate = nn.Identity()
+@dataclass(frozen=True)
+class _Batch:
+    real: Tensor  # [tokens]: where each stands among the padded batch's slots
+    padding: Tensor  # [pairs, 1, 1, length]: additive
+    span: int  # a text of L tokens reads only the L relative positions on each side of the centre
+    offsets: Tensor  # [length, length]: from the key to the query, as an index into those
 
 
-class _Tokens:
-    shape: torch.Size
-    index: Tensor  # into the batch's flattened tokens
-
-
-class _On(nn.Module):
-    """`inner` on some tokens, and zeros for the others."""
-
-    def __init__(self, tokens: _Tokens, inner: nn.Module) -> None:
+class _Deberta(nn.Module):
+    def __init__(self, stock: Any) -> None:
         super().__init__()
-        self.tokens, self.inner = tokens, inner
+        self.embeddings, self.encoder = stock.embeddings, stock.encoder
+        positions = self.encoder.get_rel_embedding()  # [2 * centre, width]
+        self._centre = len(positions) // 2
+        self.layers = nn.ModuleList(_Layer(layer, positions) for layer in self.encoder.layer)
+        del self.encoder.layer
 
-    def forward(self, *inputs: Tensor) -> Any:
-        shape, index = self.tokens.shape, self.tokens.index
-        if inputs[0].shape[:2] != shape:  # the projections also take the relative positions, twice as many
-            return self.inner(*inputs)
-        output = self.inner(*(each.flatten(0, 1).index_select(0, index) for each in inputs))
-        return (
-            output.new_zeros(shape.numel(), output.shape[1]).index_copy_(0, index, output).unflatten(0, shape)
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None, **_: Any
+    ) -> Any:
+        hidden = self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids, mask=attention_mask)
+        span = min(input_ids.shape[1], self._centre)
+        batch = _Batch(
+            real=attention_mask.flatten().nonzero()[:, 0],
+            padding=attention_mask.to(hidden.dtype).log()[:, None, None],
+            span=span,
+            offsets=(self.encoder.get_rel_pos(hidden)[0] + span).clamp(0, 2 * span - 1),
         )
+        hidden = hidden.flatten(0, 1)[batch.real]  # [tokens, width]
+        for layer in self.layers:
+            # The classifier reads only each pair's first token.
+            hidden = layer(hidden, batch, first_only=layer is self.layers[-1])
+        return BaseModelOutput(last_hidden_state=hidden[:, None])
 
 
-class _FeedForward(nn.Module):
-    def __init__(self, intermediate: nn.Module, output: nn.Module) -> None:
+class _Layer(nn.Module):
+    def __init__(self, stock: Any, positions: Tensor) -> None:
         super().__init__()
-        self.intermediate, self.output = intermediate, output
+        attention = stock.attention.self
+        self._heads = attention.num_attention_heads
+        self._scale = (3 * attention.attention_head_size) ** -0.5  # for the three terms of a score
+        self.project = side_by_side([attention.query_proj, attention.key_proj, attention.value_proj])
+        self.merge, self.widen, self.narrow = stock.attention.output, stock.intermediate, stock.output
+        # [as queries and as keys, heads, head size, 2 * centre]
+        projected = self.project(positions).unflatten(1, (3, self._heads, -1))[:, :2].permute(1, 2, 3, 0)
+        self._positions = projected * self._scale
 
-    def forward(self, hidden: Tensor, residual: Tensor) -> Any:
-        return self.output(self.intermediate(hidden), residual)
+    def forward(self, hidden: Tensor, batch: _Batch, first_only: bool) -> Any:
+        pairs, length = len(batch.padding), len(batch.offsets)
+        projected = self.project(hidden)
+        padded = projected.new_zeros(pairs * length, projected.shape[1]).index_copy_(0, batch.real, projected)
+        # Each [pairs, heads, length, head size]
+        queries, keys, values = padded.view(pairs, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+        offsets = batch.offsets
+        if first_only:
+            queries, offsets, hidden = queries[:, :, :1], offsets[:1], hidden[batch.real % length == 0]
+        as_queries, as_keys = self._positions
+        bias = _by_offset(queries, as_keys, offsets, batch.span)
+        bias += _by_offset(keys, as_queries, offsets.T, batch.span).transpose(2, 3)
+        bias += batch.padding
+        attended = scaled_dot_product_attention(queries, keys, values, bias, scale=self._scale)
+        attended = attended.transpose(1, 2).flatten(2).flatten(0, 1)
+        hidden = self.merge(attended if first_only else attended[batch.real], hidden)
+        return self.narrow(self.widen(hidden), hidden)
+
+
+def _by_offset(tokens: Tensor, positions: Tensor, offsets: Tensor, span: int) -> Tensor:
+    """[pairs, heads, *offsets.shape]: each token against the relative positions in its row of `offsets`."""
+    pairs, heads, length, _ = tokens.shape
+    centre = positions.shape[2] // 2
+    scores = tokens.transpose(0, 1).flatten(1, 2) @ positions[:, :, centre - span : centre + span]
+    scores = scores.view(heads, pairs, length, -1).transpose(0, 1)
+    return scores.gather(3, offsets.expand(pairs, heads, -1, -1))

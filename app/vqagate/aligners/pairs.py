@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from vqagate.aligners.deberta import narrow_relative_positions, skip_padding
+from vqagate.aligners.deberta import trim_deberta
 from vqagate.records import TextPair
 from vqagate.runtime.loading import Loader
 
@@ -24,9 +24,7 @@ class PairClassifier:
 
     @classmethod
     def load(cls, name: str, loader: Loader) -> "PairClassifier":
-        with loader.opening(name, AutoModelForSequenceClassification) as (model, folder):
-            narrow_relative_positions(model)
-            skip_padding(model)
+        with loader.opening(name, AutoModelForSequenceClassification, trim_deberta) as (model, folder):
             # A "[SEP]" that a user or a model wrote stays text.
             tokenizer = AutoTokenizer.from_pretrained(
                 folder, local_files_only=True, split_special_tokens=True

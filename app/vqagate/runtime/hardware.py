@@ -1,6 +1,7 @@
 """What this machine can run, and in which precision."""
 
 import ctypes
+import mmap
 import platform
 from pathlib import Path
 
@@ -62,7 +63,17 @@ def free_memory(device: torch.device) -> int:
     return free
 
 
-def return_freed_memory() -> None:
-    """Loading a model frees hundreds of megabytes, which glibc would keep from the system."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+def return_freed_memory(folder: Path) -> None:
+    """After a model has loaded from `folder`, hundreds of megabytes are resident that nothing reads again.
+
+    glibc keeps what was freed. And the weights' files stay mapped, with each page that packing has read.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc, files = ctypes.CDLL(None), {str(path.resolve()) for path in folder.rglob("*")}
+    libc.malloc_trim(0)
+    for mapping in psutil.Process().memory_maps(grouped=False):
+        # A page that is still needed comes back from its file, so none may have been written to.
+        if mapping.path in files and not mapping.anonymous and not mapping.swap:
+            start, end = (int(address, 16) for address in mapping.addr.split("-"))
+            libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)

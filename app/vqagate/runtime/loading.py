@@ -11,8 +11,8 @@ from transformers import AutoConfig
 
 from vqagate.errors import SetupError
 from vqagate.runtime.files import ModelFiles
+from vqagate.runtime.fused import speed_up
 from vqagate.runtime.hardware import GIB, choose_dtype, free_memory, return_freed_memory
-from vqagate.runtime.packed import pack_linear_layers
 
 # Room for activations and the key-value cache beside the weights.
 _HEADROOM = 1.15
@@ -58,7 +58,7 @@ class Loader:
             if adapt:
                 adapt(model)
             if self.packs:
-                pack_linear_layers(model)
+                speed_up(model)
             yield model.eval(), folder
 
     @contextmanager
@@ -71,8 +71,9 @@ class Loader:
             dtype = choose_dtype(self.dtype, self.device, config.model_type)
             if auto_class is not None:
                 self._check_fit(name, auto_class, config, dtype)
-            yield folder or self.files.download_weights(name), dtype
-            return_freed_memory()
+            folder = folder or self.files.download_weights(name)
+            yield folder, dtype
+            return_freed_memory(folder)
         except SetupError:
             raise
         except (torch.OutOfMemoryError, MemoryError) as error:
