@@ -12,14 +12,16 @@ from vqagate.limits import MIN_SAMPLES
 DOUBT_TO_ANSWER, DOUBT_TO_ABSTAIN = 0.02, 0.1
 # A model is mostly either sure or lost, so the prior has its weight at both ends.
 _PRIOR = 0.5
-_ROUND_SHARES = (0.25, 0.5, 0.75, 1)
+_ROUND_PERCENTS = range(25, 101, 15)
 # Any other reason comes from the answer itself, or from a failure.
 _FROM_SAMPLES = {Reason.UNCERTAIN, Reason.SAMPLES_CONFLICT, Reason.UNSUPPORTED, Reason.LANGUAGE_UNSUPPORTED}
 
 
 def rounds(full: int) -> list[int]:
     """How many samples there are after each round."""
-    return sorted({min(full, max(MIN_SAMPLES, math.ceil(share * full))) for share in _ROUND_SHARES})
+    return sorted(
+        {min(full, max(MIN_SAMPLES, math.ceil(percent * full / 100))) for percent in _ROUND_PERCENTS}
+    )
 
 
 def is_settled(decision: Decision, policy: Policy, full: int) -> bool:
