@@ -50,7 +50,7 @@ for step in ${@:-compact runs runs-vl certify surgicalgpt pitvqa lora}; do
     runs) study finetuned 100 dse,dse-loose,snne,qa-snne-embedding,qa-snne-entailment,qa-snne-cross-encoder,gate ;;
     runs-vl) only=VID73 study finetuned-vl 30 vl-uncertainty,snne,qa-snne-entailment,gate --vl-uncertainty ;;
     certify) certify ;;
-    surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 6 ;;
+    surgicalgpt | pitvqa) train "$step" VID75 --max-minutes 10 ;;
     lora) train lora VID75 --limit 300 --rounds 3 ;;
     *) echo "Unknown step: $step" >&2 && exit 2 ;;
   esac

@@ -19,6 +19,7 @@ from vqagate import wiring
 from vqagate.evaluation.datasets import read_dataset
 from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.paper import PaperPolicy
+from vqagate.gate.stopwatch import Stopwatch
 from vqagate.media import open_frame
 from vqagate.settings import load_settings
 
@@ -41,7 +42,7 @@ def main() -> int:
         draw = gate.draw(frame, row.question, [gate.method], seed)
         drawing.append(time.perf_counter() - started)
         for times, policy in ((paper, PaperPolicy()), (guarded, GuardedPolicy())):
-            times.append(seconds(partial(gate.score, draw, gate.method, policy=policy)))
+            times.append(seconds(partial(gate.judge_draw, draw, gate.method, policy, Stopwatch())))
 
     without, with_guard = (fmean(drawing) + fmean(times) for times in (paper, guarded))
     added = with_guard / without - 1

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from vqagate.gate.gate import Gate
 from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.methods import METHODS, SCORES, Method
 from vqagate.gate.policy import Policy
+from vqagate.gate.stopwatch import Stopwatch
 from vqagate.limits import MIB
 from vqagate.policies import build_policy
 from vqagate.records import Aligners, Backbone, Completion, Draw, Probed
@@ -143,6 +145,7 @@ def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
         "multilingual": lambda name: _sentence_encoder(name, loader, kept),
     }
 
+    @cache  # it reads the weights
     def identify(role: str) -> str:
         with loader.locating(settings.aligner_models[role], None) as (folder, dtype):
             return f"{weights_digest(folder)} in {str(dtype).removeprefix('torch.')}"
@@ -160,13 +163,13 @@ def _sentence_encoder(name: str, loader: Loader, kept: int) -> Any:
 def build_warm_gate(settings: Settings) -> Gate:
     """The service's gate: every aligner is resident, and every model has run once."""
     gate = _build_gate(settings, SCORES.values())
-    question, answers = "What is shown?", ("A grey gradient.", "Nothing but grey.")
+    draw = Draw("What is shown?", Completion("A grey gradient."), ("A grey gradient.", "Nothing but grey."))
     try:
         if not isinstance(gate.backbone, Probed):
-            gate.ask(Image.linear_gradient("L").convert("RGB"), question)
+            gate.ask(Image.linear_gradient("L").convert("RGB"), draw.question)
         for method in METHODS.values():
             if not method.perturbs:
-                gate.score(Draw(question, Completion(answers[0]), answers), method, policy=GuardedPolicy())
+                gate.judge_draw(draw, method, GuardedPolicy(), Stopwatch())
     except Exception as error:
         # Safe to quote: the warm-up's frame and question are our own.
         raise SetupError(

@@ -15,6 +15,7 @@ from tests.support.studies import evaluated, run_row
 from tests.support.weightless import ANSWER, QUESTION, saying, weightless_gate, word_aligners
 from vqagate import wiring
 from vqagate.gate.methods import METHODS
+from vqagate.gate.stopwatch import Stopwatch
 from vqagate.guard.lexicon import table
 from vqagate.records import Completion, Draw
 from vqagate.scoring.tokens import has_words
@@ -146,7 +147,8 @@ def test_every_language_has_every_list(language):
 def test_any_text_gets_a_decision(question, answer, other):
     assume(has_words(question))
     gate = weightless_gate(policy="guarded")
-    decision = gate.score(Draw(question, Completion(answer), (answer, other) * 3), METHODS["snne"])
+    draw = Draw(question, Completion(answer), (answer, other) * 3)
+    decision = gate.judge_draw(draw, METHODS["snne"], gate.policy, Stopwatch()).decision
     assert 0 <= decision.risk.score <= 1
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from vqagate.calibration.file import Calibration, Certificate
 from vqagate.calibration.question_types import type_of
@@ -12,10 +13,12 @@ from vqagate.gate.evidence import Evidence
 from vqagate.gate.guarded import HIGHEST_RISK, GuardedPolicy, Screening
 from vqagate.gate.methods import GATE, SCORES, Method
 from vqagate.gate.paper import sample_faults
+from vqagate.gate.policy import PolicyName
 
 
 @dataclass(frozen=True)
 class CalibratedPolicy:
+    name: ClassVar[PolicyName] = "calibrated"
     calibration: Calibration
 
     @property

@@ -52,15 +52,15 @@ class Gate:
     @property
     def draws_elsewhere(self) -> bool:
         """Whether drawing needs no model of this process, so that `judge` may run on many threads."""
-        return isinstance(self.backbone, Probed) and not self._perturbs
+        return isinstance(self.backbone, Probed) and not self.perturbs
 
     @property
-    def _perturbs(self) -> bool:
+    def perturbs(self) -> bool:
         return any(method.perturbs for method in self.methods)
 
     def batchable(self, frame: Image, question: str, deadline: Deadline) -> Asked | None:
         """What the backbone will be asked, if that is one call. Its reply can be given to `judge`."""
-        if self.stops_early or self._perturbs:
+        if self.stops_early or self.perturbs:
             return None
         return Asked(frame, question, replace(self.sampling, deadline=deadline))
 
@@ -82,7 +82,7 @@ class Gate:
             outcome: Outcome = on_models(lambda: self._decide(draw, self.method, self.policy, stopwatch))
             return outcome
 
-        if self.stops_early and not self._perturbs:
+        if self.stops_early and not self.perturbs:
             return self._judge_in_rounds(frame, question, deadline, decided)
         sampling = replace(self.sampling, deadline=deadline)
         outcome = decided(self._draw(frame, question, self.methods, sampling, drawn))
@@ -108,9 +108,6 @@ class Gate:
             texts = [each.text for each in self.backbone.answer(frame, question, more)]
             outcome = decided(draw := replace(draw, samples=(*draw.samples, *texts), samples_requested=total))
         return replace(outcome, decision=early_stopping.on_full_scale(outcome.decision, full))
-
-    def score(self, draw: Draw, method: Method, policy: Policy | None = None) -> Decision:
-        return self.judge_draw(draw, method, policy or self.policy, Stopwatch()).decision
 
     def judge_draw(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
         """Gate answers that were made elsewhere. No certificate covers them."""

@@ -1,12 +1,14 @@
 """The `guarded` policy: the fail-closed checks, then the guard's review of the answer and the samples."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from vqagate.errors import NotFiniteError
 from vqagate.gate.decision import Decision, Reason, Risk
 from vqagate.gate.evidence import Evidence
 from vqagate.gate.methods import GATE, Method
 from vqagate.gate.paper import PaperPolicy, sample_faults
+from vqagate.gate.policy import PolicyName
 from vqagate.guard import Review
 from vqagate.guard.findings import RISK_THRESHOLD
 
@@ -29,6 +31,7 @@ class Screening:
 
 @dataclass(frozen=True)
 class GuardedPolicy:
+    name: ClassVar[PolicyName] = "guarded"
     paper: PaperPolicy = field(default_factory=PaperPolicy)
     risk_threshold: float = RISK_THRESHOLD
 

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import cast
+from typing import ClassVar, cast
 
 from vqagate.gate.decision import Decision, Reason, Uncertainty
 from vqagate.gate.evidence import Evidence
 from vqagate.gate.methods import Method, MethodName
+from vqagate.gate.policy import PolicyName
 from vqagate.records import Completion, Draw
 from vqagate.scoring.tokens import has_words
 
@@ -16,6 +17,7 @@ from vqagate.scoring.tokens import has_words
 class PaperPolicy:
     """`thresholds` overrides methods' own, by name, on the 20-sample scale."""
 
+    name: ClassVar[PolicyName] = "paper"
     thresholds: Mapping[str, float] = field(default_factory=dict)
 
     def threshold(self, method: Method, n: int) -> float:

@@ -1,6 +1,6 @@
 """What every policy is."""
 
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from vqagate.gate.decision import Decision
 from vqagate.gate.evidence import Evidence
@@ -10,6 +10,8 @@ PolicyName = Literal["paper", "guarded", "calibrated"]
 
 
 class Policy(Protocol):
+    name: ClassVar[PolicyName]
+
     @property
     def methods(self) -> tuple[Method, ...]:
         """Those that it scores with, beside the one that it is asked to report."""

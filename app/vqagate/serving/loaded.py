@@ -9,7 +9,6 @@ from vqagate.calibration.file import Calibration
 from vqagate.configuration import Configuration, describe_backbone, describe_scoring, describe_settings
 from vqagate.gate.calibrated import CalibratedPolicy
 from vqagate.gate.gate import Gate
-from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.methods import SCORES, Method
 from vqagate.gate.policy import Policy
 from vqagate.settings import Settings
@@ -29,7 +28,7 @@ class Loaded:
         written = self.calibration.model_dump_json() if self.calibration else ""
         self._calibration_digest = hashlib.sha256(written.encode()).hexdigest()[:16]
         self._configuration = (
-            describe_settings(settings, any(method.perturbs for method in gate.methods))
+            describe_settings(settings, gate.perturbs)
             | describe_backbone(gate.backbone)
             | self.scoring_configuration(gate.method, gate.policy)
             | {"seed": settings.seed, "early_stopping": gate.stops_early}
@@ -46,15 +45,10 @@ class Loaded:
 
     def scoring_configuration(self, method: Method, policy: Policy) -> Configuration:
         """All that is known of answers that were made elsewhere."""
-        calibrated = isinstance(policy, CalibratedPolicy)
         return self._scoring | {
             "method": method.name,
-            "policy": "calibrated"
-            if calibrated
-            else "guarded"
-            if isinstance(policy, GuardedPolicy)
-            else "paper",
+            "policy": policy.name,
             "threshold": self.settings.paper_policy.thresholds.get(method.name),
             "risk_threshold": policy.risk_threshold,
-            "calibration": self._calibration_digest if calibrated else None,
+            "calibration": self._calibration_digest if policy.name == "calibrated" else None,
         }
