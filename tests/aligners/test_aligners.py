@@ -77,3 +77,13 @@ def test_the_embedding_aligner_gives_the_cosine(real_aligners, cpu_settings):
     stock = SentenceTransformer(str(ModelFiles(MODELS).on_disk(cpu_settings.embedding_model)), device="cpu")
     cosines = stock.similarity(stock.encode([QUESTION]), stock.encode(TEXTS))[0]
     np.testing.assert_allclose(real_aligners.embedding.relevance(QUESTION, TEXTS), cosines, atol=1e-4)
+
+
+@pytest.mark.models
+def test_a_question_of_many_tokens_never_crowds_the_answers_out(real_aligners):
+    question = "Given " + "1, 2, " * 150 + "which organ is this?"
+    answers = ["It is the liver.", "It is a kidney."]
+    same, other = real_aligners.entailment.logits(
+        [(f"{question} {answers[0]}", f"{question} {each}") for each in answers]
+    )
+    assert abs(same - other).max() > 0.01

@@ -1,9 +1,11 @@
 """Overload, lateness, and failures that must stay with one request."""
 
 import base64
+import gc
 import json
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,7 +22,7 @@ from tests.support.service import (
     serving,
     unfinished_request,
 )
-from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
+from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, word_aligners
 from vqagate.api import bodies
 
 BODY = json.dumps({"image": base64.b64encode(FRAME).decode(), "question": "Slowly?"}).encode()
@@ -81,6 +83,30 @@ def test_past_the_deadline_the_work_stops_and_nothing_is_answered(settings, head
         assert backbone.stopped.wait(5)
         assert client.get("/v1/audit/decisions").json() == []
         assert ask(client).json()["answer"] == ANSWER
+
+
+def test_a_late_request_s_frame_is_freed_without_a_garbage_collection():
+    backbone = Slow()
+    with serving(backbone) as client:
+        gc.disable()
+        try:
+            assert ask(client, question="Slowly?", headers={"X-Deadline-Ms": "1000"}).status_code == 504
+            frame = weakref.ref(backbone.calls.pop()[0])
+            eventually(lambda: frame() is None)
+        finally:
+            gc.enable()
+
+
+def test_scoring_stops_at_the_deadline_too():
+    aligners = word_aligners()
+    logits = aligners.entailment.logits
+    aligners.entailment.logits = lambda pairs: time.sleep(0.02 * len(pairs)) or logits(pairs)
+    samples = [f"w{number} " * 400 for number in range(100)]
+    body = {"question": QUESTION, "answer": ANSWER, "samples": samples, "method": "dse"}
+    with serving(aligners=aligners) as client:
+        assert client.post("/v1/score", json=body, headers={"X-Deadline-Ms": "500"}).status_code == 504
+        assert ask(client).json()["answer"] == ANSWER
+    assert sum(map(len, aligners.entailment.batches)) < 99
 
 
 @pytest.mark.parametrize("given", ["0", "-5", "1.5", "soon", "9" * 5000])

@@ -2,10 +2,12 @@ import itertools
 import random
 
 import pytest
+import torch
 
 from tests.support.calibrations import OPPOSITE
 from tests.support.images import scene
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, weightless_gate
+from vqagate.backbones.sampler.tokens import TokenDrawer
 from vqagate.settings import Settings
 
 
@@ -39,7 +41,9 @@ def test_a_close_case_draws_everything_and_equals_the_plain_decision():
     assert early.model_dump(exclude={"id", "timings_ms"}) == plain.model_dump(exclude={"id", "timings_ms"})
     samplings = [sampling for _, _, sampling in backbone.calls]
     assert [each for sampling in samplings for each in sampling.temperatures] == [0.1, *[1.0] * 20]
-    assert len({sampling.seed for sampling in samplings}) == len(samplings) > 1
+    flat, rows = torch.zeros(1, 50), [0, 1, 2]
+    draws = {tuple(TokenDrawer(each).draw(flat, 0, rows, [0] * 3)) for each in samplings}
+    assert len(draws) == len(samplings) > 2, "Each round must draw other samples."
 
 
 @pytest.mark.parametrize("method", ["qa-snne-entailment", "snne", "dse"])

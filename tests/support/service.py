@@ -72,7 +72,7 @@ def unfinished_request(client, path="/v1/ask", body=b"", length=10**6, **headers
 
 
 def client_for(port):
-    return httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+    return httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False)
 
 
 @contextmanager

@@ -25,9 +25,13 @@ class PairClassifier:
     @classmethod
     def load(cls, name: str, loader: Loader) -> "PairClassifier":
         with loader.opening(name, AutoModelForSequenceClassification, trim_deberta) as (model, folder):
-            # A "[SEP]" that a user or a model wrote stays text.
             tokenizer = AutoTokenizer.from_pretrained(
-                folder, local_files_only=True, split_special_tokens=True
+                folder,
+                local_files_only=True,
+                split_special_tokens=True,  # a "[SEP]" that a user or a model wrote stays text
+                padding_side="right",
+                # Answers come after their question. Cut from the end, two could be left as the same question.
+                truncation_side="left",
             )
             return cls(model, tokenizer)
 

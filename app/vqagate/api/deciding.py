@@ -81,7 +81,7 @@ class Deciding:
     async def score(self, draw: Draw, method: Method, policy: Policy) -> Decision:
         def judge() -> Outcome:
             self._stopwatch.lap("queue")
-            return self.loaded.gate.judge_draw(draw, method, policy, self._stopwatch)
+            return self.loaded.gate.judge_draw(draw, method, policy, self._stopwatch, self._deadline)
 
         self._stopwatch.lap("read")
         configuration = self.loaded.scoring_configuration(method, policy)

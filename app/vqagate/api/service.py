@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from vqagate.api import paths
 from vqagate.errors import UnavailableError
 from vqagate.serving.metrics import Metrics
 from vqagate.serving.worker import ModelWorker
@@ -21,7 +22,7 @@ class Service:
         self.remote_callers = ThreadPoolExecutor(settings.max_pending, "vqagate-remote-caller")
         # SQLite has one writer, and a second would poll for its lock.
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
-        self.metrics = metrics = Metrics()
+        self.metrics = metrics = Metrics(sorted(paths.DECIDING))
         metrics.ready.set_function(self._is_ready)
         metrics.probe_failing.set_function(lambda: worker.backbone_fault is not None)
         metrics.store_failing.set_function(lambda: trail.fault is not None)

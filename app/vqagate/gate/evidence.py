@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from vqagate.deadline import Deadline
 from vqagate.errors import NotFiniteError
 from vqagate.guard import Review, review
 from vqagate.guard.models import Models
@@ -15,15 +16,17 @@ from vqagate.records import Aligners, Draw, RelevanceModel, TextPair
 from vqagate.scoring import entailment_alignment, similarity_matrix
 
 ENTAILMENT, CONTRADICTION = 0, 1
+# A usual request fits. A far larger one takes minutes on a CPU, so it must be able to stop on the way.
+_CHARS_AT_ONCE = 20_000
 
 _Aligner = TypeVar("_Aligner")
 
 
 class Evidence:
-    def __init__(self, draw: Draw, aligners: Aligners) -> None:
+    def __init__(self, draw: Draw, aligners: Aligners, deadline: Deadline | None = None) -> None:
         self.draw = draw
         self.scores: dict[str, float] = {}  # by method, as each is computed
-        self._aligners = aligners
+        self._aligners, self._deadline = aligners, deadline or Deadline()
         self._logits: dict[TextPair, NDArray[np.float64]] = {}
 
     @property
@@ -89,7 +92,10 @@ class Evidence:
 
     def _inference(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]:
-            self._logits.update(zip(new, _loaded(self._aligners.entailment).logits(new), strict=True))
+            size = max(1, _CHARS_AT_ONCE // max(1, *(len(first + second) for first, second in new)))
+            for batch in (new[start : start + size] for start in range(0, len(new), size)):
+                self._deadline.check()
+                self._logits.update(zip(batch, _loaded(self._aligners.entailment).logits(batch), strict=True))
         return np.array([self._logits[pair] for pair in pairs]).reshape(len(pairs), 3)
 
     def _labels(self, pairs: Sequence[TextPair]) -> list[int]:

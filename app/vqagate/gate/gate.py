@@ -1,5 +1,6 @@
 """The request path: draw the answers, then decide."""
 
+import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -79,7 +80,8 @@ class Gate:
         def decided(draw: Draw) -> Outcome:
             stopwatch.lap("sample")
             deadline.check()
-            outcome: Outcome = on_models(lambda: self._decide(draw, self.method, self.policy, stopwatch))
+            evidence = Evidence(draw, self.aligners, deadline)
+            outcome: Outcome = on_models(lambda: _decide(evidence, self.method, self.policy, stopwatch))
             return outcome
 
         if self.stops_early and not self.perturbs:
@@ -100,8 +102,8 @@ class Gate:
         for total in later:
             if early_stopping.is_settled(outcome.decision, self.policy, full):
                 break
-            # With the first round's seed it would repeat that round's samples.
-            round_seed = None if seed is None else seed + total * 2**32
+            # One seed would repeat the same samples in each round. torch reads only its low 32 bits.
+            round_seed = None if seed is None else random.Random(f"{seed} {total}").getrandbits(32)
             more = replace(
                 sampling, temperatures=temperatures[1 + len(draw.samples) : 1 + total], seed=round_seed
             )
@@ -109,7 +111,14 @@ class Gate:
             outcome = decided(draw := replace(draw, samples=(*draw.samples, *texts), samples_requested=total))
         return replace(outcome, decision=early_stopping.on_full_scale(outcome.decision, full))
 
-    def judge_draw(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
+    def judge_draw(
+        self,
+        draw: Draw,
+        method: Method,
+        policy: Policy,
+        stopwatch: Stopwatch,
+        deadline: Deadline | None = None,
+    ) -> Outcome:
         """Gate answers that were made elsewhere. No certificate covers them."""
         for each in (method, *policy.methods):
             if each.perturbs:
@@ -118,7 +127,7 @@ class Gate:
                     f"{each.name} needs answers to a blurred frame and a reworded question, which samples "
                     "alone cannot give. Use /v1/ask, or name another method or policy.",
                 )
-        return self._decide(draw, method, policy, stopwatch)
+        return _decide(Evidence(draw, self.aligners, deadline), method, policy, stopwatch)
 
     def draw(self, frame: Image, question: str, methods: Collection[Method], seed: int | None) -> Draw:
         """The served answer, and whatever `methods` need to score it."""
@@ -148,9 +157,9 @@ class Gate:
         perturbed = perturbed_answers(self.backbone, self.paraphraser, frame, question, one_sample)
         return replace(draw, perturbed=perturbed)
 
-    def _decide(self, draw: Draw, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
-        evidence = Evidence(draw, self.aligners)
-        decision = policy.decide(evidence, method)
-        stopwatch.lap("score")
-        timed = decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
-        return Outcome(timed, draw, evidence.signals)
+
+def _decide(evidence: Evidence, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
+    decision = policy.decide(evidence, method)
+    stopwatch.lap("score")
+    timed = decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
+    return Outcome(timed, evidence.draw, evidence.signals)

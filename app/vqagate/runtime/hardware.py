@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import platform
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -72,7 +73,10 @@ def return_freed_memory(folder: Path) -> None:
         return
     libc, files = ctypes.CDLL(None), {str(path.resolve()) for path in folder.rglob("*")}
     libc.malloc_trim(0)
-    for mapping in psutil.Process().memory_maps(grouped=False):
+    mappings = []
+    with suppress(psutil.Error, OSError):
+        mappings = psutil.Process().memory_maps(grouped=False)
+    for mapping in mappings:
         # A page that is still needed comes back from its file, so none may have been written to.
         if mapping.path in files and not mapping.anonymous and not mapping.swap:
             start, end = (int(address, 16) for address in mapping.addr.split("-"))

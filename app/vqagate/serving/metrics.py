@@ -1,5 +1,6 @@
 """Prometheus metrics. Every label value comes from a fixed set, never from a request."""
 
+from collections.abc import Collection
 from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -9,7 +10,6 @@ from vqagate.gate.decision import Decision, Reason
 from vqagate.gate.methods import METHODS
 from vqagate.scoring.snne import PAPER_SAMPLES
 
-_ROUTES = ("/v1/ask", "/v1/score", "/v1/chat/completions")
 _FAULTS = {
     "500": "internal_error model_error",
     "502": "backbone_failed",
@@ -23,7 +23,7 @@ _SECONDS_BUCKETS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 1
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, routes: Collection[str]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="vqagate", registry=registry)
         self.ready = Gauge("vqagate_ready", "1 when the gate can decide.", registry=registry)
@@ -70,7 +70,7 @@ class Metrics:
         )
         # A series that starts at its first event hides that event from rate().
         for route, labels in product(
-            _ROUTES, [("answer", "none"), *(("abstain", reason) for reason in Reason)]
+            routes, [("answer", "none"), *(("abstain", reason) for reason in Reason)]
         ):
             self._decisions.labels(route, *labels)
         for status, codes in _FAULTS.items():

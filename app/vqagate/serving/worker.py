@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import structlog
 
 from vqagate.deadline import Deadline
-from vqagate.errors import BackboneError, UnavailableError
+from vqagate.errors import BackboneError, DeadlineError, UnavailableError
 from vqagate.records import Asked, Batching, Completion, Probed
 from vqagate.serving.loaded import Loaded
 
@@ -51,7 +51,7 @@ class ModelWorker:
 
     @property
     def failure(self) -> UnavailableError | None:
-        """What only a restart mends."""
+        """What `/healthz` reports, so that a supervisor restarts the gate."""
         if not self._thread.is_alive():
             return UnavailableError("worker_stopped", "The model worker has stopped.")
         if max((each.remaining for each in self._running), default=0) < -self._stuck_seconds:
@@ -178,6 +178,10 @@ def _complete(task: _Task, job: Callable[[], Any]) -> None:
     try:
         task.deadline.check()
         task.future.set_result(job())
+        return
+    except DeadlineError:
+        # A new one: the traceback of this one would hold the frame and the cache until a garbage collection.
+        task.future.set_exception(DeadlineError())
         return
     except StopIteration as error:
         # asyncio cannot deliver this one type, and the request would hang.

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from vqagate.limits import MAX_CASE_CHARS
 from vqagate.records import Draw
 
 Verdict = Literal["right", "wrong"]
@@ -79,7 +80,7 @@ class Filter(BaseModel):
     reason: str | None = Field(None, pattern="^[a-z_]{1,40}$", description="The first one.")
     verdict: Literal["right", "wrong", "reviewed", "unreviewed"] | None = None
     configuration: str | None = Field(None, pattern=ID_PATTERN)
-    case: str | None = Field(None, max_length=200, pattern=ONE_LINE)
+    case: str | None = Field(None, max_length=MAX_CASE_CHARS, pattern=ONE_LINE)
     since: Time | None = None
     until: Time | None = None
     order: Literal["newest", "oldest", "random"] = "newest"

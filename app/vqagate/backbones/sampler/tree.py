@@ -36,7 +36,8 @@ class _Tree:
         try:
             drawn = self._drawer.draw(logits, step, list(nodes), list(nodes.values())) if len(logits) else []
         except VqagateError as error:
-            self.failure, drawn = error, []
+            # Its traceback would hold this tree, and through it the cache, until a garbage collection.
+            self.failure, drawn = error.with_traceback(None), []
         for (row, parent), token in zip(list(nodes.items()), drawn, strict=False):
             self.runs[row].take(token, self._stop_tokens)
             if self.runs[row].cut_off:
