@@ -22,7 +22,7 @@ from vqagate.evaluation.datasets.selection import select
 from vqagate.media import open_frame
 from vqagate.records import Backbone
 from vqagate.settings import load_settings
-from vqagate.training.card import measure
+from vqagate.training.accuracy import measure
 
 Outcomes = dict[str, list[float]]
 

@@ -37,7 +37,7 @@ certify() { # trains on two videos; of the other three, calibrates on one part a
   for part in 0 1; do
     for risk in 0.1 0.2; do
       file=$out/${parts[part]}-$risk
-      [ -f "$file.json" ] && continue
+      [ -f "$file/report.html" ] && continue
       "$vqagate" calibrate "$out/${parts[part]}.jsonl" --scope these-cases --by-type --max-risk $risk --out "$file.json" || continue
       VQAGATE_CALIBRATION=$file.json "$vqagate" evaluate "$out/${parts[1 - part]}.jsonl" --label clinical --methods gate --out "$file"
     done

@@ -1,12 +1,14 @@
+import itertools
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from tests.support.images import noise
 from tests.support.lessons import WHERE, discs
-from tests.support.studies import command, evaluated, read_jsonl
+from tests.support.studies import command, evaluated, read_jsonl, write_jsonl
 from vqagate import wiring
 from vqagate.backbones.tuned.assembly import read_tensors
 from vqagate.backbones.tuned.encoders import FrameEncoder
@@ -61,6 +63,12 @@ def test_the_folder_holds_safetensors_a_version_the_bases_and_a_card(compact, ba
     assert f"**{manifest['accuracy']['overall']:.2f}**" in card
 
 
+def test_the_card_warns_when_the_data_names_no_cases(finetune, data, tmp_path):
+    rows = [row | {"case": None, "image": str(data.parent / row["image"])} for row in read_jsonl(data)]
+    finetune(tmp_path / "out", "--rounds", 1, dataset=write_jsonl(tmp_path / "qa.jsonl", rows))
+    assert "names no cases" in (tmp_path / "out/README.md").read_text()
+
+
 @pytest.mark.parametrize(("flags", "cases"), [(["--hold-out", "OP3"], {0, 1, 2}), ([], {0, 2, 3})])
 def test_the_measured_cases_are_never_trained_on(finetune, tmp_path, taught, flags, cases):
     finetune(tmp_path, "--rounds", 1, "--validate-on", "op1", *flags)
@@ -97,8 +105,11 @@ def test_it_stops_early_and_goes_on_from_the_best_round(finetune, tmp_path, monk
     assert not torch.equal(seen[6], seen[5])
 
 
-def test_a_time_limit_ends_the_search(finetune, tmp_path):
-    finetune(tmp_path, "--max-minutes", 0.01)
+def test_a_time_limit_ends_the_search(finetune, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "vqagate.training.loop.time", SimpleNamespace(monotonic=itertools.count(0, 10).__next__)
+    )
+    finetune(tmp_path, "--max-minutes", 0.5)
     assert len(read_manifest(tmp_path).history) < 6
     assert len({path.stat().st_mode for path in tmp_path.glob("*.*")}) == 1, (
         "All must be as readable as the card."

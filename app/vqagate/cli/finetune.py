@@ -52,7 +52,7 @@ def finetune(
         int | None, typer.Option(min=4, max=2048, help="A frame's resolution, in patches.")
     ] = None,
     rounds: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many rounds at the latest.")
+        int | None, typer.Option(min=1, help="Search for this many rounds at most. The final ones follow.")
     ] = None,
     max_minutes: Annotated[
         float | None, typer.Option(min=0.01, help="Spend about this long on rounds at most.")

@@ -52,6 +52,9 @@ class ModelFiles:
                     return folder
         return None
 
+    def fetched(self, name: str) -> Path:
+        return self.on_disk(name) or self.download_weights(name)
+
     def download_description(self, name: str) -> Path:
         """Everything but the weights: enough to tell whether the model will fit."""
         with self._explaining(name):

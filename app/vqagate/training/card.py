@@ -1,41 +1,20 @@
-"""Measures a finished backbone, and writes its card."""
+"""A finished backbone's card."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
-from statistics import fmean
 
 from vqagate import NOTICE
 from vqagate.backbones.tuned.manifest import Accuracy, Manifest
-from vqagate.evaluation.datasets import Example
-from vqagate.evaluation.labels import Vocabulary, derive_key, is_clinically_right
-from vqagate.media import open_frame
-from vqagate.records import Backbone, Sampling
 
 CARD_FILE = "README.md"
-_GREEDY = Sampling((0.0,), top_k=1, top_p=1, max_new_tokens=64)
 _CASES_NAMED = 50
-
-
-def measure(backbone: Backbone, examples: Iterable[Example]) -> Accuracy:
-    vocabulary, frame_at = Vocabulary(), lru_cache(maxsize=1)(open_frame)
-    rights: dict[str, list[bool]] = {}
-    cases = set()
-    for example in examples:
-        [answer] = backbone.answer(frame_at(example.image), example.question, _GREEDY)
-        key = example.key or derive_key(example.question, example.reference, vocabulary)
-        right = is_clinically_right(example.question, answer.text, key, vocabulary)
-        rights.setdefault((example.type or "untyped").casefold(), []).append(right)
-        cases.add(example.group)
-    every = [right for own in rights.values() for right in own]
-    by_type = {kind: fmean(rights[kind]) for kind in sorted(rights)}
-    return Accuracy(cases=sorted(cases), rows=len(every), overall=fmean(every), by_type=by_type)
 
 
 def render_card(manifest: Manifest, accuracy: Accuracy) -> str:
     design, cases, training = manifest.design, manifest.cases, manifest.training
     bases = [design.image_encoder, design.question_encoder, design.language_model]
-    if cases.held_out:
+    if not training.get("names_cases", True):
+        standing = "The data names no cases, so it may have trained on these operations. Expect much less."
+    elif cases.held_out:
         standing = "These cases had no part in the training."
     elif set(accuracy.cases) & set(cases.trained):
         standing = "These are other frames of a case that it trained on, so expect much less on a new case."

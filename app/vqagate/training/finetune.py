@@ -18,8 +18,8 @@ from vqagate.evaluation.datasets.selection import select
 from vqagate.limits import MIB
 from vqagate.runtime.files import weights_digest
 from vqagate.runtime.loading import Loader
+from vqagate.training.accuracy import measure
 from vqagate.training.banks import FrameBank, QuestionBank
-from vqagate.training.card import measure
 from vqagate.training.checkpoint import Checkpoint
 from vqagate.training.folder import complete, open_folder
 from vqagate.training.lessons import Curriculum, plain_lessons
@@ -58,7 +58,10 @@ class Finetuning:
                 design=self._train(material, state),
                 cases=splits.cases,
                 training=material.description
-                | {"dataset_name": "/".join(self.plan.dataset.resolve().parts[-2:])},
+                | {
+                    "dataset_name": "/".join(self.plan.dataset.resolve().parts[-2:]),
+                    "names_cases": all(row.case for row in rows),
+                },
                 history=state.progress.history,
             )
             # From the saved files, as the service will load them.
@@ -126,6 +129,6 @@ class Finetuning:
 
     def _base(self, name: str) -> Base:
         """A model that is on disk by now. A folder is named in full, so that it is found from anywhere."""
-        folder = self.loader.files.on_disk(name) or self.loader.files.download_weights(name)
+        folder = self.loader.files.fetched(name)
         given = Path(name).expanduser()
         return Base(name=str(given.absolute()) if given.is_dir() else name, weights=weights_digest(folder))

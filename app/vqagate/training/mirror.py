@@ -13,12 +13,18 @@ _HANDED = re.compile(
     re.I,
 )
 _ENGLISH = re.compile(r"\b(?:what|where|which|how|the|are|does|there|this)\b", re.IGNORECASE)
+# Without one of these, a side may be the patient's: "Which ureter is cut?", "The left."
+_ABOUT_THE_SCREEN = re.compile(
+    rf"where|locat|position|quadrant|corner|{_HEIGHT}|side of the (?:image|frame|screen|picture|view)", re.I
+)
 _OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 def mirrored(question: str, answer: str) -> tuple[str, str] | None:
     """None when the true text cannot be told: for "left ureter", "3 o'clock", or another language."""
     if not _ENGLISH.search(question) or not (question + answer).isascii():
+        return None
+    if _ON_SCREEN.search(answer) and not _ABOUT_THE_SCREEN.search(f"{question} {answer}"):
         return None
     swapped = [_swap(question), _swap(answer)]
     return None if swapped[0] is None or swapped[1] is None else (swapped[0], swapped[1])

@@ -12,7 +12,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from vqagate.backbones.tuned.assembly import EDGE
 from vqagate.backbones.tuned.compact import PREFIX_SCALE
 from vqagate.backbones.tuned.network import Prefixes, PrefixNetwork
-from vqagate.runtime.hardware import has_fast_bfloat16
 from vqagate.training.banks import FrameBank, QuestionBank
 from vqagate.training.boxes import Boxes
 from vqagate.training.lessons import Lesson, View
@@ -65,7 +64,8 @@ class PrefixLearner:
         patches = torch.stack([self._frames.patches(lesson.view) for lesson in lessons]).to(self._device)
         questions = self._questions.questions([question for question, _ in pairs])
         tokens = [self._tokens(answer) for _, answer in pairs]
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=has_fast_bfloat16(self._device)):
+        in_bfloat16 = self._frames.encoder.model.dtype == torch.bfloat16  # as VQAGATE_DTYPE says
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=in_bfloat16):
             prefixes = self.model(patches, frame_of_row, questions)
             logits, targets = self.model.answer_logits(prefixes, tokens)
         members = len(prefixes.embeddings) // len(pairs)

@@ -122,7 +122,7 @@ class TunedBackbone:
 
 
 def _check_base(base: Base, loader: Loader) -> None:
-    folder = loader.files.on_disk(base.name) or loader.files.download_weights(base.name)
+    folder = loader.files.fetched(base.name)
     if weights_digest(folder) != base.weights:
         raise SetupError(
             f"This backbone was fine-tuned on other weights of {base.name} than those in {folder}. "

@@ -23,7 +23,7 @@ class FrameEncoder:
     def __init__(self, model: Any, folder: Path) -> None:
         if model.config.model_type not in _FRAME_OPTIONS:
             raise SetupError(f"The image encoder must be a ViT or a DINOv2, not {model.config.model_type}.")
-        self.model, self.folder = model, folder
+        self.model = model
         self.width: int = model.config.hidden_size
         processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True)
         self._mean, self._spread = torch.tensor([processor.image_mean, processor.image_std]) * 255
@@ -61,7 +61,7 @@ class Questions(NamedTuple):
 
 class QuestionEncoder:
     def __init__(self, model: Any, folder: Path) -> None:
-        self.model, self.folder = model, folder
+        self.model = model
         self.width: int = model.config.hidden_size
         self._tokenizer = AutoTokenizer.from_pretrained(
             folder, local_files_only=True, split_special_tokens=True
