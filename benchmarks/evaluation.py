@@ -50,7 +50,9 @@ def measure_growth(rows: list[dict], folder: Path) -> bool:
     times = []
     for copies in COPIES:
         run = folder / f"{copies}.jsonl"
-        run.write_text("".join(json.dumps(row | {"case": None}) + "\n" for row in rows) * copies)
+        run.write_text(
+            "".join(json.dumps(row | {"case": None, "image_path": None}) + "\n" for row in rows) * copies
+        )
         command = [sys.executable, "-m", "vqagate", "evaluate", run, "--out", folder, "--methods", "snne"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         ended = []

@@ -131,12 +131,17 @@ def _csv_records(path: Path, required: list[str]) -> Iterator[tuple[Place, dict[
                     f"{place}: more cells than the header has. Put quotes around a cell that holds "
                     f"{separator!r}."
                 )
-            # An unclosed quote would swallow the rows below it without a word.
-            if cells[-1].endswith("\n") and separator in cells[-1]:
+            if any(_swallows_rows(cell, separator) for cell in cells):
                 raise DataError(f"{place}: a quote is not closed.")
             yield place, dict(zip(names, cells, strict=False))
     except csv.Error as error:
         raise DataError(f"{place}: not valid CSV ({error}). Check its quotes.") from None
+
+
+def _swallows_rows(cell: str, separator: str) -> bool:
+    """An unclosed quote runs on to the end of the file, or through the first of the next pair of quotes."""
+    has_lines = "\n" in cell or "\r" in cell
+    return has_lines and separator in cell and (cell.endswith("\n") or cell.count('"') % 2 == 1)
 
 
 def _find_header(path: Path, required: list[str]) -> tuple[int, str]:

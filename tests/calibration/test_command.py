@@ -69,6 +69,14 @@ def test_by_type_serves_the_good_type_alone(calibrate, tmp_path, monkeypatch):
     assert figures["methods"]["gate"]["abstentions"] == {"uncertified_question": 2}
 
 
+def test_a_refusal_takes_a_certificate_out_of_use_without_losing_it(calibrate, tmp_path):
+    assert calibrate([phase_row(True)] * 200, *THESE)[0] == 0
+    certified = (tmp_path / "calibration.json").read_bytes()
+    _, output, file = calibrate([phase_row(False)] * 200, *THESE)
+    assert (file["certified"], "calibration.json.previous" in output) == (False, True)
+    assert (tmp_path / "calibration.json.previous").read_bytes() == certified
+
+
 def test_a_review_outranks_the_label(calibrate):
     assert calibrate([split_row(0, True, correct=False)] * 100, *THESE)[0] == 1
 

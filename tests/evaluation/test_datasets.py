@@ -39,6 +39,12 @@ def put(path, text=None):
     return path
 
 
+def test_a_case_is_one_case_in_any_letter_case(tmp_path):
+    put(tmp_path / "f/a.png")
+    table = put(tmp_path / "q.csv", CSV.replace(",1\n", ",Op5\n", 1).replace(",1\n", ",op5\n"))
+    assert [example.case for example in read_dataset(table)] == ["Op5", "Op5"]
+
+
 @pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     image = put(tmp_path / "f/a.png")
@@ -56,6 +62,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (CSV + "f/a.png,Where?,left, top,1\n", ", line 4: more cells than the header"),
         (CSV + 'f/a.png,Where?,"left,1\nf/a.png,What?,hook,1\n', ", line 4: a quote is not closed"),
         (CSV + 'f/a.png,Where?,"left,1\nf/a.png,What?,hook,1', ", line 4: a quote is not closed"),
+        (CSV + 'f/a.png,"Where?,left,1\nf/a.png,"What?",hook,1\n', ", line 4: a quote is not closed"),
         (CSV + "f/a.png,???,left,1\n", ", line 4: The question is empty"),
         (CSV.replace("reference", "answer"), " has no header.*lacks reference"),
         (CSV.replace("case", "Image"), ", line 1: two fields have the same name"),

@@ -117,6 +117,18 @@ def test_a_method_that_the_run_cannot_feed_is_named_and_never_replaced(tmp_path,
 
 
 @pytest.mark.usefixtures("aligners")
+def test_rows_whose_backbone_failed_do_not_raise_auroc(tmp_path):
+    rows, failed = noisy_rows(), [run_row(error="BackboneError")] * 40
+    plain, with_failures = (evaluated(tmp_path, each)["methods"]["snne"] for each in (rows, rows + failed))
+    assert with_failures["auroc"] == pytest.approx(plain["auroc"])
+    assert with_failures["coverage"] == pytest.approx(plain["coverage"] * 90 / 130)
+
+
+@pytest.mark.parametrize(("field", "values"), [("case", ["op1", "OP1", "op2"]), ("frame_sha256", "aab")])
+def test_rows_of_one_case_or_else_of_one_frame_are_resampled_together(tmp_path, field, values):
+    assert evaluated(tmp_path, [run_row(**{field: value}) for value in values])["cases"] == 2
+
+
 def test_a_run_of_format_1_opens_whole(tmp_path):
     figures = evaluated(tmp_path, read_jsonl(CASES / "run-format-1.jsonl"), methods="snne,vl-uncertainty")
     assert (figures["rows"], figures["failed_rows"], figures["wrong_rows"]) == (3, 1, 2)

@@ -100,6 +100,13 @@ CASES = {
             "Yes, the right one is.",
         ],
     ),
+    ("How large is the polyp?", "the polyp is <5 mm"): (
+        ["<5 mm", "It is less than 5 mm."],
+        [">5 mm", "more than 5 mm", "5 mm"],
+    ),
+    ("How large is the polyp?", "5 mm"): (["It is 5 mm."], ["> 5 mm", "under 5 mm"]),
+    ("What is the receptor status?", "the receptor status is ER-"): (["ER-", "It is ER-."], ["ER+", "ER"]),
+    ("What is the station?", "-2"): (["It is at -2."], ["2", "+2"]),
     ("How many lesions are there?", "2"): (["Two.", "There are 2 lesions."], ["12", "two or three", "2.5"]),
     ("Which lung is affected?", "right lung"): (["The right.", "the right lung"], ["left", "both lungs"]),
     ("Is this a CT or an MRI?", "MRI"): (["It is an MRI, not a CT."], ["CT", "A CT or an MRI."]),

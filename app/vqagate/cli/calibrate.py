@@ -71,21 +71,26 @@ def calibrate(
     result = calibrating.calibrate(
         list(observed),
         calibrating.Goal(max_risk, confidence, scope, by_type, label),
-        calibrating.Provenance(recorded, {}, notes),
+        calibrating.Provenance(recorded, notes),
         aligners.multilingual,
     )
     used = [GATE, *(SCORES[name] for name in result.calibration.scorer.signals)]
     calibration = result.calibration.model_copy(
         update={"scored_with": describe_scoring(settings, aligners, used)}
     )
+    kept, written = out.with_name(f"{out.name}.previous"), f"Wrote {out} and {curve}."
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
+        if out.is_file():
+            # Not left in place: a certificate that newer data cannot support must not go on serving.
+            kept.write_bytes(out.read_bytes())
+            written += f" The file that was there is now {kept}."
         calibration.write(out)
         curve.write_bytes(calibration_curve(calibration, result.tested))
     except OSError as error:
         raise DataError(f"{out} cannot be written: {error.strerror}.") from None
 
-    for line in [*_summary(calibration), *result.advice, *calibration.notes, f"Wrote {out} and {curve}."]:
+    for line in [*_summary(calibration), *result.advice, *calibration.notes, written]:
         typer.echo(printable(line))
     raise typer.Exit(0 if calibration.certified else 1)
 

@@ -40,6 +40,7 @@ class RowResult:
     type: str | None
     case: str | None
     image: Path | None
+    frame_sha256: str | None
     error: str | None
     right_by: dict[Label, bool]
     reviewed: bool  # the row's own `correct` field decided
@@ -81,6 +82,7 @@ class Assessor:
             type=row.type,
             case=row.case,
             image=place.path.parent / row.image_path.replace("\\", "/") if row.image_path else None,
+            frame_sha256=row.frame_sha256,
             error=row.error,
             right_by=judged.right_by,
             reviewed=row.correct is not None,

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vqagate.calibration.bounds import fewest_draws
+from vqagate.calibration.advice import advise
 from vqagate.calibration.drift import summarize_scores
-from vqagate.calibration.file import Calibration, Counts, Scope, percent, state_bound
+from vqagate.calibration.file import Calibration, Counts, Scope, state_bound
 from vqagate.calibration.question_types import QuestionType, fit_types, type_of
 from vqagate.calibration.scorer import fit_scorer
-from vqagate.calibration.search import ALL, FIT_SHARE, Rows, Search, number_draws
+from vqagate.calibration.search import ALL, Rows, Search, number_draws
 from vqagate.configuration import Configuration
 from vqagate.evaluation.observations import Observation
 from vqagate.gate.guarded import HIGHEST_RISK
@@ -35,7 +35,6 @@ class Goal:
 @dataclass(frozen=True)
 class Provenance:
     configuration: Configuration | None
-    scored_with: Configuration
     notes: list[str]
 
 
@@ -85,13 +84,14 @@ def calibrate(
         by_case=_count_by(filter(None, np.unique(cases)), cases, tested, served),
         by_type=_count_by(np.unique(tested.groups), tested.groups, tested, served) if types else {},
         configuration=provenance.configuration,
-        scored_with=provenance.scored_with,
+        scored_with={},  # the caller knows which aligners the chosen signals need
         scorer=scorer,
         thresholds=thresholds,
         score_quantiles=summarize_scores(scores.clip(max=HIGHEST_RISK).tolist()),
         question_types=types,
     )
-    return Calibrated(calibration, tested, [] if thresholds else _advise(search, goal, len(set(units))))
+    advice = [] if thresholds else advise(search, goal.scope, goal.by_type, len(set(units)))
+    return Calibrated(calibration, tested, advice)
 
 
 def _group(
@@ -118,30 +118,3 @@ def _count_by(
     names: Iterable[str], of_row: NDArray[np.str_], rows: Rows, served: NDArray[np.bool_]
 ) -> dict[str, Counts]:
     return {str(name): _count(rows.where(of_row == name), served[of_row == name]) for name in names}
-
-
-def _advise(search: Search, goal: Goal, draws: int) -> list[str]:
-    unit = "cases" if goal.scope == "new-cases" else "rows"
-    fewest, advice = fewest_draws(goal.max_risk, search.alpha), []
-    if (tested := len(np.unique(search.testing.draws))) < fewest:
-        advice.append(
-            f"A bound of {percent(goal.max_risk)} needs at least {fewest} {unit} to test on, even with no "
-            f"error, so at least {math.ceil(fewest / (1 - FIT_SHARE))} in all. "
-            f"This run has {draws}, and tests on {tested}."
-        )
-    if growth := search.growth_needed():
-        advice.append(
-            f"If further {unit} were like these, about {math.ceil(draws * growth)} in all would do."
-        )
-    elif tested:
-        advice.append(f"More {unit} like these would not help: too many of the surest answers are wrong.")
-    if risk := search.least_certifiable_risk():
-        advice.append(
-            f"This run would pass --max-risk {risk:g}. A bound that is chosen after seeing the data is less "
-            "sure than it says, so confirm it on fresh data."
-        )
-    if goal.scope == "new-cases" and tested < fewest:
-        advice.append("--scope these-cases needs fewer cases, but says nothing of another operation.")
-    if not goal.by_type:
-        advice.append("If the model is good at some types of question, --by-type can certify those alone.")
-    return advice

@@ -39,7 +39,7 @@ def named_cases(examples: Sequence[Example], names: Collection[str], flag: str) 
     known = groups(examples)
     found = set()
     for name in names:
-        matches = [name] if name in known else [case for case in known if case.casefold() == name.casefold()]
+        matches = [case for case in known if case.casefold() == name.casefold()]
         if len(matches) != 1:
             cases = sorted({example.case for example in examples if example.case})
             listed = f"Its cases are {', '.join(cases[:_CASES_NAMED])}" if cases else "It has no `case` field"

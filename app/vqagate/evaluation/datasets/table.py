@@ -19,9 +19,11 @@ class _Row(BaseModel):
 
 
 def read_table(path: Path) -> list[Example]:
-    folder = path.absolute().parent
-    return [
+    folder, spellings, examples = path.absolute().parent, dict[str, str](), []
+    for number, (place, row) in enumerate(read_rows(path, _Row)):
+        # Otherwise holding out "op5" would train on "Op5".
+        row.case = row.case and spellings.setdefault(row.case.casefold(), row.case)
         # A list made on Windows has backslashes in its paths.
-        Example(number, place, folder / row.image.replace("\\", "/"), **row.model_dump(exclude={"image"}))
-        for number, (place, row) in enumerate(read_rows(path, _Row))
-    ]
+        image = folder / row.image.replace("\\", "/")
+        examples.append(Example(number, place, image, **row.model_dump(exclude={"image"})))
+    return examples

@@ -1,11 +1,23 @@
 """The clinical label: an answer is right when it states the key, and nothing that conflicts with it."""
 
+import re
 from dataclasses import dataclass
 
 from vqagate.language.reading import COPULAS, Reading
 from vqagate.language.vocabulary import Concept, Mention, Vocabulary
 from vqagate.language.yes_no import verdict
 from vqagate.scoring.tokens import stem, words
+
+# What the tokens drop, although it carries meaning: "<5 mm", "-2", "ER+".
+_SIGNS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?:[<≤]=?|\b(?:(?:less|fewer|smaller) than|under|below))\s*\d",
+        r"(?:[>≥]=?|\b(?:(?:more|greater|larger) than|over|above))\s*\d",
+        r"(?<![\w-])[-−]\d|\w[-−](?![\w-])",
+        r"\w\+(?!\w)",
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -18,7 +30,7 @@ class _Term:
 
 
 def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabulary) -> bool:
-    if not words(answer):
+    if not words(answer) or _signs_differ(answer, key):
         return False
     asked, stated, wanted = (Reading(text, vocabulary) for text in (question, answer, key))
     if stated.tokens == wanted.tokens and words(answer)[-1:] == words(key)[-1:]:
@@ -43,6 +55,11 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
         and not _conflicts(stated, mentions, allowed, subjects)
         and (bool(wanted.alternatives()) or not _hedges(stated, list(places.values())))
     )
+
+
+def _signs_differ(answer: str, key: str) -> bool:
+    stated, wanted = ([bool(sign.search(text)) for sign in _SIGNS] for text in (answer, key))
+    return stated != wanted and (any(wanted) or any(map(str.isdigit, key)))
 
 
 def _subjects(asked: Reading) -> set[Concept]:
@@ -70,8 +87,7 @@ def _terms(key: Reading, subjects: set[Concept]) -> list[_Term]:
 def _is_given(term: _Term, asked: Reading) -> bool:
     if asked.alternatives():
         return False
-    things = {concept for concept in asked.concepts() if concept.kind in asked.vocabulary.thing_kinds}
-    return term.word in asked.content().values() or bool(term.concepts & things)
+    return term.word in asked.content().values() or bool(term.concepts & _subjects(asked))
 
 
 def _names_another_instrument(stated: Reading, subjects: set[Concept], allowed: set[Concept]) -> bool:

@@ -29,7 +29,7 @@ def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: 
     if bare := sum(not row.reference for row in rows):
         yield f"{bare} rows have no reference, and score 0 in BLEU, ROUGE-L and METEOR."
     if failed := figures["failed_rows"]:
-        yield f"{failed} of {total} rows failed. They count as abstentions, and rank as the least certain."
+        yield f"{failed} of {total} rows failed. They count as wrong and withheld, and AUROC leaves them out."
     for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):
         methods = [name for name, method in figures["methods"].items() if method["note"] == note]
         yield f"{', '.join(methods)}: {note}"

@@ -19,7 +19,7 @@ _OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc")
 
 def case_of(row: RowResult) -> Hashable:
     """Without a case, at least the questions on one frame belong together."""
-    return row.case or row.image or row.line
+    return (row.case and row.case.casefold()) or row.frame_sha256 or row.image or row.line
 
 
 def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
@@ -36,7 +36,7 @@ def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
         figures |= estimate(name, draws[None, name])
     # Always abstaining is the right decision on exactly the wrong rows.
     figures |= estimate("always_abstain_accuracy", draws[None, "error_rate"])
-    figures["methods"] = {method: _method_figures(rows, method, draws, wrong) for method in methods}
+    figures["methods"] = {method: _method_figures(rows, method, draws) for method in methods}
     figures["differences"] = [
         {"first": first, "second": second}
         | estimate("auroc", draws[first, "auroc"] - draws[second, "auroc"])
@@ -48,7 +48,7 @@ def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
 
 
 def _method_figures(
-    rows: Sequence[RowResult], method: str, draws: dict[tuple[str | None, str], Floats], wrong: int
+    rows: Sequence[RowResult], method: str, draws: dict[tuple[str | None, str], Floats]
 ) -> Figures:
     outcomes = [row.outcomes[method] for row in rows]
     figures: Figures = {}
@@ -58,8 +58,8 @@ def _method_figures(
     note = None
     if unscored == len(rows):
         note = "AUROC is undefined, because no row could be scored."
-    elif wrong in {0, len(rows)}:
-        note = f"AUROC is undefined, because every answer is {'wrong' if wrong else 'right'}."
+    elif len(labels := {row.right for row in rows if row.error is None}) == 1:
+        note = f"AUROC is undefined, because every answer is {'right' if True in labels else 'wrong'}."
     return figures | {
         "served_rows": sum(not outcome.reasons for outcome in outcomes),
         "unscored_rows": unscored,
@@ -73,6 +73,7 @@ class _Statistics:
 
     def __init__(self, rows: Sequence[RowResult], methods: Sequence[str]) -> None:
         self._wrong = np.array([not row.right for row in rows], dtype=np.float64)
+        self._answered = np.array([row.error is None for row in rows])
         self._rouge_l = np.array([row.rouge_l for row in rows])
         self._meteor = np.array([row.meteor for row in rows])
         self._bleu_counts = np.array([row.bleu_counts for row in rows], dtype=np.float64)
@@ -99,6 +100,9 @@ class _Statistics:
             ranking = self._rankings.get(method)
             areas = ranking.areas(self._wrong, weights) if ranking else (undefined, undefined)
             values[method, "auroc"], values[method, "aurc"] = areas
+            if ranking and not self._answered.all():
+                # A row without an answer is wrong and ranks last, which is no merit of the method.
+                values[method, "auroc"] = ranking.areas(self._wrong, weights * self._answered)[0]
             # A decision is accurate when it serves a right answer, or abstains on a wrong one.
             values[method, "accuracy"] = weights @ (served != self._wrong) / total
             values[method, "coverage"] = weights @ served / total

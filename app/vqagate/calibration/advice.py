@@ -1,0 +1,36 @@
+"""What to tell someone whose data cannot support the bound."""
+
+import math
+
+import numpy as np
+
+from vqagate.calibration.bounds import fewest_draws
+from vqagate.calibration.file import Scope, percent
+from vqagate.calibration.search import FIT_SHARE, Search
+
+
+def advise(search: Search, scope: Scope, by_type: bool, draws: int) -> list[str]:
+    unit = "cases" if scope == "new-cases" else "rows"
+    fewest, advice = fewest_draws(search.max_risk, search.alpha), []
+    if (tested := len(np.unique(search.testing.draws))) < fewest:
+        advice.append(
+            f"A bound of {percent(search.max_risk)} needs at least {fewest} {unit} to test on, even with no "
+            f"error, so at least {math.ceil(fewest / (1 - FIT_SHARE))} in all. "
+            f"This run has {draws}, and tests on {tested}."
+        )
+    if growth := search.growth_needed():
+        advice.append(
+            f"If further {unit} were like these, about {math.ceil(draws * growth)} in all would do."
+        )
+    elif tested:
+        advice.append(f"More {unit} like these would not help: too many of the surest answers are wrong.")
+    if risk := search.least_certifiable_risk():
+        advice.append(
+            f"This run would pass --max-risk {risk:g}. A bound that is chosen after seeing the data is less "
+            "sure than it says, so confirm it on fresh data."
+        )
+    if scope == "new-cases" and tested < fewest:
+        advice.append("--scope these-cases needs fewer cases, but says nothing of another operation.")
+    if not by_type:
+        advice.append("If the model is good at some types of question, --by-type can certify those alone.")
+    return advice
