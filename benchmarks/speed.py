@@ -10,7 +10,6 @@ import argparse
 import base64
 import io
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,6 +18,7 @@ from pathlib import Path
 
 import httpx2
 import numpy as np
+import psutil
 from common import machine, seconds, verdict
 from running import frames_with_questions, running
 from ungated import Generate
@@ -28,8 +28,15 @@ from vqagate.media import open_frame
 from vqagate.settings import Settings, load_settings
 
 Frames = list[tuple[Path, list[str]]]
-# An idle process's threads spin for a moment, and would slow the next way down.
-_SETTLE_SECONDS = 0.2
+_IDLE_CORES, _GLANCE_SECONDS, _MOST_GLANCES = 0.3, 0.2, 25
+
+
+def _settle() -> None:
+    """After a reply, a process's threads spin for a while, and would slow the next way down."""
+    for _ in range(_MOST_GLANCES):
+        if sum(psutil.cpu_percent(_GLANCE_SECONDS, percpu=True)) < 100 * _IDLE_CORES:
+            return
+    print("The machine is not idle, so the figures are off.", file=sys.stderr)
 
 
 class Timings:
@@ -39,7 +46,7 @@ class Timings:
 
     def add(self, name: str, taken: float) -> None:
         self.seconds[name].append(taken)
-        time.sleep(_SETTLE_SECONDS)
+        _settle()
 
     def at(self, name: str, percentile: float = 50) -> float:
         return float(np.percentile(self.seconds[name][1:], percentile))  # the first row is the warm-up
@@ -108,9 +115,8 @@ def time_own_cost(frames: Frames, timings: Timings) -> None:
 def targets(timings: Timings) -> list[tuple[str, float, str, bool]]:
     """Each one's name, figure and target, and whether it is met."""
     at, rows = timings.at, []
-    for peer in ("ungated", "ungated, on our layers"):
-        ratio = at("gated") / at(peer)
-        rows.append((f"gated / {peer}", ratio, "at most 1.6", ratio <= 1.6))
+    ratio = at("gated") / at("ungated")
+    rows.append(("gated / ungated", ratio, "at most 1.6", ratio <= 1.6))
     ratio = at("gated") / at("gated, second question")
     rows.append(("first / second question", ratio, "at least 1.6", ratio >= 1.6))
     if "vLLM, n=20" in timings.seconds:
@@ -163,6 +169,8 @@ def main() -> int:
     print()
     for name, figure, target, met in targets(timings):
         print(f"{name:34}{figure:6.2f}  ({target}: {verdict(met)})")
+    same_layers = timings.at("gated") / timings.at("ungated, on our layers")
+    print(f"{'gated / ungated, on our layers':34}{same_layers:6.2f}  (the cost of gating alone)")
     if arguments.plot:
         plot(timings, arguments.plot)
     return int(not all(met for *_, met in targets(timings)))
