@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import platform
 from contextlib import suppress
 from pathlib import Path
@@ -62,6 +63,16 @@ def free_memory(device: torch.device) -> int:
         if path.exists() and (limit := path.read_text().strip()).isdigit():
             free = min(free, int(limit) - psutil.Process().memory_info().rss)
     return free
+
+
+def limit_kernel_caches() -> None:
+    """It counts only before the first model runs.
+
+    oneDNN compiles a kernel for each shape of input, and it and torch each keep 1,024. As lengths vary, those
+    grow to half a gigabyte. A quarter of them still holds every width of a decoding step.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "256")
 
 
 def return_freed_memory(folder: Path) -> None:

@@ -12,7 +12,7 @@ from transformers import AutoConfig
 from vqagate.errors import SetupError
 from vqagate.runtime.files import ModelFiles
 from vqagate.runtime.fused import speed_up
-from vqagate.runtime.hardware import GIB, choose_dtype, free_memory, return_freed_memory
+from vqagate.runtime.hardware import GIB, choose_dtype, free_memory, limit_kernel_caches, return_freed_memory
 
 # Room for activations and the key-value cache beside the weights.
 _HEADROOM = 1.15
@@ -64,6 +64,7 @@ class Loader:
     @contextmanager
     def locating(self, name: str, auto_class: Any) -> Iterator[tuple[Path, torch.dtype]]:
         """The model's folder and precision. Given a class, its size is checked before any download."""
+        limit_kernel_caches()
         try:
             folder = self.files.on_disk(name)
             description = folder or self.files.download_description(name)
