@@ -8,6 +8,7 @@ replies, at five times that rate. With --minutes 0 it measures only the capacity
 
 import argparse
 import asyncio
+import gc
 import itertools
 import random
 import sys
@@ -104,6 +105,7 @@ def report(load: Load, capacity: float, throughput: float) -> bool:
 
 async def measure(service: Running, dataset: Path, minutes: float) -> bool:
     frames = itertools.cycle(frames_with_questions(dataset))
+    gc.freeze()  # a collection in this process would count as the service's delay
     callers = service.client.get("/v1/info").json()["limits"]["max_pending"]
     # A new connection each time, as from many callers.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)

@@ -24,6 +24,7 @@ from tests.support.service import (
 )
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, word_aligners
 from vqagate.api import bodies
+from vqagate.api.server import load_and_freeze
 
 BODY = json.dumps({"image": base64.b64encode(FRAME).decode(), "question": "Slowly?"}).encode()
 
@@ -95,6 +96,16 @@ def test_a_late_request_s_frame_is_freed_without_a_garbage_collection():
             eventually(lambda: frame() is None)
         finally:
             gc.enable()
+
+
+def test_garbage_collections_skip_what_was_loaded():
+    try:
+        loaded, later = load_and_freeze(ScriptedBackbone), ScriptedBackbone()
+        walked = {id(each) for each in gc.get_objects()}
+    finally:
+        gc.unfreeze()
+    assert id(later) in walked
+    assert id(loaded) not in walked
 
 
 def test_scoring_stops_at_the_deadline_too():

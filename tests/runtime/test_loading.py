@@ -139,3 +139,9 @@ def test_serve_exits_with_the_advice_when_a_model_does_not_load(tmp_path):
     assert result.returncode == 1
     assert "holds no config.json" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_kernel_caches_are_limited_unless_the_operator_sets_them(monkeypatch):
+    monkeypatch.setattr(hardware.os, "environ", {"LRU_CACHE_CAPACITY": "4096"})
+    hardware.limit_kernel_caches()
+    assert hardware.os.environ == {"LRU_CACHE_CAPACITY": "4096", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "256"}

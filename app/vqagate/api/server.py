@@ -1,7 +1,9 @@
 """Runs the application. The port opens at once, and `/readyz` says when the models are warm."""
 
+import gc
 import socket
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 import uvicorn
@@ -29,6 +31,14 @@ class _Server(uvicorn.Server):
         return self._worker.start_failure is not None or await super().on_tick(counter)
 
 
+def load_and_freeze(load: Callable[[], Loaded]) -> Loaded:
+    """The libraries and models are half a million objects. Collecting them stalls every thread for 300 ms."""
+    loaded = load()
+    gc.collect()
+    gc.freeze()
+    return loaded
+
+
 def run_server(settings: Settings, host: str, port: int, load: Callable[[], Loaded]) -> None:
     configure_logging(settings.log_level)
     try:
@@ -41,7 +51,7 @@ def run_server(settings: Settings, host: str, port: int, load: Callable[[], Load
     require_keys_beyond_loopback(settings, address)
     # Accepted sockets inherit it. Without it, a reply's body can wait 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    worker = ModelWorker(load, settings.stuck_seconds)
+    worker = ModelWorker(partial(load_and_freeze, load), settings.stuck_seconds)
     config = uvicorn.Config(
         create_app(Service(settings, worker, open_trail(settings)), is_loopback(address)),
         log_config=None,
