@@ -73,3 +73,8 @@ def test_the_manual_lists_exactly_the_settings():
     first_cells = re.findall(r"^\|[^|]*", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
     listed = re.findall(rf"`{PREFIX}(\w+)`", "".join(first_cells))
     assert {name.lower() for name in listed} == {*Settings.model_fields, "config"}
+
+
+@pytest.mark.parametrize(("profile", "given", "mb"), [("cpu", None, 64), ("gpu", None, 256), ("gpu", 0, 0)])
+def test_the_frame_cache_is_the_profile_s_unless_it_is_set(profile, given, mb):
+    assert Settings(frame_cache_mb=given).with_profile(profile).frame_cache_bytes == mb * 2**20

@@ -18,7 +18,7 @@ from vqagate.gate.paper import PaperPolicy
 from vqagate.gate.perturbation import PERTURBATIONS
 from vqagate.gate.policy import PolicyName
 from vqagate.guard.findings import FAULT_RISK, RISK_THRESHOLD
-from vqagate.limits import MAX_SAMPLES, MIN_SAMPLES
+from vqagate.limits import MAX_SAMPLES, MIB, MIN_SAMPLES
 from vqagate.records import Sampling
 from vqagate.scoring.snne import PAPER_SAMPLES
 
@@ -43,6 +43,8 @@ PROFILE_MODELS: dict[Profile, dict[str, str]] = {
         "paraphraser": "Qwen/Qwen2.5-3B-Instruct",
     },
 }
+# More on a CPU would take it past 4 GB in float32, under load.
+PROFILE_FRAME_CACHE_MB: dict[Profile, int] = {"cpu": 64, "gpu": 256}
 SURGICAL_PROMPT = (
     "You assist a surgical team. Look at the medical image and answer the question in one short sentence."
 )
@@ -69,7 +71,7 @@ class Settings(BaseSettings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
-    frame_cache_mb: int = Field(256, ge=0, le=65_536)
+    frame_cache_mb: int | None = Field(None, ge=0, le=65_536)
     aligner_cache_entries: int = Field(8192, ge=0, le=1_000_000)
     cuda_graphs: bool = True
 
@@ -219,6 +221,11 @@ class Settings(BaseSettings):
         if self.backbone_url:
             models["backbone"] = self.backbone  # if empty, the server is asked
         return self.model_copy(update={"profile": profile, **models})
+
+    @property
+    def frame_cache_bytes(self) -> int:
+        default = PROFILE_FRAME_CACHE_MB[self.profile or "cpu"]
+        return MIB * (default if self.frame_cache_mb is None else self.frame_cache_mb)
 
     @property
     def sampling(self) -> Sampling:

@@ -25,7 +25,6 @@ from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.methods import METHODS, SCORES, Method
 from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
-from vqagate.limits import MIB
 from vqagate.policies import build_policy
 from vqagate.records import Aligners, Backbone, Completion, Draw, Probed
 from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
@@ -118,7 +117,7 @@ def build_backbone(settings: Settings) -> Backbone:
 
         key, prompt = _server_key(settings), settings.system_prompt
         return RemoteBackbone(url, key, settings.backbone, prompt, settings.probe_seconds)
-    options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_mb * MIB)
+    options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_bytes)
     if (tuned := _tuned(settings)) is None:
         return LocalBackbone.load(settings.backbone, *options)
     from vqagate.backbones.tuned.backbone import TunedBackbone  # a slow import that only this needs
