@@ -1,9 +1,10 @@
 """The service at five times its capacity.
 
-    python benchmarks/load.py DATASET.jsonl [--minutes 10]
+    python benchmarks/load.py DATASET.jsonl [--minutes 10] [--deadline 30]
 
-Capacity is the throughput with a full queue and no refusals. Then requests arrive at random, whatever the
-replies, at five times that rate. With --minutes 0 it measures only the capacity.
+Capacity is the throughput with a full queue, no refusals and no deadline. Then requests arrive at random,
+whatever the replies, at five times that rate, each with a deadline in seconds.
+With --minutes 0 it measures only the capacity.
 """
 
 import argparse
@@ -22,7 +23,9 @@ import numpy as np
 from common import machine, verdict
 from running import Running, frames_with_questions, running
 
-OVERLOAD, CAPACITY_SECONDS = 5, 90
+from vqagate.api.admission import DEADLINE_HEADER
+
+OVERLOAD, CAPACITY_SECONDS, NO_DEADLINE_SECONDS = 5, 90, 3600
 
 
 class Load:
@@ -103,7 +106,7 @@ def report(load: Load, capacity: float, throughput: float) -> bool:
     return all(checks.values())
 
 
-async def measure(service: Running, dataset: Path, minutes: float) -> bool:
+async def measure(service: Running, dataset: Path, minutes: float, deadline: float) -> bool:
     frames = itertools.cycle(frames_with_questions(dataset))
     gc.freeze()  # a collection in this process would count as the service's delay
     callers = service.client.get("/v1/info").json()["limits"]["max_pending"]
@@ -116,6 +119,7 @@ async def measure(service: Running, dataset: Path, minutes: float) -> bool:
         print(f"{machine()}\nCapacity: {capacity:.3f} decisions a second\n")
         if not minutes:
             return True
+        client.headers[DEADLINE_HEADER] = str(round(1000 * deadline))
         load = Load(service, client, frames)
         return report(load, capacity, await load.flood(OVERLOAD * capacity, 60 * minutes))
 
@@ -124,9 +128,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--deadline", type=float, default=30)
     arguments = parser.parse_args()
-    with running() as service:
-        return int(not asyncio.run(measure(service, arguments.dataset, arguments.minutes)))
+    with running(deadline_seconds=NO_DEADLINE_SECONDS) as service:
+        met = asyncio.run(measure(service, arguments.dataset, arguments.minutes, arguments.deadline))
+        print(f"Peak memory: {service.peak_gb:.2f} GB")
+    return int(not met)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,8 @@ class Deciding:
         if gate.draws_elsewhere:
             outcome = await _on(self._service.remote_callers, lambda: judge(on_models=self._wait_for_models))
         else:
-            outcome = await self._on_models(judge, gate.batchable(frame.image, question, self._deadline))
+            asked = gate.batchable(frame.image, question, self._deadline)
+            outcome = await self._on_models(judge, asked, draws=True)
         return await self._record(outcome, question, self.loaded.configuration, frame)
 
     async def score(self, draw: Draw, method: Method, policy: Policy) -> Decision:
@@ -107,8 +108,10 @@ class Deciding:
         self._stopwatch.lap("read")
         return frame
 
-    async def _on_models(self, job: Callable[[], Outcome], asked: Asked | None = None) -> Outcome:
-        return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline, asked))
+    async def _on_models(
+        self, job: Callable[[], Outcome], asked: Asked | None = None, draws: bool = False
+    ) -> Outcome:
+        return await asyncio.wrap_future(self._service.worker.submit(job, self._deadline, asked, draws))
 
     def _wait_for_models(self, step: Callable[[], _Result]) -> _Result:
         return self._deadline.wait_for(self._service.worker.submit(step, self._deadline))

@@ -1,13 +1,10 @@
 """The one thread that owns the models. Tokenizers shared between threads truncate wrongly, and silently."""
 
-import contextvars
 import gc
-import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,23 +14,12 @@ from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError, DeadlineError, UnavailableError
 from vqagate.records import Asked, Batching, Completion, Probed
 from vqagate.serving.loaded import Loaded
+from vqagate.serving.schedule import Schedule, Task
 
 log = structlog.get_logger("vqagate")
 
 _RETRY_SECONDS = 2
 _Result = TypeVar("_Result")
-
-
-@dataclass(order=True)
-class _Task:
-    can_wait: bool
-    number: int
-    job: Callable[..., Any] = field(compare=False)
-    deadline: Deadline = field(compare=False)
-    asked: Asked | None = field(compare=False)
-    future: Future[Any] = field(compare=False, default_factory=Future)
-    # It carries the request id into the worker's log lines.
-    context: contextvars.Context = field(compare=False, default_factory=contextvars.copy_context)
 
 
 class ModelWorker:
@@ -42,8 +28,8 @@ class ModelWorker:
         self.start_failure: Exception | None = None
         self._load, self._stuck_seconds = load, stuck_seconds
         self._loading = "The models are not loaded yet."
-        self._waiting: dict[int, _Task] = {}
-        self._numbers = itertools.count()
+        self._waiting: dict[Future[Any], Task] = {}
+        self._schedule = Schedule()
         self._changed, self._stopping = threading.Condition(), threading.Event()
         self._running: list[Deadline] = []
         # A daemon, so that a stop never waits for a download.
@@ -92,25 +78,24 @@ class ModelWorker:
         job: Callable[..., _Result],
         deadline: Deadline,
         asked: Asked | None = None,
+        draws: bool = False,
         can_wait: bool = False,
     ) -> Future[_Result]:
-        """In the order of arrival, but a job that can wait runs only when no other is waiting.
+        """The options are those of `Task`.
 
-        Waiting jobs that say what they will ask the backbone may be drawn together, and then get `drawn`, and
-        `started`, the time at which that began.
+        A job that was drawn in a batch gets `drawn`, and `started`, the time at which that began.
         """
-        task = _Task(can_wait, next(self._numbers), job, deadline, asked)
-        number = task.number
+        task = Task(job, deadline, draws, asked, can_wait)
         # A cancelled job leaves at once, or the frames of callers who gave up would pile up here.
-        task.future.add_done_callback(lambda _: self._forget(number))
+        task.future.add_done_callback(self._forget)
         with self._changed:
-            self._waiting[number] = task
+            self._waiting[task.future] = task
             self._changed.notify()
         return task.future
 
-    def _forget(self, number: int) -> None:
+    def _forget(self, future: Future[Any]) -> None:
         with self._changed:
-            self._waiting.pop(number, None)
+            self._waiting.pop(future, None)
 
     def _work(self) -> None:
         log.info("loading_models")
@@ -122,7 +107,9 @@ class ModelWorker:
             log.warning("calibration_note", note=note)
         while tasks := self._next(loaded.settings.max_batch):
             self._running = [task.deadline for task in tasks]
-            _run(tasks, loaded.gate.backbone)
+            started = time.perf_counter()
+            _run(tasks, loaded.gate.backbone, started)
+            self._schedule.note(tasks, time.perf_counter() - started)
             self._running = []
             # After some CUDA errors every call fails, until the process is restarted.
             if any(_raised(task.future) for task in tasks) and not loaded.device_works():
@@ -145,22 +132,20 @@ class ModelWorker:
                 break
         return None
 
-    def _next(self, most: int) -> list[_Task]:
+    def _next(self, most: int) -> list[Task]:
         """It never waits for a batch to fill, so a lone request is never delayed."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._stopping.is_set())
-            in_order = sorted(self._waiting.values())
-            tasks = list(itertools.takewhile(lambda task: task.asked, in_order[:most])) or in_order[:1]
-            return [self._waiting.pop(task.number) for task in tasks]
+            tasks = self._schedule.choose(self._waiting.values(), most)
+            return [self._waiting.pop(task.future) for task in tasks]
 
 
 def _raised(future: Future[Any]) -> bool:
     return not future.cancelled() and isinstance(future.exception(), RuntimeError)
 
 
-def _run(tasks: list[_Task], backbone: object) -> None:
+def _run(tasks: list[Task], backbone: object, started: float) -> None:
     drawn: Sequence[list[Completion] | None] = [None] * len(tasks)
-    started = time.perf_counter()
     if len(tasks) > 1 and isinstance(backbone, Batching):
         try:
             drawn = backbone.answer_together([task.asked for task in tasks if task.asked])
@@ -172,7 +157,7 @@ def _run(tasks: list[_Task], backbone: object) -> None:
         task.context.run(_complete, task, job)
 
 
-def _complete(task: _Task, job: Callable[[], Any]) -> None:
+def _complete(task: Task, job: Callable[[], Any]) -> None:
     if not task.future.set_running_or_notify_cancel():
         return
     try:

@@ -1,0 +1,57 @@
+"""Which waiting jobs run next."""
+
+import contextvars
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from vqagate.deadline import Deadline
+from vqagate.records import Asked
+
+_REMEMBERED_TURNS = 5
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Callable[..., Any]
+    deadline: Deadline
+    draws: bool = False  # it runs the backbone, so it takes about as long as others that do
+    asked: Asked | None = None  # what it will ask the backbone, if that may be drawn in a batch
+    can_wait: bool = False
+    future: Future[Any] = field(default_factory=Future)
+    # It carries the request id into the worker's log lines.
+    context: contextvars.Context = field(default_factory=contextvars.copy_context)
+
+
+class Schedule:
+    """In the order of arrival, but a job that would end past its deadline lets the others go first.
+
+    Otherwise a full queue hands over only jobs that are nearly late, and each is begun and thrown away.
+    The pace is a guess, so it orders jobs and never refuses one.
+    """
+
+    def __init__(self) -> None:
+        self._seconds_a_draw: deque[float] = deque(maxlen=_REMEMBERED_TURNS)
+
+    def note(self, tasks: Sequence[Task], seconds: float) -> None:
+        if tasks[0].draws:
+            self._seconds_a_draw.append(seconds / len(tasks))
+
+    def choose(self, waiting: Iterable[Task], most: int) -> list[Task]:
+        """`waiting` is in the order of arrival. A job that can wait runs only when no other is there."""
+        pace = max(self._seconds_a_draw, default=0)
+
+        def lateness(task: Task) -> float:
+            return max(0, pace - task.deadline.remaining) if task.draws else 0
+
+        in_order = sorted(waiting, key=lambda task: (task.can_wait, lateness(task)))
+        batch: list[Task] = []
+        for task in in_order[:most]:
+            # All in a batch wait for its last token.
+            grown = [*batch, task]
+            if not task.asked or any(each.deadline.remaining < pace * len(grown) for each in grown):
+                break
+            batch = grown
+        return batch or in_order[:1]
