@@ -37,6 +37,16 @@ def test_a_batch_is_no_larger_than_its_most_urgent_job_can_wait_for():
     assert at_pace(2).choose(waiting, 4) == waiting[:2]
 
 
+def test_when_some_must_be_late_the_oldest_that_can_wait_for_a_full_batch_go_first():
+    waiting = [drawing(seconds) for seconds in (3, 3, 9, 9, 9, 9, 9)]
+    assert at_pace(2).choose(waiting, 4) == waiting[2:6]
+
+
+def test_no_batch_overtakes_a_waiting_score():
+    waiting = [drawing(3), drawing(3), Task(print, Deadline(9)), *(drawing(9) for _ in range(4))]
+    assert at_pace(2).choose(waiting, 4) == waiting[:1]
+
+
 def test_a_job_that_would_be_late_yields_but_still_runs_when_it_is_alone():
     late, prompt = drawing(1), drawing(30)
     idle = Task(print, Deadline(30), can_wait=True)

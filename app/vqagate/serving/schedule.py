@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from vqagate.deadline import Deadline
@@ -47,11 +48,12 @@ class Schedule:
             return max(0, pace - task.deadline.remaining) if task.draws else 0
 
         in_order = sorted(waiting, key=lambda task: (task.can_wait, lateness(task)))
-        batch: list[Task] = []
-        for task in in_order[:most]:
-            # All in a batch wait for its last token.
-            grown = [*batch, task]
-            if not task.asked or any(each.deadline.remaining < pace * len(grown) for each in grown):
-                break
-            batch = grown
-        return batch or in_order[:1]
+        joinable = list(takewhile(lambda task: task.asked and not lateness(task), in_order))
+        all_in_time = all(task.deadline.remaining >= pace * place for place, task in enumerate(joinable, 1))
+        for size in range(min(most, len(joinable)), 1, -1):
+            # If not all can be served in order, the fullest batch loses the fewest.
+            considered = joinable[:size] if all_in_time else joinable
+            able = [task for task in considered if task.deadline.remaining >= pace * size]
+            if len(able) >= size:
+                return able[:size]
+        return in_order[:1]
