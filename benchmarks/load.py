@@ -4,6 +4,7 @@
 
 Capacity is the throughput with a full queue, no refusals and no deadline. Then requests arrive at random,
 whatever the replies, at five times that rate, each with a deadline in seconds.
+A machine's speed drifts, so capacity is measured again afterwards, and the mean of the two counts.
 With --minutes 0 it measures only the capacity.
 """
 
@@ -121,7 +122,11 @@ async def measure(service: Running, dataset: Path, minutes: float, deadline: flo
             return True
         client.headers[DEADLINE_HEADER] = str(round(1000 * deadline))
         load = Load(service, client, frames)
-        return report(load, capacity, await load.flood(OVERLOAD * capacity, 60 * minutes))
+        throughput = await load.flood(OVERLOAD * capacity, 60 * minutes)
+        del client.headers[DEADLINE_HEADER]
+        afterwards = await Load(service, client, frames).keep_full(callers, CAPACITY_SECONDS)
+        print(f"Capacity afterwards: {afterwards:.3f}\n")
+        return report(load, (capacity + afterwards) / 2, throughput)
 
 
 def main() -> int:
