@@ -53,6 +53,7 @@ class Schedule:
         for size in range(min(most, len(joinable)), 1, -1):
             # If not all can be served in order, the fullest batch loses the fewest.
             considered = joinable[:size] if all_in_time else joinable
+            # All in a batch wait for its last token.
             able = [task for task in considered if task.deadline.remaining >= pace * size]
             if len(able) >= size:
                 return able[:size]
