@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -18,6 +18,20 @@ from vqagate.configuration import bound_part
 from vqagate.errors import BackboneError
 from vqagate.records import Aligners
 from vqagate.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def _backbones_are_closed(monkeypatch):
+    """One left open goes on probing its port, which a later test's server may be given."""
+    start = RemoteBackbone.__init__
+
+    def started(backbone, *arguments):
+        start(backbone, *arguments)
+        opened.callback(backbone.close)
+
+    monkeypatch.setattr(RemoteBackbone, "__init__", started)
+    with ExitStack() as opened:
+        yield
 
 
 @contextmanager
