@@ -23,7 +23,9 @@ QUESTION = "What color is the shape? Answer with one word."
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     log = tmp_path_factory.mktemp("service") / "log"
-    with serve_command(log, environment(seed=0, deadline_seconds=300)) as (process, client):
+    env = environment(seed=0, deadline_seconds=300)
+    env.pop("OMP_NUM_THREADS", None)  # so that its memory is measured on the threads that it is deployed with
+    with serve_command(log, env) as (process, client):
         yield process, client, log
 
 
