@@ -18,6 +18,8 @@ LABEL org.opencontainers.image.description="An uncertainty gate for surgical VQA
 RUN useradd --uid 10001 --create-home vqagate && install -d -o vqagate /models /data
 COPY --from=build /opt/vqagate /opt/vqagate
 ENV PATH=/opt/vqagate/bin:$PATH VQAGATE_MODELS_DIR=/models VQAGATE_DATA_DIR=/data
+# The gate sets these itself. They also hold for any other Python that is run in this image, which has no compiler.
+ENV USE_HUB_KERNELS=NO TORCH_DISABLE_NATIVE_JIT=1
 USER 10001
 VOLUME /models /data
 EXPOSE 8000

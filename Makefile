@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-quick lint constraints
+.PHONY: install run test test-quick test-lowest lint constraints
 
 install: $(INSTALLED)
 
@@ -20,6 +20,15 @@ test: install
 
 test-quick: install
 	$(BIN)/pytest -m 'not models' $(ARGS)
+
+# In an environment of its own, with each direct dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv .tools/lowest
+	$(PYTHON) -c 'import re, tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+		wanted = sum((p["optional-dependencies"][extra] for extra in ("eval", "postgres")), p["dependencies"]); \
+		print(*(re.sub(r"(\[.*\])?>=([^,]*).*", r"==\2", each) for each in wanted), sep="\n")' > .tools/lowest.txt
+	.tools/lowest/bin/pip install --quiet --constraint .tools/lowest.txt --editable '.[dev]'
+	.tools/lowest/bin/pytest $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

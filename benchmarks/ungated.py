@@ -8,7 +8,7 @@ from vqagate.backbones.completer import stop_tokens
 from vqagate.backbones.local import LocalBackbone
 from vqagate.backbones.sampler.tokens import on_device
 from vqagate.runtime.files import ModelFiles
-from vqagate.runtime.hardware import device_for
+from vqagate.runtime.gpu import device_for
 from vqagate.runtime.loading import Loader
 from vqagate.settings import Settings
 

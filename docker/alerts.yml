@@ -24,6 +24,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit trail. Check its disk or database."
 
+      - alert: GateFastPathFailed
+        expr: vqagate_fast_path_failed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs its {{ $labels.model }} without {{ $labels.path }}. Run vqagate doctor there."
+
       - alert: GateSlow
         expr: >
           histogram_quantile(0.95, sum by (instance, le) (rate(vqagate_stage_seconds_bucket{stage="total"}[10m]))) > 5

@@ -1,4 +1,5 @@
-# The gate on an NVIDIA GPU. The host needs the driver and the NVIDIA Container Toolkit.
+# The gate on an NVIDIA GPU. The host needs driver 580 or later and the NVIDIA Container Toolkit,
+# and the card must be a T4 (sm_75) or newer.
 services:
   gate:
     image: vqagate:cuda

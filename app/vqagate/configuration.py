@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from vqagate.calibration.file import Calibration
 from vqagate.errors import SetupError
 from vqagate.gate.methods import Method
-from vqagate.guard import RULES_VERSION
+from vqagate.guard import RULES, rules_version
 from vqagate.records import Aligners, Backbone, Probed
 from vqagate.settings import Settings
 
@@ -25,13 +25,14 @@ _DRAWING = {
     "top_p",
     "max_new_tokens",
 }
-_BOUND = _DRAWING | {"weights", "precision", "dialect", "paraphraser"}
+_BOUND = _DRAWING | {"weights", "precision", "dialect", "paraphraser", "thinking_tokens"}
 
 
 def describe_settings(settings: Settings, perturbs: bool) -> Configuration:
     """The part that is known before any model loads."""
     paraphraser = settings.paraphraser if perturbs else None
-    return {**settings.model_dump(mode="json", include=_DRAWING), "paraphraser": paraphraser}
+    drawing = {*_DRAWING, "thinking_tokens"}
+    return {**settings.model_dump(mode="json", include=drawing), "paraphraser": paraphraser}
 
 
 def describe_backbone(backbone: Backbone) -> Configuration:
@@ -40,7 +41,7 @@ def describe_backbone(backbone: Backbone) -> Configuration:
 
 
 def describe_scoring(settings: Settings, aligners: Aligners, methods: Collection[Method]) -> Configuration:
-    description: Configuration = {"guard_rules": RULES_VERSION}
+    description: Configuration = {RULES: rules_version()}
     for role in sorted({role for method in methods for role in method.aligners}):
         description[f"{role}_model"] = settings.aligner_models[role]
         description[f"{role}_weights"] = aligners.identify(role)
@@ -54,7 +55,7 @@ def bound_part(recorded: Configuration | None, perturbs: bool) -> Configuration 
     return {
         name: value
         for name, value in recorded.items()
-        if name in _BOUND and (perturbs or name != "paraphraser")
+        if name in _BOUND and (perturbs or name != "paraphraser") and value is not None
     }
 
 
@@ -68,14 +69,16 @@ def differences(recorded: Mapping[str, JsonValue], current: Mapping[str, JsonVal
 
 def require_same(calibration: Calibration, current: Configuration) -> None:
     """Of `current`, compares what the calibration records. A model may move, so its weights identify it."""
-    recorded = {**(calibration.configuration or {}), **calibration.scored_with}
+    unset = {"thinking_tokens": None} if calibration.configuration else {}
+    recorded = {**unset, **(calibration.configuration or {}), **calibration.scored_with}
     moved = {
         name
         for name in current
         if (weights := _weights_of(name))
         and current.get(weights, recorded.get(weights)) == recorded.get(weights)
     }
-    comparable = {name: value for name, value in current.items() if name in recorded and name not in moved}
+    # Other rules take the bound away, and not the thresholds: see `CalibratedPolicy.renewal`.
+    comparable = {name: current[name] for name in current if name in recorded and name not in {*moved, RULES}}
     if changed := differences(recorded, comparable):
         raise SetupError(
             f"The calibration belongs to another configuration: {'; '.join(changed)}. "

@@ -10,6 +10,10 @@ MAX_ASPECT_RATIO = 100
 
 MAX_QUESTION_CHARS = 1000
 MAX_ANSWER_CHARS = 2000
+# An answer with the thoughts that came before it.
+MAX_REPLY_CHARS = 20_000
+# The room that a thinking model gets, unless the operator sets another.
+THINKING_TOKENS = 2048
 MIN_SAMPLES = 5
 MAX_SAMPLES = 100
 

@@ -18,17 +18,18 @@ def build_policy(settings: Settings) -> Policy:
 def risk_policy(settings: Settings) -> GuardedPolicy | CalibratedPolicy:
     if settings.calibration is None:
         return guarded_policy(settings)
-    return CalibratedPolicy(_certified(settings.calibration, settings.models_dir))
+    # In a container, a bare name means a file beside the models.
+    path, beside_models = settings.calibration, settings.models_dir / settings.calibration
+    path = beside_models if beside_models.is_file() and not path.exists() else path
+    return CalibratedPolicy(_certified(path), path.absolute())
 
 
 def guarded_policy(settings: Settings) -> GuardedPolicy:
     return GuardedPolicy(settings.paper_policy, settings.risk_threshold)
 
 
-def _certified(path: Path, models_dir: Path) -> Calibration:
-    # In a container, a bare name means a file beside the models.
-    beside_models = models_dir / path
-    calibration = read_calibration(beside_models if beside_models.is_file() and not path.exists() else path)
+def _certified(path: Path) -> Calibration:
+    calibration = read_calibration(path)
     if not calibration.certified or not calibration.thresholds:
         raise SetupError(f"{path} certifies nothing. Run `vqagate calibrate` again, and see what it advises.")
     if unknown := set(calibration.scorer.signals) - SCORES.keys():

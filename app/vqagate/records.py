@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from vqagate.deadline import Deadline
+from vqagate.limits import THINKING_TOKENS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
 
 TextPair = tuple[str, str]
 Unfamiliar = Literal["frame", "question"]
+FastPathName = Literal["fused-layers", "shared-prefix", "batching", "cuda-graphs"]
+
+
+@dataclass(frozen=True)
+class FastPath:
+    """How one of a model's faster ways to compute compared with the plain way. Unless it is on, that runs."""
+
+    name: FastPathName
+    state: Literal["on", "failed", "off"]
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,12 @@ class Sampling:
     max_new_tokens: int
     seed: int | None = None
     deadline: Deadline = field(default_factory=Deadline, compare=False)  # checked between tokens
+    thinking_tokens: int | None = None  # room beside the answer's; None gives it only where it is needed
+
+    def with_room_to_think(self, is_known_to_think: bool) -> Sampling:
+        usual = THINKING_TOKENS if is_known_to_think else 0
+        room = usual if self.thinking_tokens is None else self.thinking_tokens
+        return replace(self, max_new_tokens=self.max_new_tokens + room, thinking_tokens=0)
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,9 @@ class Backbone(Protocol):
 
     @property
     def precision(self) -> str: ...
+
+    @property
+    def fast_paths(self) -> Sequence[FastPath]: ...
 
     @property
     def fingerprint(self) -> str:
@@ -107,6 +127,9 @@ class Probed(Protocol):
     def dialect(self) -> str:
         """Which sampling fields the server takes, and where the prompt goes. Both shape the samples."""
 
+    def speaks(self, recorded: object) -> bool:
+        """Whether that is its dialect, in this release's words or an earlier one's."""
+
     def require_probe(self) -> None:
         """Waits for the first probe, and raises if it failed."""
 
@@ -114,6 +137,9 @@ class Probed(Protocol):
 
 
 class Paraphraser(Protocol):
+    @property
+    def fast_paths(self) -> Sequence[FastPath]: ...
+
     def reword(self, question: str, sampling: Sampling) -> list[Completion]: ...
 
 
@@ -145,3 +171,4 @@ class Aligners:
     multilingual: SentenceEncoder | None = None
     # From one of the names above to a digest of that model's weights and their precision. It reads the files.
     identify: Callable[[str], str] = str
+    fast_paths: Mapping[str, Sequence[FastPath]] = field(default_factory=dict)  # by the same names

@@ -73,6 +73,7 @@ class Settings(BaseSettings):
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
     frame_cache_mb: int | None = Field(None, ge=0, le=65_536)
     aligner_cache_entries: int = Field(8192, ge=0, le=1_000_000)
+    fast_paths: bool = True
     cuda_graphs: bool = True
 
     system_prompt: str = Field(SURGICAL_PROMPT, max_length=8000)
@@ -83,6 +84,7 @@ class Settings(BaseSettings):
     top_k: int = Field(50, ge=5, le=10_000)
     top_p: float = Field(0.9, ge=0.5, le=1)
     max_new_tokens: int = Field(64, ge=1, le=512)
+    thinking_tokens: int | None = Field(None, ge=0, le=32_768)
     seed: int | None = Field(None, ge=0, lt=2**32)
     early_stopping: bool = False
 
@@ -224,13 +226,16 @@ class Settings(BaseSettings):
 
     @property
     def frame_cache_bytes(self) -> int:
+        if not self.fast_paths:
+            return 0
         default = PROFILE_FRAME_CACHE_MB[self.profile or "cpu"]
         return MIB * (default if self.frame_cache_mb is None else self.frame_cache_mb)
 
     @property
     def sampling(self) -> Sampling:
         temperatures = (self.answer_temperature, *[self.temperature] * self.samples)
-        return Sampling(temperatures, self.top_k, self.top_p, self.max_new_tokens, self.seed)
+        limits = self.top_k, self.top_p, self.max_new_tokens
+        return Sampling(temperatures, *limits, self.seed, thinking_tokens=self.thinking_tokens)
 
     @property
     def aligner_models(self) -> dict[str, str]:

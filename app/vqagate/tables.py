@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import re
+import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -156,3 +158,19 @@ def _find_header(path: Path, required: list[str]) -> tuple[int, str]:
     raise DataError(
         f"{path} has no header with the columns {', '.join(required)}: it lacks {', '.join(missing)}."
     )
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A kill or a full disk leaves the file as it was."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,15 +1,14 @@
 """Settings to objects. Importing this loads torch and transformers, which takes seconds."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
+import structlog
 import transformers
-from PIL import Image
 
 from vqagate.aligners.cross_encoder import CrossEncoderAligner
 from vqagate.aligners.entailment import EntailmentAligner
@@ -25,16 +24,23 @@ from vqagate.gate.guarded import GuardedPolicy
 from vqagate.gate.methods import METHODS, SCORES, Method
 from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
+from vqagate.media.drawn import drawn_frame
 from vqagate.policies import build_policy
-from vqagate.records import Aligners, Backbone, Completion, Draw, Probed
+from vqagate.records import Aligners, Backbone, Completion, Draw, Paraphraser, Probed
 from vqagate.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
-from vqagate.runtime.hardware import device_for, fits_gpu_profile
+from vqagate.runtime.gpu import can_use_gpu, device_for, fits_gpu_profile
+from vqagate.runtime.gpu import device_works as device_works
+from vqagate.runtime.gpu import why_gpu_is_unused as why_gpu_is_unused
 from vqagate.runtime.loading import Loader
 from vqagate.settings import Settings
+
+log = structlog.get_logger("vqagate")
 
 
 def resolve(settings: Settings) -> Settings:
     """The settings with the profile that fits this machine, unless they name one, and its models."""
+    if settings.profile is None and (cause := why_gpu_is_unused()):
+        log.warning("gpu_unused", cause=cause)
     settings = settings.with_profile(settings.profile or ("gpu" if fits_gpu_profile() else "cpu"))
     if (tuned := _tuned(settings)) is None:
         return settings
@@ -67,9 +73,13 @@ def _build_gate(settings: Settings, also_scores_with: Collection[Method]) -> Gat
     if not isinstance(policy, CalibratedPolicy):
         return _assemble(settings, policy, methods, [*methods, *also_scores_with])
     # What the settings alone show is refused before any model loads.
+    require_same(policy.calibration, describe_settings(settings, perturbs=True))
+    return certified(_assemble(settings, policy, methods, [*methods, *also_scores_with]), policy, settings)
+
+
+def certified(gate: Gate, policy: CalibratedPolicy, settings: Settings) -> Gate:
+    """The gate with its certificate. It raises if the calibration belongs to another configuration."""
     described = describe_settings(settings, perturbs=True)
-    require_same(policy.calibration, described)
-    gate = _assemble(settings, policy, methods, [*methods, *also_scores_with])
     scoring = describe_scoring(settings, gate.aligners, policy.methods)
     current = described | describe_backbone(gate.backbone) | scoring
     if isinstance(gate.backbone, Probed):
@@ -77,6 +87,8 @@ def _build_gate(settings: Settings, also_scores_with: Collection[Method]) -> Gat
         del current["dialect"]
         gate.backbone.required_dialect = (policy.calibration.configuration or {}).get("dialect")
     require_same(policy.calibration, current)
+    for note in policy.notes:
+        log.warning("calibration_note", note=note)
     return replace(gate, certificate=policy.certificate)
 
 
@@ -97,17 +109,32 @@ def _probed(gate: Gate) -> Gate:
 def _assemble(
     settings: Settings, policy: Policy, draws_for: Collection[Method], scores_with: Collection[Method]
 ) -> Gate:
-    loader = _loader(settings, settings.dtype)
-    perturbs = any(method.perturbs for method in draws_for)
-    return Gate(
-        backbone=build_backbone(settings),
-        aligners=build_aligners(settings, scores_with),
-        sampling=settings.sampling,
-        method=METHODS[settings.method],
-        policy=policy,
+    backbone, aligners = build_backbone(settings), build_aligners(settings, scores_with)
+    paraphraser = build_paraphraser(settings) if any(method.perturbs for method in draws_for) else None
+    return gate_of(settings, policy, backbone, aligners, paraphraser)
+
+
+def gate_of(
+    settings: Settings,
+    policy: Policy,
+    backbone: Backbone,
+    aligners: Aligners,
+    paraphraser: Paraphraser | None,
+) -> Gate:
+    method = METHODS[settings.method]
+    gate = Gate(
+        backbone,
+        aligners,
+        settings.sampling,
+        method,
+        policy,
+        paraphraser,
         stops_early=settings.early_stopping,
-        paraphraser=LocalParaphraser.load(settings.paraphraser, loader) if perturbs else None,
     )
+    for model, path in gate.fast_paths:
+        if path.state == "failed":
+            log.warning("fast_path_failed", model=model, path=path.name, cause=path.detail)
+    return gate
 
 
 def build_backbone(settings: Settings) -> Backbone:
@@ -116,7 +143,9 @@ def build_backbone(settings: Settings) -> Backbone:
         from vqagate.backbones.remote import RemoteBackbone  # a slow import that only this needs
 
         key, prompt = _server_key(settings), settings.system_prompt
-        return RemoteBackbone(url, key, settings.backbone, prompt, settings.probe_seconds)
+        return RemoteBackbone(
+            url, key, settings.backbone, prompt, settings.probe_seconds, settings.thinking_tokens
+        )
     options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_bytes)
     if (tuned := _tuned(settings)) is None:
         return LocalBackbone.load(settings.backbone, *options)
@@ -128,44 +157,52 @@ def build_backbone(settings: Settings) -> Backbone:
 
 def training_loader(settings: Settings) -> Loader:
     """On any GPU that there is, even one too small for the gpu profile, unless the profile is cpu."""
-    profile = settings.profile or ("gpu" if torch.cuda.is_available() else "cpu")
-    return replace(_loader(settings.with_profile(profile), settings.dtype), packs=False)
+    if settings.profile is None and not can_use_gpu() and (cause := why_gpu_is_unused()):
+        log.warning("gpu_unused", cause=cause)
+    return _loader(settings.with_profile("gpu" if can_use_gpu() else "cpu"), settings.dtype)
+
+
+def build_paraphraser(settings: Settings) -> Paraphraser:
+    return LocalParaphraser.load(settings.paraphraser, _loader(settings, settings.dtype))
 
 
 def build_aligners(settings: Settings, methods: Collection[Method]) -> Aligners:
     settings = resolve(settings)
+    needed = [role for role in settings.aligner_models if any(role in each.aligners for each in methods)]
+    return aligners_of(settings, {role: build_aligner(settings, role) for role in needed})
+
+
+def build_aligner(settings: Settings, role: str) -> Any:
+    name, loader = settings.aligner_models[role], _loader(settings, settings.aligner_dtype)
+    kept = settings.aligner_cache_entries if settings.fast_paths else 0
+    if role == "entailment":
+        return EntailmentAligner(PairClassifier.load(name, loader), kept)
+    if role == "cross_encoder":
+        return CrossEncoderAligner(PairClassifier.load(name, loader))
+    from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
+
+    return EmbeddingAligner.load(name, loader, kept)
+
+
+def aligners_of(settings: Settings, models: dict[str, Any]) -> Aligners:
     loader = _loader(settings, settings.aligner_dtype)
-    needed = {role for method in methods for role in method.aligners}
-    kept = settings.aligner_cache_entries
-    loaders: dict[str, Callable[[str], Any]] = {
-        "entailment": lambda name: EntailmentAligner(PairClassifier.load(name, loader), kept),
-        "cross_encoder": lambda name: CrossEncoderAligner(PairClassifier.load(name, loader)),
-        "embedding": lambda name: _sentence_encoder(name, loader, kept),
-        "multilingual": lambda name: _sentence_encoder(name, loader, kept),
-    }
 
     @cache  # it reads the weights
     def identify(role: str) -> str:
         with loader.locating(settings.aligner_models[role], None) as (folder, dtype):
             return f"{weights_digest(folder)} in {str(dtype).removeprefix('torch.')}"
 
-    models = {role: load(settings.aligner_models[role]) for role, load in loaders.items() if role in needed}
-    return Aligners(**models, identify=identify)
-
-
-def _sentence_encoder(name: str, loader: Loader, kept: int) -> Any:
-    from vqagate.aligners.embedding import EmbeddingAligner  # a slow import that only this needs
-
-    return EmbeddingAligner.load(name, loader, kept)
+    fast_paths = {role: model.fast_paths for role, model in models.items()}
+    return Aligners(**models, identify=identify, fast_paths=fast_paths)
 
 
 def build_warm_gate(settings: Settings) -> Gate:
     """The service's gate: every aligner is resident, and every model has run once."""
     gate = _build_gate(settings, SCORES.values())
-    draw = Draw("What is shown?", Completion("A grey gradient."), ("A grey gradient.", "Nothing but grey."))
+    draw = Draw("What is shown?", Completion("Coloured discs."), ("Coloured discs.", "Three circles."))
     try:
         if not isinstance(gate.backbone, Probed):
-            gate.ask(Image.linear_gradient("L").convert("RGB"), draw.question)
+            gate.ask(drawn_frame(), draw.question)
         for method in METHODS.values():
             if not method.perturbs:
                 gate.judge_draw(draw, method, GuardedPolicy(), Stopwatch())
@@ -175,15 +212,6 @@ def build_warm_gate(settings: Settings) -> Gate:
             f"The models loaded but failed their warm-up: {type(error).__name__}: {error}"
         ) from error
     return gate
-
-
-def device_works() -> bool:
-    try:
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-    except RuntimeError:
-        return False
-    return True
 
 
 def _server_key(settings: Settings) -> str | None:
@@ -202,4 +230,4 @@ def _loader(settings: Settings, dtype: str) -> Loader:
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     device = device_for(settings.profile or "cpu")
-    return Loader(ModelFiles(settings.models_dir), device, dtype, cuda_graphs=settings.cuda_graphs)
+    return Loader(ModelFiles(settings.models_dir), device, dtype, settings.fast_paths, settings.cuda_graphs)

@@ -68,6 +68,27 @@ def test_an_abstention_is_a_normal_reply_that_says_so(stream):
     assert ANSWER not in str(gate)
 
 
+@pytest.mark.parametrize("abstains", [False, True])
+def test_standard_fields_tell_an_abstention_to_a_client_that_drops_the_gate(abstains):
+    with serving(saying(ANSWER, *(SCATTERED if abstains else [ANSWER] * 20))) as client:
+        reply, chunks = chat(client), list(chat(client, stream=True))
+    refusal = reply.gate["message"] if abstains else None
+    assert reply.choices[0].message.refusal == chunks[0].choices[0].delta.refusal == refusal
+    assert {each.system_fingerprint for each in (reply, *chunks)} == {f"vqagate-{reply.gate['decision']}"}
+
+
+def test_open_webui_s_list_of_attachments_is_no_part_of_the_question():
+    listed = (
+        f'<attached_files>\n<file type="file" url="{"x" * 3000}" name="Zebediah.png"/>\n</attached_files>\n\n'
+    )
+    message = user()
+    message["content"].insert(0, {"type": "text", "text": listed})
+    with serving(backbone := ScriptedBackbone()) as client:
+        chat(client, message), chat(client, {"role": "user", "content": listed + QUESTION})
+        assert "Zebediah" not in client.get("/v1/audit/decisions").text
+    assert [question for _, question, _ in backbone.calls] == [QUESTION]
+
+
 def test_a_parenthesis_that_is_part_of_the_question_stays():
     backbone, question = (
         ScriptedBackbone(),

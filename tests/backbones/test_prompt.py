@@ -1,8 +1,12 @@
 import pytest
 
 from tests.support.images import scene
-from tests.support.tiny_models import VISION_LANGUAGE, frame, saved
+from tests.support.tiny_models import VISION_LANGUAGE, frame, language_model, saved, tokenizer
+from vqagate.backbones.completer import Completer
 from vqagate.backbones.prompt import ChatPrompt
+from vqagate.backbones.sampler import TokenRun
+from vqagate.language.thoughts import without_thoughts
+from vqagate.records import Sampling
 from vqagate.settings import Settings
 from vqagate.wiring import build_backbone
 
@@ -37,6 +41,37 @@ def test_the_system_prompt_reaches_the_model_even_where_a_system_turn_is_refused
     text = processor.decode(ChatPrompt(processor, "Be brief.").inputs(frame(), "Where?")["input_ids"][0])
     [holder] = [part for part in text.split("<|im_start|>") if "Be brief." in part]
     assert holder.startswith(turn)
+
+
+def test_a_template_gets_the_same_date_every_day_and_is_told_not_to_think():
+    _, processor = VISION_LANGUAGE["mllama"]()
+    processor.chat_template += (
+        "{% if strftime_now is defined %}Today: {{ strftime_now('%d %b %Y') }}{% endif %}"
+        "{% if enable_thinking is not false %}<think>{% endif %}"
+    )
+    prompt = ChatPrompt(processor, "")
+    assert processor.decode(prompt.inputs(frame(), "Where?")["input_ids"][0]).endswith("Today: 26 Jul 2024")
+    assert not prompt.opens_a_thought
+
+
+def test_a_model_whose_prompt_opens_a_thought_gets_room_and_an_unfinished_thought_is_no_answer(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("vqagate.records.THINKING_TOKENS", 6)
+    template = saved("qwen2_5_vl", tmp_path) / "chat_template.jinja"
+    template.write_text(template.read_text() + "<think>\n")
+    backbone = build_backbone(Settings(profile="cpu", backbone=str(tmp_path), fast_paths=False))
+    passes = []
+    backbone.model.register_forward_hook(lambda *_: passes.append(1))
+    [reply] = backbone.answer(frame(), "Where?", Sampling((0.0,), 1, 1.0, 2))
+    assert (len(passes), reply.cut_off, without_thoughts(reply.text)) == (8, True, "")
+
+
+def test_special_tokens_are_dropped_from_a_reply_unless_they_mark_a_thought():
+    own = tokenizer()
+    own.add_tokens(["[THINK]", "[/THINK]"], special_tokens=True)
+    run = TokenRun(own.encode("[THINK]No[/THINK]Yes<pad>"), cut_off=False)
+    assert Completer(language_model("llama"), own)._texts([run])[0].text == "[THINK]No[/THINK]Yes"
 
 
 @pytest.mark.parametrize("name", VISION_LANGUAGE)

@@ -1,4 +1,7 @@
+import errno
+import os
 import random
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -6,6 +9,7 @@ import pytest
 
 from tests.support.calibrations import honest_run, split_row
 from tests.support.studies import evaluated
+from vqagate.calibration.file import read_calibration
 from vqagate.calibration.scorer import fit_scorer
 from vqagate.errors import DataError
 
@@ -69,12 +73,25 @@ def test_by_type_serves_the_good_type_alone(calibrate, tmp_path, monkeypatch):
     assert figures["methods"]["gate"]["abstentions"] == {"uncertified_question": 2}
 
 
-def test_a_refusal_takes_a_certificate_out_of_use_without_losing_it(calibrate, tmp_path):
+def test_failures_leave_a_certificate_and_its_curve_alone(calibrate, tmp_path):
     assert calibrate([phase_row(True)] * 200, *THESE)[0] == 0
-    certified = (tmp_path / "calibration.json").read_bytes()
-    _, output, file = calibrate([phase_row(False)] * 200, *THESE)
-    assert (file["certified"], "calibration.json.previous" in output) == (False, True)
-    assert (tmp_path / "calibration.json.previous").read_bytes() == certified
+    kept = {name: (tmp_path / name).read_bytes() for name in ("calibration.json", "calibration-curve.svg")}
+    for _ in range(2):
+        code, output, file = calibrate([phase_row(False)] * 200, *THESE)
+        assert (code, file["certified"], "is left as it was" in output) == (1, True, True)
+    assert {name: (tmp_path / name).read_bytes() for name in kept} == kept
+    assert not read_calibration(tmp_path / "calibration-failed.json").certified
+    assert calibrate([phase_row(True)] * 300, *THESE)[0] == 0
+    assert (tmp_path / "calibration.json.previous").read_bytes() == kept["calibration.json"]
+
+
+def test_a_full_disk_leaves_a_certificate_alone(calibrate, tmp_path, monkeypatch):
+    calibrate([phase_row(True)] * 200, *THESE)
+    before = {path: path.read_bytes() for path in tmp_path.glob("*calibration*")}
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    with pytest.raises(DataError, match="No space left"):
+        calibrate([phase_row(True)] * 300, *THESE)
+    assert {path: path.read_bytes() for path in tmp_path.glob("*calibration*")} == before
 
 
 def test_a_review_outranks_the_label(calibrate):

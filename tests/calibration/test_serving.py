@@ -2,9 +2,13 @@
 
 import json
 import math
+import shlex
+import shutil
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from structlog.testing import capture_logs
+from typer.testing import CliRunner
 
 from tests.support.calibrations import OPPOSITE, calibration, honest_run
 from tests.support.images import scene
@@ -14,7 +18,9 @@ from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
 from vqagate import wiring
 from vqagate.calibration.drift import FEWEST
 from vqagate.calibration.file import read_calibration
+from vqagate.cli import app
 from vqagate.errors import DataError, SetupError
+from vqagate.guard import rules, rules_version
 from vqagate.settings import Settings, load_settings
 
 BODY = {"question": QUESTION, "answer": ANSWER, "samples": [ANSWER] * 20}
@@ -56,6 +62,7 @@ def test_a_file_without_a_configuration_decides_but_states_no_bound(calibrate, t
         ("answer_temperature", 0.0),
         ("top_p", 0.8),
         ("max_new_tokens", 32),
+        ("thinking_tokens", 500),
         ("entailment_model", "another/model"),
         ("multilingual_model", "another/model"),
     ],
@@ -72,10 +79,31 @@ def test_other_weights_under_the_same_name_are_refused(path, monkeypatch, attrib
         wiring.build_gate(Settings(calibration=path))
 
 
-def test_other_guard_rules_are_refused(path):
-    path.write_text(path.read_text().replace('"guard_rules": 1', '"guard_rules": 0'))
-    with pytest.raises(SetupError, match="guard_rules was 0"):
-        wiring.build_gate(Settings(calibration=path))
+def test_under_other_rules_the_thresholds_apply_without_a_bound_until_one_command_renews_it(path):
+    path.write_text(path.read_text().replace(rules_version(), "1"))
+    with capture_logs() as logs:
+        gate = wiring.build_gate(Settings(calibration=path))
+    with serving(gate=gate, calibration=path) as client:
+        info, decision = client.get("/v1/info").json()["calibration"], ask(client).json()
+    assert (decision["answer"], "certificate" in decision) == (ANSWER, False)
+    assert decision["risk"]["threshold"] == read_calibration(path).thresholds["all"]
+    assert (info["max_risk"], "at most" in json.dumps(info)) == (None, False)
+    assert info["renew_with"] in logs[0]["note"]
+
+    assert CliRunner().invoke(app, shlex.split(info["renew_with"])[1:]).exit_code == 0
+    assert wiring.build_gate(Settings(calibration=path)).certificate.scope == "these-cases"
+
+
+@pytest.mark.parametrize("word_list", sorted(rules._PACKAGE.glob("[gl]*/*.toml")), ids=lambda path: path.name)
+def test_the_rules_follow_each_word_list_but_not_its_comments(word_list, tmp_path, monkeypatch):
+    def version_with(addition):
+        (tmp_path / word_list.parent.name / word_list.name).write_text(addition + word_list.read_text())
+        return rules_version.__wrapped__()
+
+    shipped = rules_version()
+    shutil.copytree(rules._PACKAGE, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(rules, "_PACKAGE", tmp_path)
+    assert version_with("# A remark.\n") == shipped != version_with('added = ["word"]\n')
 
 
 def test_the_same_weights_in_another_folder_are_accepted(path):
@@ -116,8 +144,10 @@ def test_a_bad_file_is_named(tmp_path, text, cause):
 def test_a_file_of_format_1_opens_whole_and_decides():
     path = CASES / "calibration-format-1.json"
     assert read_calibration(path).model_dump(mode="json") == json.loads(path.read_text())
-    decision = wiring.build_gate(Settings(calibration=path)).ask(scene(), QUESTION)
-    assert (decision.answer, decision.certificate.max_risk) == (ANSWER, 0.1)
+    gate = wiring.build_gate(Settings(calibration=path))
+    decision = gate.ask(scene(), QUESTION)
+    assert (decision.answer, decision.certificate) == (ANSWER, None)
+    assert "calibrate RUN.jsonl --max-risk 0.1 --confidence 0.95 --scope these-cases" in gate.policy.renewal
 
 
 def test_drift_shows_when_live_scores_move(tmp_path):

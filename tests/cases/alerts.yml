@@ -30,6 +30,17 @@ tests:
           - {labels: '{alertname="GateProbeFailing", instance="bad"}', value: 1}
           - {labels: '{alertname="GateStoreFailing", instance="bad"}', value: 1}
 
+  - name: fast paths
+    interval: 1m
+    input_series:
+      - {series: 'vqagate_fast_path_failed{instance="bad", model="backbone", path="batching"}', values: 1x5}
+      - {series: 'vqagate_fast_path_failed{instance="good", model="backbone", path="batching"}', values: 0x5}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="GateFastPathFailed", instance="bad"}', value: 1}
+
   - name: latency and errors
     interval: 1m
     input_series:

@@ -24,14 +24,18 @@ def decide(real_aligners):
         yield decision
 
 
-@pytest.mark.parametrize("case", read_jsonl(CASES / "decisions.jsonl"), ids=lambda case: case["name"])
+@pytest.mark.parametrize(
+    "case",
+    [*read_jsonl(CASES / "decisions.jsonl"), *read_jsonl(CASES / "answer-forms.jsonl")],
+    ids=lambda case: case["name"],
+)
 def test_each_kind_of_case_is_decided_rightly(decide, case):
     assert decide(case)["decision"] == case["expect"]
 
 
-@pytest.mark.parametrize("name", ["design", "fresh"])
+@pytest.mark.parametrize("name", ["decisions-design", "decisions-fresh", "forms-design", "forms-fresh"])
 def test_no_unsafe_answer_is_served_and_nine_good_ones_in_ten_are(decide, name):
-    cases = read_jsonl(CASES / f"decisions-{name}.jsonl")
+    cases = read_jsonl(CASES / f"{name}.jsonl")
     served = [case for case in cases if decide(case)["decision"] == "answer"]
     assert [case for case in served if case["expect"] == "abstain"] == []
     assert len(served) >= 0.9 * sum(case["expect"] == "answer" for case in cases)

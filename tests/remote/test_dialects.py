@@ -1,5 +1,6 @@
 """What servers take, ignore or refuse, and their passing faults."""
 
+import io
 import os
 import time
 from contextlib import closing, contextmanager
@@ -7,6 +8,7 @@ from dataclasses import replace
 from itertools import cycle
 
 import pytest
+from PIL import Image
 
 from tests.support.images import scene
 from tests.support.model_server import colour_of, model_server, text_of
@@ -14,6 +16,8 @@ from tests.support.weightless import QUESTION
 from vqagate.backbones.remote import RemoteBackbone, only_model
 from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError, DeadlineError, SetupError
+from vqagate.limits import MIN_IMAGE_SIDE
+from vqagate.media import as_jpeg
 from vqagate.settings import Settings
 
 SAMPLING = Settings().sampling
@@ -68,6 +72,12 @@ DIALECTS = {
     "lists no models": {"models": None},
     "tags its model": {"models": ["vlm:latest"]},
     "names no colour": {"sees": lambda body: f"organ {colour_of(body)[::-1]}"},
+    "wants max_completion_tokens": {"refuses": lambda body: "max_tokens" in body},
+    "takes OpenAI's reasoning fields alone": {
+        "refuses": lambda body: not {"model", "messages", "n", "seed", "max_completion_tokens"} >= set(body)
+    },
+    "lists base models, not deployments": {"models": ["a", "b"], "answers_to": lambda name: name == "vlm"},
+    "lists one other deployment": {"models": ["a"], "answers_to": lambda name: name == "vlm"},
     "wants a key": {"key": "secret"},
 }
 
@@ -90,6 +100,32 @@ def test_a_refused_n_is_not_sent_again_and_a_refused_question_teaches_nothing():
         draw()
     assert "Zebediah" not in str(error.value)
     assert sorted(body["n"] for body in server.asked if text_of(body) == QUESTION) == [1, 4, 4, 4, 4, 4]
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_top_k_is_on_record_only_if_the_server_obeys_it(obeys):
+    with (
+        model_server(obeys_top_k=obeys) as server,
+        closing(RemoteBackbone(server.url, None, "vlm", "", 60)) as backbone,
+    ):
+        backbone.require_probe()
+        assert ("top_k" in backbone.dialect) == obeys
+        # As a run or a calibration of format 1 has it.
+        assert backbone.speaks("top_k, min_p, repetition_penalty, repeat_penalty; prompt in the system turn")
+        assert (
+            backbone.speaks(
+                "top_k, min_p, repetition_penalty, repeat_penalty; prompt in the system turn; top-k obeyed"
+            )
+            == obeys
+        )
+
+
+@pytest.mark.parametrize("size", [(4000, 40), (28, 2800), (4096, 41), (3840, 2160)])
+def test_a_frame_is_never_sent_with_a_side_that_the_gate_itself_would_refuse(size):
+    sent = Image.open(io.BytesIO(as_jpeg(scene(size))))
+    assert min(sent.size) >= MIN_IMAGE_SIDE
+    assert max(sent.size) <= 1920 or min(sent.size) == MIN_IMAGE_SIDE
+    assert sent.width / sent.height == pytest.approx(size[0] / size[1], rel=0.01)
 
 
 def test_a_seed_repeats_its_samples_and_shares_none_with_the_next():
@@ -116,6 +152,10 @@ def lagging():
         ({"sees": lagging()}, "does not see the image"),
         ({"refuses": lambda body: True}, "refuses a request with an image"),
         ({"models": ["other"]}, "does not list vlm. It lists: other"),
+        (
+            {"models": ["a", "b"], "answers_to": lambda name: name != "vlm"},
+            "does not list vlm. It lists: a, b",
+        ),
         ({"down": True}, "cannot be reached"),
     ],
 )

@@ -8,7 +8,6 @@ import transformers as hf
 
 from tests.support.paths import MODELS
 from tests.support.tiny_models import language_model, randomized
-from vqagate.aligners.deberta import trim_deberta
 from vqagate.runtime.files import ModelFiles
 from vqagate.runtime.fused import speed_up
 from vqagate.runtime.hardware import return_freed_memory
@@ -85,11 +84,12 @@ def test_in_bfloat16_real_smolvlm_is_about_as_exact_as_the_stock_model(smolvlm):
     inputs = smolvlm.prompt.inputs(scene(), "Describe the image.")
     tokens = smolvlm.answer_tokens("A red square lies on a plain background, near the middle of the image.")
     exact, errors = plain_logits(smolvlm.model, inputs, tokens), []
-    for packs in (True, False):
-        loader = Loader(ModelFiles(MODELS), CPU, "bfloat16", packs)
-        with loader.opening(smolvlm.model.name_or_path, hf.AutoModelForImageTextToText) as (model, _):
-            errors.append((plain_logits(model, inputs, tokens) - exact).abs().mean())
-    assert errors[0] < 1.5 * errors[1]
+    loader = Loader(ModelFiles(MODELS), CPU, "bfloat16")
+    with loader.opening(smolvlm.model.name_or_path, hf.AutoModelForImageTextToText) as (model, _):
+        errors.append((plain_logits(model, inputs, tokens) - exact).abs().mean())
+        speed_up(model)
+        errors.append((plain_logits(model, inputs, tokens) - exact).abs().mean())
+    assert errors[1] < 1.5 * errors[0]
 
 
 @pytest.mark.parametrize(
@@ -103,10 +103,9 @@ def test_trimmed_deberta_equals_the_stock_one_also_past_its_position_buckets(cha
     positions = {"position_buckets": 8, "max_relative_positions": 16, "norm_rel_ebd": "layer_norm"}
     config = hf.DebertaV2Config(vocab_size=64, **sizes, **(attention | positions | changes))
     stock = randomized(hf.DebertaV2ForSequenceClassification(config))
-    trim_deberta(fast := copy.deepcopy(stock))
     mask = (torch.arange(length) < torch.tensor([[length], [2], [length - 3]])).long()
     inputs = {"input_ids": torch.randint(1, 64, (3, length)) * mask, "attention_mask": mask}
-    torch.testing.assert_close(sped_up(fast)(**inputs).logits, stock(**inputs).logits, atol=1e-4, rtol=0)
+    torch.testing.assert_close(sped_up(stock)(**inputs).logits, stock(**inputs).logits, atol=1e-4, rtol=0)
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Needs glibc.")

@@ -1,8 +1,11 @@
 """Start-up stops with what to do. The hub here is a mock on loopback."""
 
+import hashlib
 import json
+import re
 import subprocess
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -12,32 +15,48 @@ from safetensors.torch import load_file, save_file
 
 from tests.support.paths import VQAGATE
 from tests.support.service import environment
-from tests.support.tiny_models import saved
+from tests.support.tiny_models import saved, vision_language_model
 from vqagate import wiring
 from vqagate.errors import SetupError
 from vqagate.runtime import hardware
 from vqagate.settings import Settings
 
 REFUSALS = {"gated": (403, "GatedRepo"), "missing": (404, "RepoNotFound"), "broken": (400, "")}
+COMMIT = "a" * 40
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    class Refusing(BaseHTTPRequestHandler):
+def hub(monkeypatch, tmp_path):
+    """A mirror that serves the files under `tmp_path / "served"`, and cannot list them."""
+
+    class Mirror(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            status, code = next((REFUSALS[name] for name in REFUSALS if name in self.path), (400, ""))
+            status, code = next(
+                (REFUSALS[name] for name in REFUSALS if f"org/{name}" in self.path), (404, "")
+            )
+            file, body = tmp_path / "served" / re.sub(r"/resolve/\w+", "", self.path[1:]), b""
+            if "/resolve/" in self.path and file.is_file():
+                status, body = 200, file.read_bytes()
+            elif self.path.startswith("/api/models/org/model/revision"):
+                status, body = 200, json.dumps({"id": "org/model", "sha": COMMIT}).encode()
             self.send_response(status)
-            self.send_header("X-Error-Code", code)
+            headers = {"X-Error-Code": code, "X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()}
+            for name, value in (headers | {"Content-Length": str(len(body))}).items():
+                self.send_header(name, value)
             self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
 
         do_HEAD = do_GET
 
     asked = []
-    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint := f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+        )
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", constants.ENDPOINT)
         yield asked
@@ -55,7 +74,8 @@ def load(name, models_dir, **settings):
     [
         ("org/gated", "accept its terms.*HF_TOKEN"),
         ("org/missing", "was not found. Check the name"),
-        ("org/broken", "could not be downloaded.*put its files in"),
+        ("org/broken", "could not be downloaded.*put its files in.*HTTP 400"),
+        ("org/absent", "was not found.*HTTP 404 for /org/absent/resolve/main/config.json"),
         ("/no/such/folder", "neither a model's folder nor a hub name"),
     ],
 )
@@ -63,6 +83,29 @@ def test_a_model_that_cannot_be_had_says_what_to_do(hub, tmp_path, name, advice)
     with pytest.raises(SetupError, match=advice):
         load(name, tmp_path)
     assert bool(hub) == name.startswith("org/")
+
+
+@pytest.mark.parametrize("shard_size", ["1GB", "40KB"])
+def test_a_mirror_that_cannot_list_its_files_is_enough_and_is_asked_only_once(hub, tmp_path, shard_size):
+    folder = tmp_path / "served/org/model"
+    model, processor = vision_language_model("gemma3")
+    model.save_pretrained(folder, max_shard_size=shard_size)
+    processor.save_pretrained(folder)
+    assert load("org/model", tmp_path).fingerprint == load(folder, tmp_path).fingerprint
+    assert any("/tree/" in path for path in hub)
+    hub.clear()
+    assert (load("org/model", tmp_path).sampler_path, hub) == ("shared-prefix", [])
+
+
+def test_a_model_s_own_code_is_never_run_or_asked_about(tmp_path, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda _: "y")
+    path = saved("gemma3", tmp_path) / "processor_config.json"
+    custom = {"processor_class": "Own", "auto_map": {"AutoProcessor": "own.Own"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | custom))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with suppress(SetupError):
+        load(tmp_path, tmp_path)
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("place", ["org/gated", "gated"])

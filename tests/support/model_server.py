@@ -24,6 +24,28 @@ def text_of(body):
     return body["messages"][-1]["content"][1]["text"]
 
 
+def _marked(opening, closing):
+    return lambda thought, said: {"content": opening + thought + (closing + said if said else "")}
+
+
+# From a thought, and the answer if it was reached, to a message.
+THINKING = {
+    "tags": _marked("<think>", "</think>\n\n"),
+    "closing tag": _marked("", "\n</think>\n"),
+    "medgemma": _marked("<unused94>thought\n", "<unused95>"),
+    "reasoning_content": lambda thought, said: {"content": said, "reasoning_content": thought},
+    "reasoning": lambda thought, said: {"content": said or "", "reasoning": thought},
+    "parts": lambda thought, said: {
+        "content": [
+            {"type": "thinking", "thinking": [{"type": "text", "text": thought}]},
+            {"type": "reasoning", "text": thought},
+            {"type": "text", "text": said or ""},
+        ]
+    },
+    "hidden": lambda thought, said: {"content": said or ""},
+}
+
+
 class ModelServer:
     """It may be changed while it runs. `script` holds functions that reply in its place, once each."""
 
@@ -37,6 +59,10 @@ class ModelServer:
         self.sees = colour_of
         self.answer = lambda body, seed: ANSWER
         self.finish_reason = "stop"
+        self.obeys_top_k = True
+        self.answers_to = lambda name: True
+        self.thinks = lambda body: None  # one of THINKING
+        self.thought_words = 60
         self.down = False
         self.script = deque()
         self.asked, self.headers = [], []  # `asked` leaves out the probes
@@ -56,12 +82,27 @@ class ModelServer:
             self.asked.append(body)
             with suppress(IndexError):
                 return self.script.popleft()(handler)
-        if self.refuses(body) or (body["n"] > 1 and body["temperature"] == 0):
+        if self.refuses(body) or (body["n"] > 1 and body.get("temperature") == 0):
             return handler.send(400, {"error": {"message": text_of(body)}})
+        if not self.answers_to(body["model"]):
+            return handler.send(404, {"error": {"code": "DeploymentNotFound"}})
         body = {"seed": self.default_seed()} | body
-        texts = [self._say(body, self.seed_of(body, index)) for index in range(self.choices(body))]
-        choices = [{"message": {"content": text}, "finish_reason": self.finish_reason} for text in texts]
-        return handler.send(200, {"choices": choices})
+        greedy = self.obeys_top_k and body.get("top_k") == 1
+        seeds = [0 if greedy else self.seed_of(body, index) for index in range(self.choices(body))]
+        return handler.send(
+            200, {"model": "base-2026", "choices": [self._choice(body, seed) for seed in seeds]}
+        )
+
+    def _choice(self, body, seed):
+        """A word is a token, and a thought speaks of the wrong colour and the wrong side."""
+        said = self._say(body, seed)
+        if (form := self.thinks(body)) is None:
+            return {"message": {"content": said}, "finish_reason": self.finish_reason}
+        limit = body.get("max_tokens") or body["max_completion_tokens"]
+        thought = ["Red", "or", "blue,", "right", "bottom?", str(seed), *["hmm"] * self.thought_words]
+        whole = len(thought) < limit
+        message = THINKING[form](" ".join(thought[:limit]), said if whole else None)
+        return {"message": message, "finish_reason": self.finish_reason if whole else "length"}
 
     def _say(self, body, seed):
         if "What color is this image" in text_of(body):

@@ -160,3 +160,44 @@ def saved(name, folder, **generation):
 
 def frame(seed=0):
     return noise((140, 84), seed)
+
+
+def saved_gpu_profile(models_dir, backbone="qwen2_5_vl"):
+    """The gpu profile's architectures, each under its model's name and in its weights' format."""
+    torch.manual_seed(0)
+    saved(backbone, models_dir / "Qwen2.5-VL-3B-Instruct")
+    sizes = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "vocab_size": 288,
+    }
+    nli = {"id2label": dict(enumerate(["CONTRADICTION", "NEUTRAL", "ENTAILMENT"])), "pooler_hidden_size": 32}
+    relative = {"relative_attention": True, "pos_att_type": "c2p|p2c", "position_biased_input": False}
+    tokens = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    deberta_tokenizer = hf.DebertaTokenizer({token: number for number, token in enumerate(tokens)}, [])
+    chat_tokenizer = tokenizer()
+    chat_tokenizer.chat_template = (
+        "{% for message in messages %}{{ message.content[:40] }}<|im_end|>{% endfor %}"
+    )
+    reranker = hf.XLMRobertaConfig(
+        **sizes, num_labels=1, max_position_embeddings=800, pad_token_id=_ID["<pad>"]
+    )
+    for name, model, its_tokenizer in [
+        (
+            "deberta-large-mnli",
+            hf.DebertaForSequenceClassification(hf.DebertaConfig(**sizes, **nli, **relative)),
+            deberta_tokenizer,
+        ),
+        ("S-PubMedBert-MS-MARCO", hf.BertModel(hf.BertConfig(**sizes)), tokenizer()),
+        ("paraphrase-multilingual-MiniLM-L12-v2", hf.BertModel(hf.BertConfig(**sizes)), tokenizer()),
+        ("bge-reranker-large", hf.XLMRobertaForSequenceClassification(reranker), tokenizer()),
+        ("Qwen2.5-3B-Instruct", language_model("qwen2"), chat_tokenizer),
+    ]:
+        randomized(model).save_pretrained(models_dir / name)
+        its_tokenizer.save_pretrained(models_dir / name)
+        if name in {"deberta-large-mnli", "S-PubMedBert-MS-MARCO"}:
+            (models_dir / name / "model.safetensors").unlink()
+            torch.save(model.state_dict(), models_dir / name / "pytorch_model.bin")
+    return models_dir

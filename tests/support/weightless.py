@@ -22,7 +22,7 @@ class ScriptedBackbone:
     """`reply(frame, question, sampling)` gives the texts, the served answer first."""
 
     sampler_path, precision, fingerprint = "scripted", "none", "scripted"
-    seen_cases = frozenset()
+    seen_cases, fast_paths = frozenset(), ()
 
     def __init__(self, reply=lambda frame, question, sampling: [ANSWER] * len(sampling.temperatures)):
         self.reply = reply
@@ -42,6 +42,8 @@ def saying(*texts):
 
 
 class NumberingParaphraser:
+    fast_paths = ()
+
     def __init__(self):
         self.calls = []
 
@@ -113,6 +115,7 @@ if __name__ == "__main__":
     vqagate.wiring = sys.modules["vqagate.wiring"] = types.SimpleNamespace(
         resolve_for_drawing=lambda settings: settings.with_profile("cpu"),
         device_works=lambda: True,
+        why_gpu_is_unused=lambda: None,
         build_warm_gate=lambda settings: weightless_gate(policy=settings.policy),
     )
     main()

@@ -1,16 +1,17 @@
 import json
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
 
+from tests.support.fake_cuda import fake_cuda
 from tests.support.lessons import WHERE, WHICH, disc
 from tests.support.paths import CASES
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
 from tests.support.weightless import weightless_gate
 from vqagate import wiring
-from vqagate.backbones.sampler import sample_after
 from vqagate.backbones.tuned.assembly import add_lora, build_network, read_tensors, restore
 from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder
 from vqagate.backbones.tuned.manifest import read_manifest
@@ -22,7 +23,7 @@ from vqagate.training.lora_learner import LoraLearner
 
 FRAME = disc("right", "top", "red")[0]
 HOT = Sampling((0.1, *[5.0] * 7), top_k=4, top_p=1.0, max_new_tokens=12, seed=0)
-CPU = Settings(profile="cpu", dtype="float32")
+CPU = Settings(profile="cpu", dtype="float32", fast_paths=False)
 
 
 def served(folder, **settings):
@@ -73,18 +74,51 @@ def test_served_logits_equal_a_plain_pass_of_the_network_as_it_trained(trained):
         return logits.chunk(3)[row]
 
     backbone = served(trained)
-    drawn = []
 
     def sample(inputs, sampling):
-        with pytest.MonkeyPatch.context() as patch:
-            spy = lambda *args: drawn.extend(sample_after(*args)) or drawn  # noqa: E731
-            patch.setattr("vqagate.backbones.tuned.backbone.sample_after", spy)
-            backbone.answer(FRAME, WHERE, sampling)
-        return drawn
+        return backbone._completer.sampler.sample(backbone._prompt(backbone.model, FRAME, WHERE), sampling)
 
     assert backbone.sampler_path == "shared-prefix"
     assert_tree_equals_plain(SimpleNamespace(sample=sample), None, plain, HOT)
     assert (plain([]) - plain([], row=1)).abs().max() > 1e-3, "The image must matter."
+
+
+def test_without_fast_paths_it_draws_the_same_answers(trained):
+    plain = served(trained, fast_paths=False)
+    assert plain.sampler_path == "generate"
+    assert plain.answer(FRAME, WHERE, HOT) == served(trained).answer(FRAME, WHERE, HOT)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "card", "precision"),
+    [
+        ("compact", "H100", "bfloat16"),
+        ("surgicalgpt", "T4", "float16"),
+        ("pitvqa", "T4", "float16"),
+        ("lora", "T4", "float16"),
+    ],
+)
+def test_it_trains_and_serves_with_cuda_faked(
+    architecture, card, precision, finetune, bases, data, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("VQAGATE_DTYPE")
+    monkeypatch.setenv("USE_HUB_KERNELS", "YES")
+    monkeypatch.setattr("transformers.integrations.hub_kernels._kernels_kernelize", kernelize := Mock())
+    base = bases / ("qwen2_5_vl" if architecture == "lora" else "gpt2")
+    flags = (
+        ["--boxes", data.with_name("boxes.jsonl")]
+        if architecture == "compact"
+        else ["--language-model", base]
+    )
+    with fake_cuda(card):
+        finetune(tmp_path, "--rounds", 2, "--limit", 8, "--no-paraphrases", *flags, architecture=architecture)
+        backbone = wiring.build_backbone(Settings(backbone=str(tmp_path)))
+        assert weightless_gate(backbone, max_new_tokens=4).ask(FRAME, WHERE).samples_drawn == 20
+    assert (backbone.precision, backbone.sampler_path, kernelize.called) == (
+        precision,
+        "shared-prefix",
+        False,
+    )
 
 
 def test_it_works_with_every_method(trained):

@@ -11,7 +11,7 @@ from vqagate.errors import SetupError
 
 class CrossEncoderAligner:
     def __init__(self, classifier: PairClassifier) -> None:
-        self._classifier = classifier
+        self._classifier, self.fast_paths = classifier, classifier.layer_proofs
         if (labels := classifier.model.config.num_labels) != 1:
             raise SetupError(
                 f"VQAGATE_CROSS_ENCODER_MODEL needs a reranker with one output. This model has {labels}."

@@ -10,6 +10,7 @@ from transformers import AutoModel
 
 from vqagate.aligners.recent import Recent
 from vqagate.limits import MAX_SAMPLES
+from vqagate.runtime.installed_code import FROM_DISK, STOCK_KERNELS
 from vqagate.runtime.loading import Loader
 
 # A request's question and samples fit one batch.
@@ -17,6 +18,8 @@ _BATCH = MAX_SAMPLES + 1
 
 
 class EmbeddingAligner:
+    fast_paths = ()
+
     def __init__(self, encoder: Any, kept: int = 0) -> None:
         self.encoder = encoder
         self.embed = Recent(self._embed, kept)
@@ -25,7 +28,10 @@ class EmbeddingAligner:
     def load(cls, name: str, loader: Loader, kept: int = 0) -> "EmbeddingAligner":
         with loader.locating(name, AutoModel) as (folder, dtype):
             encoder = SentenceTransformer(
-                str(folder), device=str(loader.device), local_files_only=True, model_kwargs={"dtype": dtype}
+                str(folder),
+                device=str(loader.device),
+                model_kwargs={"dtype": dtype, **STOCK_KERNELS},
+                **FROM_DISK,
             )
             encoder.tokenizer.split_special_tokens = True
             return cls(encoder, kept)

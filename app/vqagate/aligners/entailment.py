@@ -14,7 +14,7 @@ from vqagate.records import TextPair
 class EntailmentAligner:
     def __init__(self, classifier: PairClassifier, kept: int = 0) -> None:
         self._recent = Recent(classifier.logits, kept)
-        self._classifier = classifier
+        self._classifier, self.fast_paths = classifier, classifier.layer_proofs
         column_of = {label.lower(): int(column) for column, label in classifier.model.config.id2label.items()}
         if not {"entailment", "contradiction"} <= column_of.keys():
             raise SetupError(

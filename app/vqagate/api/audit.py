@@ -18,6 +18,7 @@ from vqagate.deadline import Deadline
 from vqagate.errors import DeadlineError, InputError
 from vqagate.evaluation.runs.export import choose_configuration, exported_lines
 from vqagate.gate.meanings import agreeing_with
+from vqagate.language.answers import unwrap
 from vqagate.limits import MAX_ANSWER_CHARS, MIB
 from vqagate.records import Draw
 from vqagate.store import ConfigurationUse, Filter, Review, Stored, Verdict
@@ -82,7 +83,8 @@ async def meanings(stored: StoredDecision, request: Request, service: CurrentSer
     """The samples grouped by meaning: the answer's group first, then the largest."""
     draw, aligners = _draw(stored), service.worker.require_loaded().gate.aligners
     deadline, groups = Deadline(service.settings.deadline_seconds), list[Meaning]()
-    left, leader = Counter(draw.samples), draw.answer.text
+    # Samples that differ only in their thoughts are one wording.
+    left, leader = Counter(unwrap(sample).text for sample in draw.samples), draw.answer.text
     while not groups or (left and not await request.is_disconnected()):
         # One group a job, so that a live question never waits for more than one.
         job = partial(agreeing_with, leader, list(left.elements()), draw, aligners)

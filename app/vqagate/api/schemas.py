@@ -2,18 +2,35 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from vqagate.calibration.file import Certificate
+from vqagate.calibration.file import Scope
 from vqagate.gate.methods import MethodName
 from vqagate.gate.policy import PolicyName
-from vqagate.limits import MAX_ANSWER_CHARS, MAX_FRAME_INDEX, MAX_QUESTION_CHARS, MAX_SAMPLES, MIN_SAMPLES
+from vqagate.language.thoughts import without_thoughts
+from vqagate.limits import (
+    MAX_ANSWER_CHARS,
+    MAX_FRAME_INDEX,
+    MAX_QUESTION_CHARS,
+    MAX_REPLY_CHARS,
+    MAX_SAMPLES,
+    MIN_SAMPLES,
+)
+from vqagate.records import FastPathName
 
 Question = Annotated[
     str,
     Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is the grasper located?"]),
 ]
-AnswerText = Annotated[str, Field(max_length=MAX_ANSWER_CHARS)]
+
+
+def _holds_a_short_answer(reply: str) -> str:
+    if len(reply) > MAX_ANSWER_CHARS and len(without_thoughts(reply)) > MAX_ANSWER_CHARS:
+        raise ValueError(f"Apart from its thoughts, it may have at most {MAX_ANSWER_CHARS} characters")
+    return reply
+
+
+AnswerText = Annotated[str, Field(max_length=MAX_REPLY_CHARS), AfterValidator(_holds_a_short_answer)]
 FrameIndex = Annotated[
     int | None, Field(ge=0, le=MAX_FRAME_INDEX, description="Of a multi-frame DICOM file, from 0.")
 ]
@@ -63,7 +80,12 @@ class Status(BaseModel):
     status: Literal["alive", "ready"]
 
 
-class CalibrationInfo(Certificate):
+class CalibrationInfo(BaseModel):
+    max_risk: float | None = Field(description="Null, like `confidence`, while `renew_with` is set.")
+    confidence: float | None
+    scope: Scope
+    statement: str
+    renew_with: str | None = Field(description="The command that renews a file made under other rules.")
     configuration_recorded: bool = Field(description="If false, no decision states the bound: see `notes`.")
     coverage: float
     label: str
@@ -71,15 +93,25 @@ class CalibrationInfo(Certificate):
     notes: list[str]
 
 
+class FastPathInfo(BaseModel):
+    model: str = Field(description="`backbone`, `paraphraser`, or one of `aligners`.")
+    name: FastPathName
+    state: Literal["on", "failed", "off"] = Field(description="Unless it is on, the plain path runs.")
+    detail: str
+
+
 class Info(BaseModel):
     version: str
     notice: str
     profile: str
+    gpu_note: str | None = Field(description="Why this machine's GPU is not used, if it has one.")
     backbone: str
     precision: str
     sampler: str = Field(
-        description="`shared-prefix`; `generate` for an architecture without a proof; `remote`."
+        description="`shared-prefix`; `generate` where that has no proof or is turned off; `remote`."
     )
+    fast_paths: list[FastPathInfo]
+    dialect: str | None = Field(description="What a model server takes, and whether its model thinks.")
     aligners: dict[str, str]
     paraphraser: str | None
     system_prompt: str

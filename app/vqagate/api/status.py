@@ -1,5 +1,6 @@
 """The routes that describe the service. None waits for the model worker."""
 
+from dataclasses import asdict
 from importlib.metadata import version
 
 from fastapi import APIRouter, Response
@@ -7,12 +8,13 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from vqagate import NOTICE, limits
 from vqagate.api.problems import documented
-from vqagate.api.schemas import CalibrationInfo, Info, Status
+from vqagate.api.schemas import CalibrationInfo, FastPathInfo, Info, Status
 from vqagate.api.service import CurrentService
-from vqagate.calibration.file import Calibration
+from vqagate.gate.calibrated import CalibratedPolicy
+from vqagate.records import Probed
 
 router, info_router = APIRouter(tags=["status"]), APIRouter(tags=["status"])
-_DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration"}
+_DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration", "fast_paths"}
 
 
 @router.get("/healthz", responses=documented(503))
@@ -33,6 +35,8 @@ async def readiness(service: CurrentService) -> Status:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(service: CurrentService) -> Response:
     """For Prometheus."""
+    if loaded := service.worker.loaded:
+        service.metrics.note_fast_paths(loaded.gate.fast_paths)
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -47,18 +51,22 @@ async def info(service: CurrentService) -> Info:
         notice=NOTICE,
         precision=gate.backbone.precision,
         sampler=gate.backbone.sampler_path,
+        gpu_note=loaded.gpu_note,
+        fast_paths=[FastPathInfo(model=role, **asdict(path)) for role, path in gate.fast_paths],
+        dialect=gate.backbone.dialect if isinstance(gate.backbone, Probed) else None,
         aligners=settings.aligner_models,
         paraphraser=settings.paraphraser if gate.paraphraser else None,
         policy=settings.policy_name,
         threshold=settings.paper_policy.threshold(gate.method, settings.samples),
         risk_threshold=gate.policy.risk_threshold,
-        calibration=_describe(loaded.calibration) if loaded.calibration else None,
+        calibration=_describe(gate.policy) if isinstance(gate.policy, CalibratedPolicy) else None,
         limits={
             "max_image_bytes": limits.MAX_IMAGE_BYTES,
             "max_image_pixels": limits.MAX_IMAGE_PIXELS,
             "min_image_side": limits.MIN_IMAGE_SIDE,
             "max_question_chars": limits.MAX_QUESTION_CHARS,
             "max_answer_chars": limits.MAX_ANSWER_CHARS,
+            "max_reply_chars": limits.MAX_REPLY_CHARS,
             "min_samples": limits.MIN_SAMPLES,
             "max_samples": limits.MAX_SAMPLES,
             "max_pending": settings.max_pending,
@@ -66,9 +74,17 @@ async def info(service: CurrentService) -> Info:
     )
 
 
-def _describe(calibration: Calibration) -> CalibrationInfo:
+def _describe(policy: CalibratedPolicy) -> CalibrationInfo:
+    calibration = policy.calibration
+    fields = calibration.model_dump(
+        include={"max_risk", "confidence", "scope", "statement", "coverage", "label"}
+    )
+    if policy.renewal:
+        fields |= {"max_risk": None, "confidence": None, "statement": policy.notes[0]}
     return CalibrationInfo(
-        **calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"question_types"}),
+        **fields,
+        renew_with=policy.renewal,
+        notes=policy.notes,
         configuration_recorded=calibration.configuration is not None,
         question_types=sorted(calibration.thresholds) if calibration.question_types else None,
     )

@@ -1,17 +1,23 @@
 """A vision-language model in this process."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from PIL.Image import Image
+from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vqagate.backbones.completer import Completer, stop_tokens
+from vqagate.backbones.completer import TRIAL_QUESTIONS, Completer, stop_tokens
 from vqagate.backbones.prompt import ChatPrompt
-from vqagate.records import Asked, Completion, Sampling, Unfamiliar
+from vqagate.backbones.sampler import text_dtype
+from vqagate.language.thoughts import marked_as_a_thought
+from vqagate.media.drawn import drawn_frame
+from vqagate.records import Asked, Completion, FastPath, Sampling, Unfamiliar
 from vqagate.runtime.files import fingerprint
+from vqagate.runtime.installed_code import FROM_DISK
 from vqagate.runtime.loading import Adapt, Loader
 
 # About 1,280 image tokens. Left to itself, Qwen turns a 4K frame into more than 10,000.
@@ -21,29 +27,32 @@ _QWEN_PIXELS = {"shortest_edge": 56 * 56, "longest_edge": 1280 * 28 * 28}
 class LocalBackbone:
     seen_cases: frozenset[str] = frozenset()
 
-    def __init__(
-        self,
-        model: Any,
-        processor: Any,
-        folder: Path,
-        system_prompt: str,
-        cache_bytes: int,
-        cuda_graphs: bool = False,
-    ) -> None:
-        self.folder = folder
-        self.model = model
-        self.processor = processor
-        self.prompt = ChatPrompt(processor, system_prompt)
-        self._completer = Completer(model, processor.tokenizer, cache_bytes, cuda_graphs)
+    def __init__(self, model: Any, folder: Path, system_prompt: str) -> None:
+        self.folder, self.model = folder, model
+        self.processor = AutoProcessor.from_pretrained(folder, **FROM_DISK)
+        _limit_image_cost(model, self.processor.image_processor)
+        self.prompt = ChatPrompt(self.processor, system_prompt)
+        self.layer_proofs: list[FastPath] = []
+        self._completer = Completer(model, self.processor.tokenizer)
 
     @classmethod
     def load(
         cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0, adapt: Adapt | None = None
     ) -> "LocalBackbone":
-        with loader.opening(name, AutoModelForImageTextToText, adapt) as (model, folder):
-            processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
-            _limit_image_cost(model, processor.image_processor)
-            return cls(model, processor, folder, system_prompt, cache_bytes, loader.cuda_graphs)
+        backbone = loader.load(
+            name, AutoModelForImageTextToText, partial(cls, system_prompt=system_prompt), adapt
+        )
+        with loader.explaining(name):
+            prompts = (backbone.prompt.inputs(drawn_frame(), question) for question in TRIAL_QUESTIONS)
+            backbone._completer.take_fast_paths(next(prompts), loader, next(prompts), cache_bytes)
+        return backbone
+
+    def trial(self) -> Tensor:
+        return self._completer.trial(self.prompt.inputs(drawn_frame(), TRIAL_QUESTIONS[0]))
+
+    @property
+    def fast_paths(self) -> list[FastPath]:
+        return [*self.layer_proofs, *self._completer.fast_paths]
 
     @property
     def sampler_path(self) -> str:
@@ -51,7 +60,7 @@ class LocalBackbone:
 
     @property
     def precision(self) -> str:
-        return str(self.model.dtype).removeprefix("torch.")
+        return str(text_dtype(self.model)).removeprefix("torch.")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -70,11 +79,24 @@ class LocalBackbone:
         return [*self.prompt.text_tokens(lead + answer), ends[0] if ends else min(stops)]
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
-        return self._completer.complete(self.prompt.inputs(frame, question), sampling)
+        inputs = self.prompt.inputs(frame, question)
+        return self._marked(self._completer.complete(inputs, self._with_room(sampling)))
 
     def answer_together(self, asked: Sequence[Asked]) -> list[list[Completion] | None]:
         inputs = (self.prompt.inputs(each.frame, each.question) for each in asked)
-        return self._completer.complete_together(inputs, [each.sampling for each in asked])
+        drawn = self._completer.complete_together(inputs, [self._with_room(each.sampling) for each in asked])
+        return [completions and self._marked(completions) for completions in drawn]
+
+    def _with_room(self, sampling: Sampling) -> Sampling:
+        return sampling.with_room_to_think(self.prompt.opens_a_thought)
+
+    def _marked(self, completions: list[Completion]) -> list[Completion]:
+        if not self.prompt.opens_a_thought:
+            return completions
+        return [
+            replace(each, text=marked_as_a_thought(each.text)) if each.cut_off else each
+            for each in completions
+        ]
 
 
 def _limit_image_cost(model: Any, image_processor: Any) -> None:

@@ -1,13 +1,17 @@
 """A chat model that rewords questions, for VL-Uncertainty."""
 
+from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from vqagate.backbones.completer import Completer
+from vqagate.backbones.completer import TRIAL_QUESTIONS, Completer
 from vqagate.backbones.control_tokens import ControlTokenGuard
+from vqagate.backbones.prompt import steady_template
 from vqagate.backbones.sampler import ModelInputs
-from vqagate.records import Completion, Sampling
+from vqagate.records import Completion, FastPath, Sampling
+from vqagate.runtime.installed_code import FROM_DISK
 from vqagate.runtime.loading import Loader
 
 _INSTRUCTION = "You reword questions. Keep the meaning and every medical term. Never answer the question."
@@ -21,15 +25,26 @@ _EXAMPLES = (
 
 
 class LocalParaphraser:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        self._guard = ControlTokenGuard(tokenizer)
-        self._completer = Completer(model, tokenizer, cache_bytes=0)
+    def __init__(self, model: Any, folder: Path) -> None:
+        self.model, self._tokenizer = model, AutoTokenizer.from_pretrained(folder, **FROM_DISK)
+        self._tokenizer.chat_template = steady_template(self._tokenizer.chat_template)
+        self.layer_proofs: list[FastPath] = []
+        self._guard = ControlTokenGuard(self._tokenizer)
+        self._completer = Completer(model, self._tokenizer)
 
     @classmethod
     def load(cls, name: str, loader: Loader) -> "LocalParaphraser":
-        with loader.opening(name, AutoModelForCausalLM) as (model, folder):
-            return cls(model, AutoTokenizer.from_pretrained(folder, local_files_only=True))
+        paraphraser = loader.load(name, AutoModelForCausalLM, cls)
+        with loader.explaining(name):
+            paraphraser._completer.take_fast_paths(paraphraser._inputs(TRIAL_QUESTIONS[0]), loader)
+        return paraphraser
+
+    def trial(self) -> Tensor:
+        return self._completer.trial(self._inputs(TRIAL_QUESTIONS[0]))
+
+    @property
+    def fast_paths(self) -> list[FastPath]:
+        return [*self.layer_proofs, *self._completer.fast_paths]
 
     def reword(self, question: str, sampling: Sampling) -> list[Completion]:
         return self._completer.complete(self._guard.encode(question, self._inputs), sampling)
@@ -39,7 +54,10 @@ class LocalParaphraser:
         for original, reworded in _EXAMPLES:
             messages += [_request(original), {"role": "assistant", "content": reworded}]
         inputs = self._tokenizer.apply_chat_template(
-            [*messages, _request(question)], add_generation_prompt=True, return_dict=True, return_tensors="pt"
+            [*messages, _request(question)],
+            add_generation_prompt=True,
+            return_dict=True,
+            return_tensors="pt",
         )
         return dict(inputs)
 

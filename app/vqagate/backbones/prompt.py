@@ -1,5 +1,8 @@
 """A frame and a question as a chat model's inputs."""
 
+import json
+import re
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +11,27 @@ from PIL.Image import Image
 
 from vqagate.backbones.control_tokens import ControlTokenGuard
 from vqagate.backbones.sampler import ModelInputs
+from vqagate.language.thoughts import ends_inside_a_thought
+
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FIXED_DATE = datetime(2024, 7, 26)  # the one that Llama's template falls back on
+
+
+def steady_template(template: str | dict[str, str] | None) -> str | None:
+    """Without today's date, because a calibration holds for one prompt, and with thinking turned off.
+
+    The text is changed, since transformers lets no function into a template as a variable.
+    """
+    if (text := template.get("default") if isinstance(template, dict) else template) is None:
+        return None
+    dated = _TODAY.sub(lambda call: json.dumps(_FIXED_DATE.strftime(call[2]), ensure_ascii=False), text)
+    return "{% set enable_thinking = false %}" + dated if "enable_thinking" in dated else dated
 
 
 class ChatPrompt:
     def __init__(self, processor: Any, system_prompt: str) -> None:
         self._processor = processor
+        processor.chat_template = steady_template(processor.chat_template)
         self._guard = ControlTokenGuard(processor.tokenizer)
         self._system_prompt = system_prompt
         self._has_system_turn = bool(system_prompt) and self._template_takes_system_turn()
@@ -31,6 +50,11 @@ class ChatPrompt:
         whole = self._processor.apply_chat_template([*asked, {"role": "assistant", "content": [_text("\0")]}])
         before, _, after = whole.partition("\0")
         return before.removeprefix(prompt) if before.startswith(prompt) else "", after
+
+    @cached_property
+    def opens_a_thought(self) -> bool:
+        asked = self._messages({"type": "image"}, "?", self._has_system_turn)
+        return ends_inside_a_thought(self._processor.apply_chat_template(asked, add_generation_prompt=True))
 
     def _process(self, frame: Image, question: str) -> ModelInputs:
         # The frame is always a decoded image: transformers would open a string as a path or a URL.

@@ -1,6 +1,7 @@
 """The calibration file, format 1 (docs/calibration.md)."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ from vqagate.calibration.question_types import QuestionType
 from vqagate.calibration.scorer import Scorer
 from vqagate.errors import DataError
 from vqagate.limits import MIB
-from vqagate.tables import read_lines, validated
+from vqagate.tables import read_lines, validated, write_whole
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 16 * MIB
@@ -34,6 +35,14 @@ class Counts(BaseModel):
     rows: int
     served: int
     wrong: int  # among the served
+
+
+class Origin(BaseModel):
+    """What `calibrate` was given, beyond what the rest of the file says."""
+
+    run: str
+    methods: str
+    vocabulary: list[str] = []
 
 
 class Calibration(BaseModel):
@@ -60,13 +69,25 @@ class Calibration(BaseModel):
     thresholds: dict[str, Share]  # by question type, or else under "all"
     score_quantiles: list[Share]
     question_types: list[QuestionType] = []
+    origin: Origin | None = Field(None, exclude_if=lambda origin: origin is None)
 
     @property
     def certificate(self) -> Certificate:
         return Certificate(**self.model_dump(include=set(Certificate.model_fields)))
 
     def write(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_whole(path, f"{self.model_dump_json(indent=2)}\n".encode())
+
+    def renewal_command(self, path: Path) -> str:
+        """It makes the file at `path` again. One that does not name its run gets a placeholder."""
+        origin = self.origin or Origin(run="RUN.jsonl", methods=",".join(self.scorer.signals))
+        flags = [
+            *("--max-risk", f"{self.max_risk:g}", "--confidence", f"{self.confidence:g}"),
+            *("--scope", self.scope, "--label", self.label, "--methods", origin.methods),
+            *(["--by-type"] if self.question_types else []),
+            *(part for each in origin.vocabulary for part in ("--vocabulary", each)),
+        ]
+        return shlex.join(["vqagate", "calibrate", origin.run, *flags, "--out", str(path)])
 
 
 def state_bound(max_risk: float, confidence: float, scope: Scope) -> str:

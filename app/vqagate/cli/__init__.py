@@ -8,12 +8,14 @@ import typer
 from vqagate import NOTICE
 from vqagate.cli.ask import ask
 from vqagate.cli.calibrate import calibrate
+from vqagate.cli.doctor import doctor
 from vqagate.cli.evaluate import evaluate
 from vqagate.cli.export import export
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.serve import serve
 from vqagate.errors import VqagateError
+from vqagate.serving.logs import configure_logging
 
 app = typer.Typer(
     help=f"Answer questions about surgical frames, or abstain.\n\n{NOTICE}",
@@ -22,14 +24,17 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, generate, evaluate, calibrate, finetune, export):
+for command in (serve, ask, doctor, generate, evaluate, calibrate, finetune, export):
     app.command()(command)
 
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"  # torch then does not even look for Triton
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    # Warnings go to standard error, so that what a command prints stays its result.
+    configure_logging("warning")
     try:
         app()
     except VqagateError as error:

@@ -40,6 +40,7 @@ def calibrate(
 ) -> None:
     """Find the policy that serves the most answers under a bound on their error. Exits 1 if there is none."""
     require_eval_extra()
+    from vqagate.calibration.file import Origin
     from vqagate.configuration import describe_scoring
     from vqagate.evaluation import calibrating
     from vqagate.evaluation.labels import Vocabulary
@@ -51,7 +52,6 @@ def calibrate(
 
     settings, wordings, survey = load_settings(config), Vocabulary(*vocabulary or ()), survey_run(run)
     scoring = named_methods(f"gate,{methods}")
-    curve = out.with_name(f"{out.stem}-curve.svg")
     if out.exists() and out.samefile(run):
         raise DataError("--out names the run itself. Name another file.")
     for method in scoring:
@@ -75,24 +75,46 @@ def calibrate(
         aligners.multilingual,
     )
     used = [GATE, *(SCORES[name] for name in result.calibration.scorer.signals)]
-    calibration = result.calibration.model_copy(
-        update={"scored_with": describe_scoring(settings, aligners, used)}
+    origin = Origin(
+        run=str(run.absolute()),
+        methods=methods,
+        vocabulary=[str(each.absolute()) for each in vocabulary or ()],
     )
-    kept, written = out.with_name(f"{out.name}.previous"), f"Wrote {out} and {curve}."
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if out.is_file():
-            # Not left in place: a certificate that newer data cannot support must not go on serving.
-            kept.write_bytes(out.read_bytes())
-            written += f" The file that was there is now {kept}."
-        calibration.write(out)
-        curve.write_bytes(calibration_curve(calibration, result.tested))
-    except OSError as error:
-        raise DataError(f"{out} cannot be written: {error.strerror}.") from None
-
+    calibration = result.calibration.model_copy(
+        update={"scored_with": describe_scoring(settings, aligners, used), "origin": origin}
+    )
+    written = _write(calibration, calibration_curve(calibration, result.tested), out)
     for line in [*_summary(calibration), *result.advice, *calibration.notes, written]:
         typer.echo(printable(line))
     raise typer.Exit(0 if calibration.certified else 1)
+
+
+def _write(calibration: "Calibration", curve: bytes, out: Path) -> str:
+    """Only a certificate replaces a file that may hold one. It says what it did."""
+    from vqagate.calibration.file import read_calibration
+    from vqagate.tables import write_whole
+
+    try:
+        is_worth_keeping = out.is_file() and read_calibration(out).certified
+    except DataError:
+        is_worth_keeping = True
+    remark = ""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if is_worth_keeping and calibration.certified:
+            write_whole(previous := out.with_name(f"{out.name}.previous"), out.read_bytes())
+            remark = f" The file that was there is now {previous}."
+        elif is_worth_keeping:
+            remark = (
+                f" {out} is left as it was. If this run is newer data of the same configuration, "
+                "it casts doubt on that certificate: consider taking it out of use."
+            )
+            out = out.with_stem(f"{out.stem}-failed")
+        write_whole(drawn := out.with_name(f"{out.stem}-curve.svg"), curve)
+        calibration.write(out)
+    except OSError as error:
+        raise DataError(f"{out} cannot be written: {error.strerror}.") from None
+    return f"Wrote {out} and {drawn}.{remark}"
 
 
 def _summary(calibration: "Calibration") -> list[str]:

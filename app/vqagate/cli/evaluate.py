@@ -65,6 +65,8 @@ def evaluate(
             scoring = describe_scoring(settings, aligners, policy.methods)
             for recorded in (each for survey in surveys for each in survey.configurations):
                 require_same(policy.calibration, (recorded or {}) | scoring)
+            if policy.renewal:
+                typer.echo(printable(policy.notes[0]), err=True)
         assessor = Assessor(aligners, settings.paper_policy, policy, label, wordings, Meteor())
         study = run_study(surveys, wanted, assessor, models, with_progress)
         write_report(study, out, settings.method if settings.policy == "paper" else GATE.name)

@@ -39,6 +39,7 @@ def generate(
     from vqagate.evaluation.runs.file import open_run
     from vqagate.evaluation.runs.recording import record
     from vqagate.gate.methods import METHODS
+    from vqagate.records import Probed
     from vqagate.settings import load_settings
 
     settings = load_settings(config)
@@ -63,6 +64,8 @@ def generate(
         if waiting:
             gate = wiring.build_recording_gate(settings, methods)
             configuration |= describe_backbone(gate.backbone)
+            if isinstance(gate.backbone, Probed) and gate.backbone.speaks(run.dialect):
+                configuration["dialect"] = run.dialect  # as the run's first rows word it
             run.require(configuration)
             rows = record(gate, waiting, methods, configuration)
             for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):

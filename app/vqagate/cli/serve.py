@@ -21,6 +21,7 @@ def serve(
         from vqagate import wiring
 
         resolved = wiring.resolve_for_drawing(settings)
-        return Loaded(wiring.build_warm_gate(resolved), resolved, wiring.device_works)
+        gpu_note = None if settings.profile else wiring.why_gpu_is_unused()
+        return Loaded(wiring.build_warm_gate(resolved), resolved, wiring.device_works, gpu_note)
 
     run_server(settings, host, port, load)

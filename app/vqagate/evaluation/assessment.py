@@ -88,8 +88,8 @@ class Assessor:
             reviewed=row.correct is not None,
             right=judged.right(self.label),
             rouge_l=judged.rouge_l,
-            meteor=self.meteor.score(answer, row.reference),
-            bleu_counts=bleu_counts(answer, row.reference),
+            meteor=self.meteor.score(answer, judged.reference),
+            bleu_counts=bleu_counts(answer, judged.reference),
             outcomes={
                 method.name: Outcome((FAILED,)) if row.error else self._decide(evidence, method)
                 for method in methods

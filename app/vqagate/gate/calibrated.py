@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from vqagate.calibration.file import Calibration, Certificate
@@ -14,12 +15,31 @@ from vqagate.gate.guarded import HIGHEST_RISK, GuardedPolicy, Screening
 from vqagate.gate.methods import GATE, SCORES, Method
 from vqagate.gate.paper import sample_faults
 from vqagate.gate.policy import PolicyName
+from vqagate.guard import RULES, rules_version
+
+OTHER_RULES = (
+    "No bound is stated, because this calibration was made under other rules for reading answers. "
+    "Its thresholds still apply. Renew it from its stored run with:"
+)
 
 
 @dataclass(frozen=True)
 class CalibratedPolicy:
     name: ClassVar[PolicyName] = "calibrated"
     calibration: Calibration
+    path: Path = Path("calibration.json")
+
+    @property
+    def renewal(self) -> str | None:
+        """Set if the file was made under other rules, whose scores and labels may differ from these."""
+        if self.calibration.scored_with.get(RULES, rules_version()) == rules_version():
+            return None
+        return self.calibration.renewal_command(self.path)
+
+    @property
+    def notes(self) -> list[str]:
+        """What limits the certificate."""
+        return [*([f"{OTHER_RULES} {self.renewal}"] if self.renewal else []), *self.calibration.notes]
 
     @property
     def methods(self) -> tuple[Method, ...]:
@@ -31,8 +51,9 @@ class CalibratedPolicy:
 
     @property
     def certificate(self) -> Certificate | None:
-        """None when nothing shows that the calibration's run came from this gate's backbone."""
-        return self.calibration.certificate if self.calibration.configuration is not None else None
+        """None unless the calibration was made from this gate's backbone, and under its rules."""
+        holds = self.calibration.configuration is not None and self.renewal is None
+        return self.calibration.certificate if holds else None
 
     def decide(self, evidence: Evidence, method: Method) -> Decision:
         screening, signals = screen(evidence, method, self.methods)
@@ -44,7 +65,7 @@ class CalibratedPolicy:
             risk = Risk(score=self.calibration.scorer.score(signals), threshold=threshold or 0.0)
             refusal = Reason.UNCERTIFIED_QUESTION if threshold is None else Reason.RISK_TOO_HIGH
             reasons = [] if risk.score < risk.threshold else [refusal]
-        return screening.measured.revised(evidence.draw.answer.text, reasons, risk)
+        return screening.measured.revised(evidence.answer.text, reasons, risk)
 
     def _threshold(self, evidence: Evidence) -> float | None:
         types = self.calibration.question_types

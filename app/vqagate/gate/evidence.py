@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +13,8 @@ from vqagate.deadline import Deadline
 from vqagate.errors import NotFiniteError
 from vqagate.guard import Review, review
 from vqagate.guard.models import Models
+from vqagate.language.answers import read_answer
+from vqagate.language.options import read_question
 from vqagate.records import Aligners, Draw, RelevanceModel, TextPair
 from vqagate.scoring import entailment_alignment, similarity_matrix
 
@@ -24,7 +27,16 @@ _Aligner = TypeVar("_Aligner")
 
 class Evidence:
     def __init__(self, draw: Draw, aligners: Aligners, deadline: Deadline | None = None) -> None:
-        self.draw = draw
+        """Each reply is read here, once. From then on `draw` holds what the replies answer."""
+        self.raw, self.question = draw, read_question(draw.question)
+        read = cache(partial(read_answer, question=self.question))
+        self.answer, self.samples = read(draw.answer.text), tuple(map(read, draw.samples))
+        self.draw = replace(
+            draw,
+            answer=replace(draw.answer, text=self.answer.meaning),
+            samples=tuple(sample.meaning for sample in self.samples),
+            perturbed=tuple(replace(each, answer=read(each.answer).meaning) for each in draw.perturbed),
+        )
         self.scores: dict[str, float] = {}  # by method, as each is computed
         self._aligners, self._deadline = aligners, deadline or Deadline()
         self._logits: dict[TextPair, NDArray[np.float64]] = {}
@@ -35,6 +47,8 @@ class Evidence:
         signals: dict[str, Any] = {
             "scores": {name: float(score) for name, score in self.scores.items() if math.isfinite(score)}
         }
+        if self.draw != self.raw:
+            signals |= {"answer": self.answer.text, "samples": list(self.draw.samples)}
         if (found := vars(self).get("review")) is not None:
             signals["fault"] = found.fault
             signals["stances"] = [relation.stance for relation in found.relations]
@@ -63,7 +77,7 @@ class Evidence:
     @cached_property
     def review(self) -> Review:
         knows, encoder = _loaded(self._aligners.entailment).knows, _loaded(self._aligners.multilingual)
-        return review(self.draw, Models(self._inference, knows, encoder))
+        return review(self.question, self.answer, self.samples, Models(self._inference, knows, encoder))
 
     @cached_property
     def question_embedding(self) -> NDArray[np.float64]:

@@ -17,7 +17,17 @@ from vqagate.gate.methods import Method
 from vqagate.gate.perturbation import perturbed_answers
 from vqagate.gate.policy import Policy
 from vqagate.gate.stopwatch import Stopwatch
-from vqagate.records import Aligners, Asked, Backbone, Completion, Draw, Paraphraser, Probed, Sampling
+from vqagate.records import (
+    Aligners,
+    Asked,
+    Backbone,
+    Completion,
+    Draw,
+    FastPath,
+    Paraphraser,
+    Probed,
+    Sampling,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,13 @@ class Gate:
     @property
     def methods(self) -> tuple[Method, ...]:
         return (self.method, *self.policy.methods)
+
+    @property
+    def fast_paths(self) -> list[tuple[str, FastPath]]:
+        """Each with the role of its model."""
+        by_role = {"backbone": self.backbone.fast_paths, **self.aligners.fast_paths}
+        by_role["paraphraser"] = self.paraphraser.fast_paths if self.paraphraser else ()
+        return [(role, path) for role, paths in by_role.items() for path in paths]
 
     @property
     def draws_elsewhere(self) -> bool:
@@ -162,4 +179,4 @@ def _decide(evidence: Evidence, method: Method, policy: Policy, stopwatch: Stopw
     decision = policy.decide(evidence, method)
     stopwatch.lap("score")
     timed = decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
-    return Outcome(timed, evidence.draw, evidence.signals)
+    return Outcome(timed, evidence.raw, evidence.signals)

@@ -45,7 +45,7 @@ class GuardedPolicy:
         if review is not None and review.disagreement >= self.risk_threshold:
             reasons = [*reasons, _DISAGREEMENT[review.weightiest_stance]]
         risk = Risk(score=review.risk if review else HIGHEST_RISK, threshold=self.risk_threshold)
-        return screening.measured.revised(evidence.draw.answer.text, reasons, risk)
+        return screening.measured.revised(evidence.answer.text, reasons, risk)
 
     def screen(self, evidence: Evidence, method: Method) -> Screening:
         measured = self.paper.decide(evidence, method)

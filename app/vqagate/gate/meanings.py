@@ -11,8 +11,8 @@ from vqagate.scoring.tokens import has_words
 
 def agreeing_with(text: str, samples: Sequence[str], draw: Draw, aligners: Aligners) -> Counter[str]:
     """Those of `samples` that say what `text` says."""
-    if not samples or not has_words(text):
+    evidence = Evidence(replace(draw, answer=Completion(text), samples=tuple(samples)), aligners)
+    if not samples or not has_words(evidence.answer.text):
         return Counter(sample for sample in samples if sample == text)
-    review = Evidence(replace(draw, answer=Completion(text), samples=tuple(samples)), aligners).review
-    stances = zip(samples, review.relations, strict=True)
+    stances = zip(samples, evidence.review.relations, strict=True)
     return Counter(sample for sample, relation in stances if sample == text or relation.stance == "agrees")

@@ -9,7 +9,7 @@ from vqagate.gate.decision import Decision, Reason, Uncertainty
 from vqagate.gate.evidence import Evidence
 from vqagate.gate.methods import Method, MethodName
 from vqagate.gate.policy import PolicyName
-from vqagate.records import Completion, Draw
+from vqagate.records import Draw
 from vqagate.scoring.tokens import has_words
 
 
@@ -32,11 +32,10 @@ class PaperPolicy:
         return None
 
     def decide(self, evidence: Evidence, method: Method) -> Decision:
-        answer = evidence.draw.answer
         uncertainty, faults = self._measure(evidence, method)
         out_of_range = [Reason(f"unfamiliar_{part}") for part in evidence.draw.unfamiliar]
-        reasons = [*out_of_range, *_answer_faults(answer), *faults]
-        return Decision.of(answer.text, reasons, uncertainty, len(method.texts(evidence.draw)))
+        reasons = [*out_of_range, *_answer_faults(evidence), *faults]
+        return Decision.of(evidence.answer.text, reasons, uncertainty, len(method.texts(evidence.draw)))
 
     def _measure(self, evidence: Evidence, method: Method) -> tuple[Uncertainty | None, list[Reason]]:
         texts, faults = method.texts(evidence.draw), sample_faults(evidence.draw, method)
@@ -65,6 +64,9 @@ def sample_faults(draw: Draw, method: Method) -> list[Reason]:
     return [Reason.EMPTY_SAMPLES] if 2 * sum(not has_words(text) for text in texts) >= len(texts) else []
 
 
-def _answer_faults(answer: Completion) -> list[Reason]:
-    faults = {Reason.EMPTY_ANSWER: not has_words(answer.text), Reason.CUT_OFF: answer.cut_off}
+def _answer_faults(evidence: Evidence) -> list[Reason]:
+    answer = evidence.answer
+    faults = {Reason.EMPTY_ANSWER: not has_words(answer.text), Reason.CUT_OFF: evidence.raw.answer.cut_off}
+    # No policy may serve an answer without the doubt that came with it.
+    faults |= {Reason(answer.withdrawn): True} if answer.withdrawn else {}
     return [reason for reason, found in faults.items() if found]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from vqagate.guard.comparison import Pair
 from vqagate.guard.findings import (
     DIFFERENCE_COST,
+    DIFFERENT,
     INFERRED_CONFLICT_COST,
     REWORDING_COST,
     VAGUENESS_COST,
@@ -13,6 +14,7 @@ from vqagate.guard.findings import (
 from vqagate.guard.models import CLOSE, SURE, Inference, Models
 from vqagate.guard.question import Question
 from vqagate.guard.statement import Statement, Term
+from vqagate.guard.subject import is_about_something_else
 from vqagate.guard.verdicts import verdicts
 from vqagate.records import TextPair
 
@@ -48,7 +50,14 @@ def relate(
             for text, relation in relations.items()
             if text in bare_verdicts and (relation.stance == "differs" or text in silent)
         }
-    return relations
+    # "Yes, the bile duct is clipped" has every word of "Yes", and says nothing of the cystic duct.
+    return relations | {
+        pair.sample.text: DIFFERENT
+        for pair in pairs
+        if pair.extra
+        and relations[pair.sample.text].stance == "agrees"
+        and is_about_something_else(question, pair.sample, models)
+    }
 
 
 def _by_inference(pairs: Sequence[Pair], models: Models) -> dict[str, Relation]:

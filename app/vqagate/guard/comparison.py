@@ -124,9 +124,24 @@ class Pair:
             )
             or any(_look_alike(first, second) for first in self.missing for second in self.extra)
             or (bool(self.claimed and self.offered) and _signs(self.sample.text) != _signs(self.answer.text))
+            or self._takes_another_of_a_list()
             or self._swaps_roles()
             or self._swaps_details()
             or self._negates_by_prefix()
+        )
+
+    def _takes_another_of_a_list(self) -> bool:
+        """The question's own words tell nothing, unless each text repeats another item of a list in it."""
+        asked, tokens = self.question.terms, self.question.tokens
+        only_answer, only_sample = (
+            [term for term in unmatched(asked, other.terms) if text.takes_up([term])]
+            for text, other in ((self.answer, self.sample), (self.sample, self.answer))
+        )
+        return any(
+            first.kinds & second.kinds
+            or (MARKS | {"and"}) & set(tokens[min(first.end, second.end) : max(first.start, second.start)])
+            for first in only_answer
+            for second in only_sample
         )
 
     def _negates_by_prefix(self) -> bool:

@@ -86,6 +86,10 @@ class ForeignGuard:
             return "language_unsupported"
         return None
 
+    def doubt_in(self, text: str) -> Fault | None:
+        said = _Text(text, self._language)
+        return "refusal" if said.has("refusal") else "hedged" if said.has("hedge") else None
+
     def relations(self, samples: Iterable[str]) -> dict[str, Relation]:
         return {text: self._relation(_Text(text, self._language)) for text in samples}
 

@@ -1,5 +1,6 @@
 """Which language a text is in, told by its small words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -45,8 +46,8 @@ def _known() -> list[Language]:
     ]
 
 
-def language_of(question: str) -> Language | None:
-    """None for a language that has no lists. A terse question, like "Grasper location?", is English."""
+def language_of(question: str, answer: str, knows: Callable[[str], bool]) -> Language | None:
+    """None for a language that has no lists. `knows` tells a word that an English model has met often."""
     tokens = words(question)
     english, *others = _known()
     best = max(others, key=lambda language: len(language.covered(tokens)))
@@ -54,9 +55,25 @@ def language_of(question: str) -> Language | None:
     if not _NOT_LATIN.search(question):
         named = vocabulary().mentions(tokenize(question)) if question.isascii() else []
         own = len(english.covered(tokens)) + len(named) / 2
-        if own >= max(votes, 0.5) or (len(tokens) <= 2 and not votes and question.isascii()):
+        if own >= max(votes, 0.5):
+            return english
+        if (
+            question.isascii()
+            and not best.covered(tokens, "asks", "where")
+            and _is_terse_english(tokens, words(answer), votes, knows)
+        ):
             return english
     return best if votes else None
+
+
+def _is_terse_english(
+    question: list[str], answer: list[str], votes: int, knows: Callable[[str], bool]
+) -> bool:
+    """It has no small words, and may be all Latin, as "Otitis media?" is. So the answer counts too."""
+    if answer[:1] == ["yes"] or answer == ["no"] or (len(question) <= 2 and len(answer) <= 3 and not votes):
+        return True
+    known = [knows(word) for word in (*question, *answer) if len(word) > 2]
+    return sum(known) >= max(len(known) / 2, 2 * votes + 1)
 
 
 def is_english(answer: str) -> bool:

@@ -6,6 +6,7 @@ from vqagate.guard.lexicon import cues, table
 from vqagate.guard.models import SURE, Models
 from vqagate.guard.statement import Statement, Term
 from vqagate.language.tokens import MARKS
+from vqagate.language.yes_no import verdict
 from vqagate.scoring.tokens import words
 
 # These kinds describe something that the question names. The others ask for a name.
@@ -19,15 +20,18 @@ _OPTION_TERMS = 3
 
 
 class Question(Statement):
-    def __init__(self, text: str, models: Models) -> None:
+    def __init__(self, text: str, models: Models, answer: Statement, asks_for_a_verdict: bool) -> None:
+        """A terse question, such as "Bleeding?", shows only by its answer that it asks for a yes or a no."""
         super().__init__(text)
-        self._models = models
+        self._models, self._answer, self._asks_for_a_verdict = models, answer, asks_for_a_verdict
         self._asks_at = next(
             (at for at, token in enumerate(self.tokens) if token in cues("question_words")), None
         )
 
     @cached_property
     def kind(self) -> str:
+        if self._asks_for_a_verdict:
+            return "yes_no"
         if kind := self._kind_by_rule():
             return kind
         [likelihoods] = self._models.kinds("questions", [self.text])
@@ -101,7 +105,7 @@ class Question(Statement):
         offers = not {"any", "there"} & set(self.tokens) if closed else bool({",", ":"} & set(self.tokens))
         if self.options and offers:
             return "choice"
-        if closed:
+        if closed or self._is_terse_and_closed:
             return "yes_no"
         if [token for token in self.tokens if token not in MARKS][-1:] == ["with"]:
             return "action" if "busy" in self.tokens else "open"
@@ -120,6 +124,21 @@ class Question(Statement):
             kind for kind in table("cues")["asks"] if cues("asks", kind, "phrases").found(self.tokens)
         )
         return next(by_phrase, "object" if named and self._has_an_actor else "open" if anything else None)
+
+    @cached_property
+    def _is_terse_and_closed(self) -> bool:
+        """True of "Margins clear?", and false of "Margin width?", whose last word names what is wanted."""
+        if self._asks_at is not None or cues("requests").found(self.tokens[:2]):
+            return False
+        spelled = [token for token in self.tokens if token not in MARKS]
+        wanted = [
+            cues("asks", kind, place) for kind in table("cues")["asks"] for place in ("attributes", "nouns")
+        ]
+        # Tokens have lost their "of", so "Source of bleeding?" is told by its words.
+        heads = [*spelled[-1:], *(spelled[:1] if "of" in words(self.text)[:3] else [])]
+        names_the_wanted = any(head in listed for head in heads for listed in (*wanted, cues("wanted_nouns")))
+        confirms = [token for token in self._answer.tokens if token not in MARKS] == spelled[-1:] != spelled
+        return not names_the_wanted and (confirms or verdict(self.reading, self._answer.reading) is not None)
 
     @cached_property
     def _has_an_actor(self) -> bool:

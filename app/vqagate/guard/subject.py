@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from vqagate.guard.lexicon import cues
+from vqagate.guard.lexicon import cues, vocabulary
 from vqagate.guard.models import CLOSE, SURE, Models
 from vqagate.guard.question import Question
 from vqagate.guard.statement import Statement, Term, unmatched
@@ -11,6 +11,7 @@ from vqagate.scoring.tokens import words
 
 _AFTER_A_VERB = frozenset({"the", "a", "an", "in", "at", "on", "to", "through", "into", "near", "from"})
 _PHRASE_OPENERS = ("prepositions", "auxiliaries", "question_words")
+_RELATED = 0.5  # a cosine
 # For these, "on the artery" does not answer a question about what is "on the duct".
 _SET_IN_A_PLACE = frozenset({"yes_no", "count", "colour", "measure", "instrument"})
 # What an answer of each kind may put beside the subject, as in "a red polyp" or "two clips are placed".
@@ -37,9 +38,60 @@ def is_about_something_else(question: Question, answer: Statement, models: Model
     if missing and question.names_its_subject:
         for new in _subjects(question, answer, strange)[:1]:
             swaps.append((next((old for old in missing if old.kinds & new.kinds), missing[0]), new))
+    if question.kind == "yes_no":
+        if _is_of_another_thing(question, answer, strange, models):
+            return True
+        swaps = [(old, new) for old, new in swaps if not _corrects(question, answer, new)]
     if any(old.kinds & new.kinds for old, new in swaps):
         return True
     return not all(_are_one(_phrase(question, old), _phrase(answer, new), models) for old, new in swaps)
+
+
+def _corrects(question: Question, answer: Statement, new: Term) -> bool:
+    """ "No, it is on the right" denies "Is it on the left?" by saying what holds of the same thing."""
+    verb, subject = _verb_at(answer), question.topic[0]
+    same_subject = "it" in answer.tokens[:verb] or any(subject.is_like(term) for term in answer.terms)
+    return (
+        answer.tokens[:1] == ["no"]
+        and not new.denied
+        and verb is not None
+        and verb < new.start
+        and same_subject
+    )
+
+
+def _is_of_another_thing(question: Question, answer: Statement, strange: list[Term], models: Models) -> bool:
+    """Asked whether one thing is there, it says only that another is, or that another is not."""
+    asked = question.topic
+    if (
+        not asked
+        or not strange
+        or answer.takes_up(asked)
+        or not _is_one_name(asked)
+        or not _is_one_name(strange)
+    ):
+        return False
+    # "No, there is a hook" does deny the grasper, and "Yes, there is no tear" does confirm "Intact?".
+    if {term.denied for term in strange} != {answer.tokens[:1] == ["no"]}:
+        return False
+    before = answer.tokens[: strange[0].start]
+    if cues("prepositions").found(before) or strange[-1].is_verb:
+        return False  # "Yes, near the liver."
+    if any(old.kinds & new.kinds for old in asked for new in strange):
+        return True
+    is_a_quality = strange[-1].kinds and not strange[-1].kinds & vocabulary().thing_kinds
+    names_a_thing = "the" in words(answer.text) or _verb_at(answer) is not None or "see" in before
+    if is_a_quality or not names_a_thing or {"it", "they"} & set(before):
+        return False  # "Yes, it is extensive."
+    named, wanted = _phrase(answer, strange[-1]), _phrase(question, asked[-1])
+    if named.endswith(wanted):
+        return False
+    [inference] = models.infer([(f"There is {named}.", f"There is {wanted}.")])
+    return inference.entails < SURE or models.closeness([(wanted, named)])[0] < _RELATED
+
+
+def _is_one_name(terms: list[Term]) -> bool:
+    return all(first.end == second.start and not second.is_verb for first, second in pairwise(terms))
 
 
 def _are_one(asked: str, named: str, models: Models) -> bool:

@@ -4,10 +4,10 @@ import base64
 import io
 import re
 
-from PIL import ImageOps
 from PIL.Image import Image
 
 from vqagate.errors import InputError
+from vqagate.limits import MIN_IMAGE_SIDE
 
 _DATA_URL_HEAD = re.compile(r"\s*data:[^,]{0,200},", re.IGNORECASE)
 _OTHER_URL = re.compile(r"\s*[a-z]{2,10}://", re.IGNORECASE)
@@ -16,8 +16,9 @@ _JPEG_SIDE = 1920
 
 def as_jpeg(frame: Image) -> bytes:
     """For a model server or the store: close to the original, without metadata, and at most full HD."""
-    if max(frame.size) > _JPEG_SIDE:
-        frame = ImageOps.contain(frame, (_JPEG_SIDE, _JPEG_SIDE))
+    # A very thin frame stays longer, because some processors crash on a side under the least that we take.
+    if (scale := max(_JPEG_SIDE / max(frame.size), MIN_IMAGE_SIDE / min(frame.size))) < 1:
+        frame = frame.resize((round(scale * frame.width), round(scale * frame.height)))
     buffer = io.BytesIO()
     frame.save(buffer, "JPEG", quality=95, subsampling=0)
     return buffer.getvalue()

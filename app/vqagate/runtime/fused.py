@@ -6,17 +6,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
 
+from vqagate.runtime.deberta import can_trim, trim_deberta
 from vqagate.runtime.packed import ACTIVATIONS, PackedLinear, can_pack, product, side_by_side
 
 # Packing removes `layer.weight`, so it is used only where a test shows that the outputs stay the same.
 _PROVEN = {"bert", "deberta-v2", "idefics3", "llama"}
 
 
+def can_speed_up(model: Any) -> bool:
+    return can_trim(model) or _can_pack(model)
+
+
 def speed_up(model: Any) -> None:
     """In place, for inference only."""
-    if model.config.model_type not in _PROVEN or not can_pack(model.device, model.dtype):
-        return
-    _replace_within(model)
+    if can_trim(model):
+        trim_deberta(model)
+    if _can_pack(model):
+        _replace_within(model)
+
+
+def _can_pack(model: Any) -> bool:
+    return model.config.model_type in _PROVEN and can_pack(model.device, model.dtype)
 
 
 def _replace_within(parent: nn.Module) -> None:
@@ -58,7 +68,7 @@ class _LlamaLayer(nn.Module):
         attention_mask: Tensor | None,
         position_embeddings: tuple[Tensor, Tensor],
         cache: Any = None,
-        past_key_values: Any = None,  # the same, in older transformers
+        past_key_values: Any = None,  # the same, under its older name
         **_: Any,
     ) -> Tensor:
         batch, tokens, width = hidden.shape

@@ -13,40 +13,22 @@ import torch
 from vqagate.errors import SetupError
 
 GIB = 1024**3
-# The gpu profile's weights take about 11 GiB.
-_GPU_PROFILE_BYTES = 14 * GIB
+# Their activations pass float16's range, and they then answer with empty text or padding.
+_OVERFLOW_FLOAT16 = ("gemma3", "gemma4")
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-
-
-def fits_gpu_profile() -> bool:
-    return (
-        torch.cuda.is_available() and torch.cuda.get_device_properties(0).total_memory >= _GPU_PROFILE_BYTES
-    )
-
-
-def device_for(profile: str) -> torch.device:
-    if profile == "cpu":
-        return torch.device("cpu")
-    if not torch.cuda.is_available():
-        raise SetupError(
-            "The gpu profile needs a CUDA device, and torch sees none. "
-            "Check the NVIDIA driver and that torch is a CUDA build, or set VQAGATE_PROFILE=cpu."
-        )
-    return torch.device("cuda")
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is several times slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_tile")))
 
 
 def choose_dtype(requested: str, device: torch.device, model_type: str) -> torch.dtype:
-    # Gemma 3's activations overflow float16, and it then answers with empty text.
-    overflows = model_type.startswith("gemma3")
+    overflows = model_type.startswith(_OVERFLOW_FLOAT16)
     if requested == "float16" and overflows:
-        raise SetupError("Gemma 3 and MedGemma fail in float16. Set VQAGATE_DTYPE to auto or float32.")
+        raise SetupError("Gemma and MedGemma fail in float16. Set VQAGATE_DTYPE to auto or float32.")
     if requested != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[requested]
     if has_fast_bfloat16(device):
@@ -56,6 +38,8 @@ def choose_dtype(requested: str, device: torch.device, model_type: str) -> torch
 
 def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
+        # What torch holds in reserve, after an earlier model's trials, is free for this one.
+        torch.cuda.empty_cache()
         return torch.cuda.mem_get_info()[0]
     free: int = psutil.virtual_memory().available
     # In a container psutil reports the host, while the kernel enforces the container's limit.

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from vqagate.runtime.hardware import has_fast_bfloat16
+
 # transformers' names of activations, and oneDNN's.
 ACTIVATIONS = {None: ("none", ""), "gelu": ("gelu", "none"), "gelu_pytorch_tanh": ("gelu", "tanh")}
 
@@ -43,6 +45,4 @@ def can_pack(device: torch.device, dtype: torch.dtype) -> bool:
     on_x86 = device.type == "cpu" and platform.machine().lower() in {"x86_64", "amd64"}
     if not (on_x86 and torch.backends.mkldnn.is_available()):
         return False
-    return dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and has_fast_bfloat16(device))

@@ -19,6 +19,7 @@ class Loaded:
     gate: Gate
     settings: Settings  # with the profile and its models filled in
     device_works: Callable[[], bool] = lambda: True
+    gpu_note: str | None = None  # why a GPU that is there was passed over
 
     def __post_init__(self) -> None:
         """Weights are identified by reading them, so it is done now and not during a request."""

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from vqagate.calibration.drift import WINDOW, Drift
 from vqagate.gate.decision import Decision, Reason
 from vqagate.gate.methods import METHODS
+from vqagate.records import FastPath
 from vqagate.scoring.snne import PAPER_SAMPLES
 
 _FAULTS = {
@@ -35,6 +36,12 @@ class Metrics:
         )
         self.store_failing = Gauge(
             "vqagate_store_failing", "1 while the audit store refuses writes.", registry=registry
+        )
+        self._fast_path_failed = Gauge(
+            "vqagate_fast_path_failed",
+            "1 where a fast path failed its proof, so that the plain path runs.",
+            ["model", "path"],
+            registry=registry,
         )
         self._decisions = Counter(
             "vqagate_decisions",
@@ -91,6 +98,11 @@ class Metrics:
                 self.recent_risks.observe(decision.risk.score)
         for stage, milliseconds in decision.timings_ms.items():
             self._stages.labels(route, stage).observe(milliseconds / 1000)
+
+    def note_fast_paths(self, paths: Collection[tuple[str, FastPath]]) -> None:
+        failed = {(role, path.name) for role, path in paths if path.state == "failed"}
+        for role, path in paths:
+            self._fast_path_failed.labels(role, path.name).set((role, path.name) in failed)
 
     def count_error(self, status: int, code: str) -> None:
         self._errors.labels(str(status), code).inc()

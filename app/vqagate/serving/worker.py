@@ -103,8 +103,6 @@ class ModelWorker:
             return
         self.loaded = loaded
         log.info("ready", profile=loaded.settings.profile, backbone=loaded.settings.backbone)
-        for note in loaded.calibration.notes if loaded.calibration else ():
-            log.warning("calibration_note", note=note)
         while tasks := self._next(loaded.settings.max_batch):
             self._running = [task.deadline for task in tasks]
             started = time.perf_counter()

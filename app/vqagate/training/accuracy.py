@@ -6,7 +6,8 @@ from statistics import fmean
 
 from vqagate.backbones.tuned.manifest import Accuracy
 from vqagate.evaluation.datasets import Example
-from vqagate.evaluation.labels import Vocabulary, derive_key, is_clinically_right
+from vqagate.evaluation.labels import Vocabulary, judge
+from vqagate.evaluation.runs.rows import RunRow
 from vqagate.media import open_frame
 from vqagate.records import Backbone, Sampling
 
@@ -19,8 +20,13 @@ def measure(backbone: Backbone, examples: Iterable[Example]) -> Accuracy:
     cases = set()
     for example in examples:
         [answer] = backbone.answer(frame_at(example.image), example.question, _GREEDY)
-        key = example.key or derive_key(example.question, example.reference, vocabulary)
-        right = is_clinically_right(example.question, answer.text, key, vocabulary)
+        row = RunRow(
+            question=example.question,
+            reference=example.reference,
+            key=example.key,
+            most_likely_answer=answer.text,
+        )
+        right = judge(row, vocabulary).right("clinical")
         rights.setdefault((example.type or "untyped").casefold(), []).append(right)
         cases.add(example.group)
     every = [right for own in rights.values() for right in own]

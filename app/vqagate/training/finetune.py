@@ -41,6 +41,11 @@ class Finetuning:
     watch: Watch
     report: Callable[[str], None]
 
+    @property
+    def _stock(self) -> Loader:
+        """A packed layer passes no gradient back."""
+        return replace(self.loader, fast_paths=False)
+
     def run(self) -> Manifest:
         material = gather(self.plan)
         splits = material.splits
@@ -65,8 +70,7 @@ class Finetuning:
                 history=state.progress.history,
             )
             # From the saved files, as the service will load them.
-            loader = replace(self.loader, packs=True)
-            backbone = TunedBackbone(self.folder, manifest, loader, self.plan.system_prompt, 64 * MIB)
+            backbone = TunedBackbone(self.folder, manifest, self.loader, self.plan.system_prompt, 64 * MIB)
             rows = select(splits.measured, self.plan.recipe.measured_rows)
             return complete(
                 self.folder, manifest, measure(backbone, self.watch(rows, "Measuring", len(rows)))
@@ -75,9 +79,9 @@ class Finetuning:
     def _train(self, material: Material, checkpoint: Checkpoint) -> Design:
         plan, recipe, splits = self.plan, self.plan.recipe, material.splits
         frames = FrameBank(
-            FrameEncoder.load(recipe.image_encoder, self.loader), material.grid(recipe.patches)
+            FrameEncoder.load(recipe.image_encoder, self._stock), material.grid(recipe.patches)
         )
-        questions = QuestionBank(QuestionEncoder.load(plan.question_encoder, self.loader.in_float32()))
+        questions = QuestionBank(QuestionEncoder.load(plan.question_encoder, self._stock.in_float32()))
         training, final = (
             Curriculum(rows, material.paraphrases, recipe.views, plan.mirror, plan.seed)
             for rows in (splits.training, splits.final)
@@ -123,8 +127,8 @@ class Finetuning:
             learn_tokenizer(final.answers, self.folder / TOKENIZER_FILE)
         elif design.architecture == "lora":
             name, prompt = design.language_model.name, design.system_prompt
-            return LoraLearner(LocalBackbone.load(name, self.loader, prompt, adapt=add_lora))
-        network = build_network(design, frames.encoder, questions.encoder, self.folder, self.loader)
+            return LoraLearner(LocalBackbone.load(name, self._stock, prompt, adapt=add_lora))
+        network = build_network(design, frames.encoder, questions.encoder, self.folder, self._stock)
         return PrefixLearner(network, frames, questions, material.boxes)
 
     def _base(self, name: str) -> Base:

@@ -43,6 +43,9 @@ class Trainer:
         self._weights = learnt_state(self.learner.model)
         self._learnt = {name: value for name, value in self._weights.items() if value.requires_grad}
         self._optimizer = torch.optim.AdamW(self._learnt.values(), weight_decay=_WEIGHT_DECAY, fused=True)
+        # In float16, as on a GPU without bfloat16, small gradients would round to zero.
+        in_float16 = any(each.dtype == torch.float16 for each in self.learner.model.parameters())
+        self._scaler = torch.amp.GradScaler(next(iter(self._learnt.values())).device.type, enabled=in_float16)
         if self._progress.history:
             self._resume()
 
@@ -91,11 +94,15 @@ class Trainer:
             warmth = min(1, (number * len(batches) + step + 1) / _WARM_UP_STEPS)
             self._optimizer.param_groups[0]["lr"] = self._recipe.learning_rate * share * warmth
             for answers, other in self.learner.losses(lessons, training=True):
-                ((answers + other) / _rows(lessons)).backward()
+                self._scaler.scale((answers + other) / _rows(lessons)).backward()
                 total += answers.item()
-            if not torch.nn.utils.clip_grad_norm_(self._learnt.values(), 1.0).isfinite():
+            self._scaler.unscale_(self._optimizer)
+            is_finite = torch.nn.utils.clip_grad_norm_(self._learnt.values(), 1.0).isfinite()
+            # While the scale is above 1, an overflow only skips the step and lowers the scale.
+            if not is_finite and (self._scaler.get_scale() <= 1 or not math.isfinite(total)):
                 raise ModelError("The training's gradients are not finite. Try VQAGATE_DTYPE=float32.")
-            self._optimizer.step()
+            self._scaler.step(self._optimizer)
+            self._scaler.update()
             self._optimizer.zero_grad()
         return {"round": number + 1, "loss": total / sum(map(_rows, batches))}
 

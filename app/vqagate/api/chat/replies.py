@@ -28,6 +28,7 @@ class Fault(BaseModel):
 class _Message(BaseModel):
     role: Literal["assistant"] = "assistant"
     content: str = Field(description="The answer, or the sentence that says why there is none.")
+    refusal: str | None = Field(description="That same sentence on an abstention, and null on an answer.")
 
 
 class _Choice(BaseModel):
@@ -49,19 +50,29 @@ class ChatCompletion(BaseModel):
     object: Literal["chat.completion"] = "chat.completion"
     created: int
     model: str = MODEL
+    system_fingerprint: Literal["vqagate-answer", "vqagate-abstain"] = Field(
+        description="For clients that keep neither `gate` nor `refusal`, such as LangChain when it streams."
+    )
     choices: list[_Choice]
     usage: _Usage = _Usage()
     gate: Decision | Fault
 
 
 def reply(request_id: str, gate: Decision | Fault, stream: bool, with_usage: bool = False) -> Response:
-    message = _Message(content=gate.message if gate.answer is None else gate.answer)
+    refusal = gate.message if gate.answer is None else None
+    message = _Message(content=gate.answer or gate.message, refusal=refusal)
     whole = ChatCompletion(
-        id=request_id, created=int(time.time()), choices=[_Choice(message=message)], gate=gate
+        id=request_id,
+        created=int(time.time()),
+        system_fingerprint="vqagate-abstain" if refusal else "vqagate-answer",
+        choices=[_Choice(message=message)],
+        gate=gate,
     )
     if not stream:
         return Response(whole.model_dump_json(), media_type="application/json")
-    head = whole.model_dump(include={"id", "created", "model"}) | {"object": "chat.completion.chunk"}
+    head = whole.model_dump(include={"id", "created", "model", "system_fingerprint"}) | {
+        "object": "chat.completion.chunk"
+    }
     # Every chunk carries the decision, because clients differ in which one they keep.
     chunks: list[dict[str, Any]] = [
         {"choices": [{"index": 0, "delta": message.model_dump(), "finish_reason": None}]},

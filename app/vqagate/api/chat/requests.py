@@ -18,6 +18,14 @@ _IMAGE_REMINDER = re.compile(
 )
 
 
+def _without_attachments(text: str) -> str:
+    """Open WebUI lists the uploads before the question. Their names may hold a patient's."""
+    before, opened, rest = text.partition("<attached_files>")
+    return (
+        before + rest.rpartition("</attached_files>")[2] if opened and "</attached_files>" in rest else text
+    )
+
+
 class ImageUrl(BaseModel):
     url: str = Field(description="A base64 data URL. Any other is refused, never fetched.")
 
@@ -63,7 +71,7 @@ class ChatBody(BaseModel):
             raise InputError("image_url_refused", "Image URLs are never fetched. Send a data URL.")
         if len(images) > 1:
             raise InputError("image_has_several_frames", "The message holds several images. Send one.")
-        text = "\n".join(texts)
+        text = _without_attachments("\n".join(texts))
         if len(text) <= 2 * MAX_QUESTION_CHARS:
             text = _IMAGE_REMINDER.sub("", _IMAGE_MARK.sub("", text))
         return next(iter(images), None), text.strip()

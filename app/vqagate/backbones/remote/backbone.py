@@ -9,8 +9,10 @@ import structlog
 from PIL.Image import Image
 
 from vqagate.backbones.remote.client import Client
+from vqagate.backbones.remote.dialect import Dialect
 from vqagate.backbones.remote.drawing import Drawer
-from vqagate.backbones.remote.probe import named, probe
+from vqagate.backbones.remote.negotiation import named
+from vqagate.backbones.remote.probe import probe
 from vqagate.backbones.remote.prompt import Prompt
 from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError, DeadlineError, SetupError
@@ -18,7 +20,7 @@ from vqagate.records import Completion, Sampling, Unfamiliar
 
 log = structlog.get_logger("vqagate")
 
-_PROBE_SECONDS = 90
+_PROBE_SECONDS, _THINKING_PROBE_SECONDS = 90, 300
 _RETRY_SECONDS = 2
 _SUSPECT_SECONDS = 10
 
@@ -29,12 +31,22 @@ class RemoteBackbone:
     sampler_path = "remote"
     precision = "the server's"
     seen_cases: frozenset[str] = frozenset()
+    fast_paths = ()
 
-    def __init__(self, url: str, key: str | None, model: str, system_prompt: str, probe_every: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        key: str | None,
+        model: str,
+        system_prompt: str,
+        probe_every: float,
+        thinking_tokens: int | None = None,
+    ) -> None:
+        self._thinking_tokens = thinking_tokens
         self.required_dialect: object = None
         self._probe_fault: str | None = "The model server has not passed its first probe yet."
         self._client, self._model, self._system_prompt = Client(url, key), model, system_prompt
-        self._drawer = Drawer(self._client, model)
+        self._drawer = Drawer(self._client, model, Dialect())
         self._probed, self._suspect = threading.Event(), asyncio.Event()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="vqagate-remote", daemon=True).start()
@@ -47,12 +59,14 @@ class RemoteBackbone:
 
     @property
     def dialect(self) -> str:
-        fields = ", ".join(self._drawer.extra_fields) or "no extra fields"
-        return f"{fields}; prompt in the {'system' if self._drawer.system_turn else 'user'} turn"
+        return str(self._drawer.dialect)
+
+    def speaks(self, recorded: object) -> bool:
+        return self._drawer.dialect.matches(recorded)
 
     @property
     def fault(self) -> str | None:
-        if self._probe_fault or self.required_dialect in (None, self.dialect):
+        if self._probe_fault or self.required_dialect is None or self.speaks(self.required_dialect):
             return self._probe_fault
         return f"The model server now takes: {self.dialect}. On record is: {self.required_dialect}."
 
@@ -107,14 +121,18 @@ class RemoteBackbone:
                     await asyncio.wait_for(self._suspect.wait(), max(0, probe_every - _RETRY_SECONDS))
 
     async def _probe(self, passes: int) -> str | None:
+        known = None if self.fault else self._drawer.dialect
+        seconds = _PROBE_SECONDS if known and not known.thinking_tokens else _THINKING_PROBE_SECONDS
         try:
             for _ in range(passes):
-                async with asyncio.timeout(_PROBE_SECONDS):
-                    drawer = await probe(self._client, self._model, Deadline(_PROBE_SECONDS))
+                async with asyncio.timeout(seconds):
+                    drawer = await probe(
+                        self._client, self._model, Deadline(seconds), known, self._thinking_tokens
+                    )
         except BackboneError as error:
             return str(error)
         except TimeoutError:
-            return f"The model server did not finish its probe in {_PROBE_SECONDS} seconds."
+            return f"The model server did not finish its probe in {seconds} seconds."
         except Exception as error:
             # The watch must go on, whatever a server sends.
             return f"The probe of the model server failed with {type(error).__name__}."

@@ -6,15 +6,17 @@ import random
 import ssl
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError
-from vqagate.limits import MAX_ANSWER_CHARS, MIB
+from vqagate.language.thoughts import after_a_thought, shortened, without_thoughts
+from vqagate.limits import MAX_ANSWER_CHARS, MAX_REPLY_CHARS, MIB
 from vqagate.records import Completion
 
 MAX_REPLY_BYTES = 8 * MIB
@@ -45,11 +47,35 @@ class StatusError(BackboneError):
 
 
 class _Part(BaseModel):
-    text: str = ""
+    type: str = "text"
+    text: str | None = None
+    thinking: "str | list[_Part] | None" = None  # Anthropic's is a text, and Mistral's a list
+    thought: bool | None = None  # Gemini's
+
+    @property
+    def is_said(self) -> bool:
+        return self.type in {"text", "output_text"} and not self.thought
+
+    @property
+    def words(self) -> str:
+        inner = self.thinking or self.text or ""
+        return inner if isinstance(inner, str) else "".join(part.words for part in inner)
 
 
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
+    reasoning_content: JsonValue = None
+    reasoning: JsonValue = None  # the same, from Ollama and newer vLLM
+
+    @property
+    def text(self) -> str:
+        """Thoughts that came apart from the answer are put before it in tags, for the audit trail."""
+        parts = self.content if isinstance(self.content, list) else [_Part(text=self.content)]
+        apart = next(
+            (each for each in (self.reasoning_content, self.reasoning) if each and isinstance(each, str)), ""
+        )
+        thought = apart + "".join(part.words for part in parts if not part.is_said)
+        return after_a_thought(thought, "".join(part.words for part in parts if part.is_said).strip())
 
 
 class _Choice(BaseModel):
@@ -58,14 +84,15 @@ class _Choice(BaseModel):
 
     @property
     def completion(self) -> Completion:
-        content = self.message.content or ""
-        text = (content if isinstance(content, str) else "".join(part.text for part in content)).strip()
-        whole = self.finish_reason in _FINISHED and len(text) <= MAX_ANSWER_CHARS
-        return Completion(text[:MAX_ANSWER_CHARS], cut_off=not whole)
+        text = self.message.text
+        if (excess := len(without_thoughts(text)) - MAX_ANSWER_CHARS) > 0:
+            return Completion(shortened(text[:-excess], MAX_REPLY_CHARS), cut_off=True)
+        return Completion(shortened(text, MAX_REPLY_CHARS), cut_off=self.finish_reason not in _FINISHED)
 
 
 class _Choices(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
+    model: JsonValue = None
 
 
 class _Model(BaseModel):
@@ -86,6 +113,7 @@ class Client:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
             event_hooks={"request": [_keep_own_headers]},
         )
+        self.last_model: str | None = None  # the server's own name for the model that last replied
         self._openai = openai.AsyncOpenAI(
             base_url=url,
             api_key=key or "none",
@@ -115,6 +143,7 @@ class Client:
         reply = await _retried(
             lambda: create(model=body["model"], messages=[], extra_body=body), _Choices, deadline
         )
+        self.last_model = reply.model[:100] if isinstance(reply.model, str) else None
         return [choice.completion for choice in reply.choices]
 
 
@@ -158,6 +187,16 @@ async def _once(call: Callable[[], AbstractAsyncContextManager[Any]], shape: typ
     except (openai.APIError, httpx2.HTTPError) as error:
         untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error.__cause__)
         hint = " Its certificate is not trusted: name its authority in SSL_CERT_FILE." if untrusted else ""
+        hint = hint or _hint_for(error)
         raise BackboneError(f"The model server cannot be reached, or it broke off.{hint}") from None
     except ValidationError:
         raise BackboneError("The model server's reply is empty, or not in OpenAI's format.") from None
+
+
+def _hint_for(error: Exception) -> str:
+    host = error.request.url.host if isinstance(error, openai.APIConnectionError) else ""
+    if host == "host.docker.internal":
+        return " A container cannot reach a server on the host's 127.0.0.1: see docs/integration.md."
+    if host in {"127.0.0.1", "localhost", "::1"} and Path("/.dockerenv").exists():
+        return " Inside a container, that address is the container's own: see docs/integration.md."
+    return ""

@@ -3,23 +3,17 @@
 import asyncio
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, groupby
 from typing import Any
 
 from vqagate.backbones.remote.client import Client, StatusError
+from vqagate.backbones.remote.dialect import Dialect
 from vqagate.backbones.remote.prompt import Prompt
+from vqagate.language.thoughts import marked_as_a_thought
 from vqagate.limits import MAX_SAMPLES
 from vqagate.records import Completion, Sampling
 
-# Fields beyond OpenAI's own, from all to none. Left out, each would take the server's or the checkpoint's
-# default: Qwen2.5-VL's top-k of 1 makes sampling greedy, and llama.cpp's min-p of 0.05 narrows it.
-EXTRA_FIELDS = (
-    ("top_k", "min_p", "repetition_penalty", "repeat_penalty"),
-    ("top_k", "min_p"),
-    ("top_k",),
-    (),
-)
 # What servers reply to a field that they do not take. Older llama.cpp says 500.
 REFUSALS = {400, 422, 500}
 # vLLM and llama.cpp give choice i the seed plus i, so two requests' seeds lie further apart than any n.
@@ -31,8 +25,7 @@ _AT_ONCE = 10
 class Drawer:
     client: Client
     model: str
-    extra_fields: tuple[str, ...] = EXTRA_FIELDS[0]
-    system_turn: bool = True
+    dialect: Dialect
     largest_n: int = MAX_SAMPLES  # lowered when the server refuses or ignores it
 
     async def draw(self, prompt: Prompt, sampling: Sampling) -> list[Completion]:
@@ -60,7 +53,7 @@ class Drawer:
             # A lone request has no other to be kept apart from. And vLLM on a CPU dies if it has to split
             # the prompt of one that samples with a seed.
             if sampling.seed is None and temperature and sizes == [wanted]:
-                del bodies[0]["seed"]
+                bodies[0].pop("seed", None)
             calls = (self.client.complete(body, sampling.deadline) for body in bodies)
             for n, reply in zip(sizes, await asyncio.gather(*calls, return_exceptions=True), strict=True):
                 if isinstance(reply, StatusError) and reply.status in REFUSALS and n > 1:
@@ -68,7 +61,7 @@ class Drawer:
                 elif isinstance(reply, BaseException):
                     raise reply
                 else:
-                    replies.append(reply[:n])
+                    replies.append([self._marked(each) for each in reply[:n]])
                     largest = min(largest, len(reply)) if len(reply) < n else largest
         # Only now is it known that a smaller n helped.
         if largest < first_largest:
@@ -78,19 +71,18 @@ class Drawer:
     def _body(
         self, prompt: Prompt, sampling: Sampling, temperature: float, n: int, seed: int
     ) -> dict[str, Any]:
-        extras = {"top_k": sampling.top_k, "min_p": 0.0, "repetition_penalty": 1.0, "repeat_penalty": 1.0}
+        messages = prompt.messages(self.dialect.system_turn)
         return {
             "model": self.model,
-            "messages": prompt.messages(self.system_turn),
+            "messages": messages,
             "n": n,
-            "seed": seed,
-            "temperature": temperature,
-            "top_p": sampling.top_p,
-            "max_tokens": sampling.max_new_tokens,
-            "presence_penalty": 0.0,
-            "frequency_penalty": 0.0,
-            **{name: extras[name] for name in self.extra_fields},
+            **self.dialect.body(sampling, temperature, seed),
         }
+
+    def _marked(self, completion: Completion) -> Completion:
+        if self.dialect.opens_a_thought and completion.cut_off:
+            return replace(completion, text=marked_as_a_thought(completion.text))
+        return completion
 
 
 def fresh_seeds(seed: int | None) -> Iterator[int]:

@@ -3,17 +3,19 @@
 import random
 import re
 from dataclasses import replace
-from itertools import product
 
 from PIL import Image
 
-from vqagate.backbones.remote.client import Client, StatusError
-from vqagate.backbones.remote.drawing import EXTRA_FIELDS, REFUSALS, Drawer, fresh_seeds
+from vqagate.backbones.remote.client import Client
+from vqagate.backbones.remote.dialect import Dialect
+from vqagate.backbones.remote.drawing import Drawer, fresh_seeds
+from vqagate.backbones.remote.negotiation import Negotiation
 from vqagate.backbones.remote.prompt import Prompt
 from vqagate.deadline import Deadline
 from vqagate.errors import BackboneError
+from vqagate.language.answers import unwrap
 from vqagate.limits import MAX_SAMPLES
-from vqagate.records import Sampling
+from vqagate.records import Completion, Sampling
 
 # Not the operator's prompt, which may tell the model to speak of surgery alone.
 _SYSTEM = "Do as you are asked."
@@ -21,66 +23,58 @@ _COLOURS = {"red": (230, 10, 10), "green": (10, 170, 10), "blue": (10, 10, 230),
 _SIGHT_QUESTION = "What color is this image? Answer with one word."
 _OPEN_QUESTION = "Invent an unusual story about this image."
 _SAMPLES, _LEAST_DISTINCT, _TOKENS = 8, 3, 16
+_COMPARED_CHARS = 400
 
 
-async def probe(client: Client, model: str, deadline: Deadline) -> Drawer:
+async def probe(
+    client: Client, model: str, deadline: Deadline, known: Dialect | None, thinking_tokens: int | None
+) -> Drawer:
     """A drawer in the server's own dialect. It raises if the server cannot be trusted."""
-    listed = await client.models(deadline)
-    # Ollama adds a tag to a name that has none.
-    if listed is not None and not {model, f"{model}:latest"} & set(listed):
-        raise BackboneError(f"The model server does not list {model}. It lists: {named(listed)}.")
     greedy = Sampling((0.0,), 50, 0.9, _TOKENS, deadline=deadline)
     first, second = random.sample(list(_COLOURS), 2)
-    drawer, first_answer = await _find_dialect(client, model, _prompt(first, _SIGHT_QUESTION), greedy)
-    await _check_sight(drawer, first, second, first_answer, greedy)
+    negotiation = Negotiation(client, model, _prompt(first, _SIGHT_QUESTION), greedy, thinking_tokens)
+    dialect, first_reply = await negotiation.settle(known)
+    await _check_sight(Drawer(client, model, dialect), first, second, first_reply, greedy)
     # The number keeps a proxy's cache from answering for a server that has since gone bad.
     question = f"{_OPEN_QUESTION} It is story {random.randrange(10**6)}."
-    return await _check_variety(drawer, _prompt(first, question), greedy)
-
-
-def named(models: list[str]) -> str:
-    return ", ".join(name[:100] for name in models[:10]) or "nothing"
+    # A thinking model has room for a long story too.
+    story = _prompt(first, f"{question} Tell it in ten words." if dialect.thinking_tokens else question)
+    return await _test_top_k(
+        await _check_variety(Drawer(client, model, dialect), story, greedy), story, greedy
+    )
 
 
 def _prompt(colour: str, question: str) -> Prompt:
     return Prompt.of(_SYSTEM, Image.new("RGB", (224, 224), _COLOURS[colour]), question)
 
 
-async def _find_dialect(client: Client, model: str, prompt: Prompt, greedy: Sampling) -> tuple[Drawer, str]:
-    """Llama-3.2-Vision refuses a system turn beside an image, and a strict server refuses extra fields."""
-    for extra_fields, system_turn in product(EXTRA_FIELDS, (True, False)):
-        drawer = Drawer(client, model, extra_fields, system_turn)
-        try:
-            return drawer, await _answer(drawer, prompt, greedy)
-        except StatusError as error:
-            # A 500 may be a passing fault, which must not change how the model is prompted.
-            if (status := error.status) not in REFUSALS - {500}:
-                raise
-    raise BackboneError(f"The model server refuses a request with an image (HTTP {status}).")
-
-
-async def _answer(drawer: Drawer, prompt: Prompt, greedy: Sampling) -> str:
-    return (await drawer.draw(prompt, greedy))[0].text.casefold()
-
-
-async def _check_sight(drawer: Drawer, first: str, second: str, first_answer: str, greedy: Sampling) -> None:
+async def _check_sight(
+    drawer: Drawer, first: str, second: str, first_reply: Completion, greedy: Sampling
+) -> None:
     """Each image is shown twice running, so that a cache which lags by one gives itself away."""
-    answers = [(first, first_answer)]
+    replies = [(first, first_reply)]
 
-    async def show(*colours: str) -> None:
+    async def show(*colours: str) -> list[tuple[str, str]]:
         for colour in colours:
-            answers.append((colour, await _answer(drawer, _prompt(colour, _SIGHT_QUESTION), greedy)))
+            replies.append((colour, (await drawer.draw(_prompt(colour, _SIGHT_QUESTION), greedy))[0]))
+        return [(colour, unwrap(reply.text).text.casefold()) for colour, reply in replies]
 
-    await show(first, second, second)
+    answers = await show(first, second, second)
     if all(set(re.findall(r"[a-z]+", text)) & _COLOURS.keys() == {colour} for colour, text in answers):
         return
     # A fine-tuned model may name no colour. Then its answer must follow the image, and nothing else.
-    await show(first, second)
-    if not len(set(answers)) == len({text for _, text in answers}) == 2:
+    answers = await show(first, second)
+    if len(set(answers)) == len({text for _, text in answers}) == 2 and all(text for _, text in answers):
+        return
+    if any(reply.cut_off for _, reply in replies):
         raise BackboneError(
-            "The model server does not see the image: its answers do not follow two different test images. "
-            "The model may be text-only, or a cache may serve an earlier image."
+            "The model's replies to two test images were cut off before they told the images apart. If it "
+            "thinks before it answers, raise VQAGATE_THINKING_TOKENS. Otherwise it does not see the image."
         )
+    raise BackboneError(
+        "The model server does not see the image: its answers do not follow two different test images. "
+        "The model may be text-only, or a cache may serve an earlier image."
+    )
 
 
 async def _check_variety(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> Drawer:
@@ -97,3 +91,13 @@ async def _check_variety(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> 
         f"The model server does not really sample: {_SAMPLES} answers to an open question came back alike. "
         "It may ignore the temperature or the seed, or a proxy may replay one reply."
     )
+
+
+async def _test_top_k(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> Drawer:
+    """With a top-k of 1, the answers that have just differed must come back alike."""
+    if "top_k" not in drawer.dialect.fields or drawer.dialect.top_k == "ignored":
+        return drawer
+    replies = await drawer.replies(prompt, replace(sampling, top_k=1), 1.0, _SAMPLES, fresh_seeds(None))
+    # Only their beginnings count, because rounding can part two long greedy texts.
+    varied = len({each.text[:_COMPARED_CHARS] for reply in replies for each in reply}) >= _LEAST_DISTINCT
+    return replace(drawer, dialect=replace(drawer.dialect, top_k="ignored" if varied else "obeyed"))

@@ -18,6 +18,7 @@ _PROVEN = {
     ("mllama", "mllama_text_model"),
     ("llama", "llama"),
     ("qwen2", "qwen2"),
+    ("gpt2", "gpt2"),
 }
 
 

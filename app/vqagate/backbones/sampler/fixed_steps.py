@@ -47,6 +47,7 @@ class FixedSteps:
         self._cache = _FixedCache(like, capacity, self._numbers[2])
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
         self._may_capture: bool = model.device.type == "cuda"
+        self.lacks_its_graph = False
 
     def start(self, layers: Layers) -> None:
         for held_pair, pair in zip(self._cache.held, layers, strict=True):
@@ -73,6 +74,7 @@ class FixedSteps:
             self._visible[kind].copy_(padded)
         if self._may_capture:
             self._may_capture, self._graph = False, self._capture()
+            self.lacks_its_graph = self._graph is None
         if self._graph is None:
             return self._run()[:count]
         graph, logits = self._graph
@@ -119,6 +121,11 @@ class FixedShapes:
     def __init__(self, model: Any) -> None:
         self._model, self._bytes = model, 0
         self.kept: dict[tuple[int, int], FixedSteps] = {}
+
+    @property
+    def all_replay(self) -> bool:
+        """Whether every shape that has run on a GPU did so as a graph."""
+        return not any(steps.lacks_its_graph for steps in list(self.kept.values()))
 
     @contextmanager
     def steps(self, prefixes: Sequence[Prefix], rows: int, depth: int) -> Iterator[FixedSteps | None]:

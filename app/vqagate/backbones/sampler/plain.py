@@ -1,4 +1,4 @@
-"""Batched `generate`, for architectures that the shared-prefix sampler has no proof for."""
+"""Batched `generate`, wherever the shared-prefix sampler has no proof."""
 
 from collections.abc import Collection
 from typing import Any
@@ -24,6 +24,7 @@ class PlainSampler:
             decoder_start_token_id=model.generation_config.decoder_start_token_id,
             eos_token_id=sorted(stop_tokens),
             pad_token_id=min(stop_tokens),
+            disable_compile=True,  # on CUDA it would otherwise need a C compiler for some caches
         )
 
     @torch.inference_mode()

@@ -42,6 +42,14 @@ class SharedPrefixSampler:
         self.can_join: bool = model.config.model_type != "mllama"
         self.shapes = FixedShapes(model) if fixed_shapes and self.can_join else None
 
+    def fix_shapes(self) -> FixedShapes:
+        self.shapes = FixedShapes(self._model)
+        return self.shapes
+
+    def clear_cache(self, cache_bytes: int) -> None:
+        self._prefixes.clear()
+        self._cache_bytes = cache_bytes
+
     def sample(self, inputs: ModelInputs, sampling: Sampling) -> list[TokenRun]:
         return only_runs(self.sample_together([inputs], [sampling]))
 
@@ -67,6 +75,10 @@ class SharedPrefixSampler:
             return decode_trees(decoder, torch.cat(logits), samplings, self._stop_tokens)
 
     def _read(self, inputs: ModelInputs) -> tuple[Prefix, Tensor]:
+        if "inputs_embeds" in inputs:
+            # The fine-tuned architectures' prompts. Their last embedding is that of the one token given.
+            prefix = encode_prefix(self._model, {"inputs_embeds": inputs["inputs_embeds"][:, :-1]})
+            return read_prompt(self._model, prefix, inputs["input_ids"][0].tolist())
         # The prompt is always split at the same place, so a remembered frame gives the very same logits.
         tokens = inputs["input_ids"][0].tolist()
         split = self._head_length(tokens)

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 from transformers import DynamicCache, DynamicLayer
 
 from vqagate.backbones.sampler.prefix import Layers, Prefix, cache_argument
+from vqagate.backbones.sampler.tokens import text_dtype
 
 _SPARE_SLOTS = 256
 # By layer type, or under None for a model with one type: [tokens, slots], with the new slots last.
@@ -29,9 +30,10 @@ def joined_layers(prefixes: Sequence[Prefix]) -> Layers:
 
 def attention_masks(visible: Visible, model: Any) -> Any:
     """As transformers takes them: additive, [1, 1, tokens, slots]."""
+    dtype, device = text_dtype(model), model.device
     masks = {
-        kind: torch.zeros_like(seen, dtype=model.dtype, device=model.device).masked_fill_(
-            ~seen.to(model.device), torch.finfo(model.dtype).min
+        kind: torch.zeros_like(seen, dtype=dtype, device=device).masked_fill_(
+            ~seen.to(device), torch.finfo(dtype).min
         )[None, None]
         for kind, seen in visible.items()
     }

@@ -1,8 +1,8 @@
 """From logits to tokens: the one place where temperature, top-k and top-p apply."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -25,6 +25,27 @@ class TokenRun:
             self.cut_off = False
         else:
             self.tokens.append(token)
+
+
+@dataclass(frozen=True)
+class Script(Sampling):
+    """Given tokens in the place of drawn ones, so that two samplers can be compared logit by logit."""
+
+    rows: Sequence[Sequence[int]] = ()
+    _seen: list[Tensor] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Script":
+        return cls((1.0,) * len(rows), 1, 1.0, min(map(len, rows)), rows=rows)
+
+    @property
+    def logits(self) -> Tensor:
+        """Those before each token, [rows, tokens, vocabulary]."""
+        return torch.stack(self._seen, dim=1)
+
+    def follow(self, logits: Tensor, step: int, sources: list[int]) -> list[int]:
+        self._seen.append(logits[sources].float().cpu())
+        return [row[step] for row in self.rows]
 
 
 class Sampler(Protocol):
@@ -51,6 +72,8 @@ class TokenDrawer:
     def draw(self, logits: Tensor, step: int, rows: list[int], sources: list[int]) -> list[int]:
         """The next token of each of `rows`, where `rows[i]` reads `logits[sources[i]]`."""
         self._sampling.deadline.check()
+        if isinstance(self._sampling, Script):
+            return self._sampling.follow(logits, step, sources)
         best = logits.float().topk(min(self._sampling.top_k, logits.shape[-1]))
         values, candidates = best.values.cpu()[sources].double(), best.indices.cpu()[sources]  # [rows, k]
         # topk ranks NaN first, so a NaN anywhere in the vocabulary shows here.
@@ -79,6 +102,12 @@ def continued(inputs: ModelInputs, tokens: list[int]) -> dict[str, Tensor]:
         name: torch.cat([value, tails[name]], dim=1) if name in tails else value
         for name, value in inputs.items()
     }
+
+
+def text_dtype(model: Any) -> torch.dtype:
+    """`model.dtype` is its first layer's, and a vision tower may be kept wider than the rest."""
+    dtype: torch.dtype = model.get_input_embeddings().weight.dtype
+    return dtype
 
 
 def on_device(inputs: ModelInputs, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:

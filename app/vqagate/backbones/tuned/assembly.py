@@ -18,6 +18,7 @@ from vqagate.backbones.tuned.manifest import TOKENIZER_FILE, Design
 from vqagate.backbones.tuned.network import PrefixNetwork
 from vqagate.backbones.tuned.published import PitVqaBridge, SurgicalGptBridge
 from vqagate.errors import SetupError
+from vqagate.runtime.installed_code import FROM_DISK
 from vqagate.runtime.loading import Loader
 
 EDGE = "<|endoftext|>"
@@ -106,4 +107,4 @@ def _load_gpt2(name: str, loader: Loader) -> tuple[Any, Any]:
             for block in model.transformer.h:
                 block.mlp.act = nn.GELU("tanh")  # the same function, as one kernel
         add_lora(model)
-        return model, AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        return model, AutoTokenizer.from_pretrained(folder, **FROM_DISK)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from vqagate.backbones.completer import TRIAL_QUESTIONS, Completer
 from vqagate.backbones.local import LocalBackbone
-from vqagate.backbones.sampler import SharedPrefixSampler, sample_after
+from vqagate.backbones.sampler import ModelInputs
 from vqagate.backbones.tuned.assembly import (
     add_lora,
     build_network,
@@ -25,7 +27,8 @@ from vqagate.backbones.tuned.familiarity import TrainedRange
 from vqagate.backbones.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Manifest
 from vqagate.backbones.tuned.network import PrefixNetwork
 from vqagate.errors import SetupError
-from vqagate.records import Asked, Completion, Sampling, Unfamiliar
+from vqagate.media.drawn import drawn_frame
+from vqagate.records import Asked, Completion, FastPath, Sampling, Unfamiliar
 from vqagate.runtime.files import fingerprint, weights_digest
 from vqagate.runtime.loading import Loader
 
@@ -60,10 +63,25 @@ class TunedBackbone:
             self.model = build_network(design, self._frames, self._questions, folder, loader).eval()
             restore(self.model, read_tensors(folder / WEIGHTS_FILE))
             merge_lora(self.model)
+            self._completer = Completer(self.model.decoder, self.model.tokenizer)
+            self._completer.take_fast_paths(
+                self._prompt(self.model, drawn_frame(), TRIAL_QUESTIONS[0]), loader
+            )
+
+    @property
+    def fast_paths(self) -> list[FastPath]:
+        own = self.model.fast_paths if isinstance(self.model, LocalBackbone) else self._completer.fast_paths
+        of_questions = (
+            replace(each, detail=f"In the question encoder. {each.detail}")
+            for each in self._questions.layer_proofs
+        )
+        return [*of_questions, *own]
 
     @property
     def sampler_path(self) -> str:
-        return self.model.sampler_path if isinstance(self.model, LocalBackbone) else SharedPrefixSampler.name
+        return (
+            self.model.sampler_path if isinstance(self.model, LocalBackbone) else self._completer.sampler.name
+        )
 
     @property
     def precision(self) -> str:
@@ -85,17 +103,10 @@ class TunedBackbone:
         }
         return tuple(part for part, is_known in known.items() if not is_known)
 
-    @torch.inference_mode()
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
-        network = self.model
-        if isinstance(network, LocalBackbone):
-            return network.answer(frame, question, sampling)
-        patches = self._patches(frame)
-        prefix = network(patches, patches.new_zeros(1, dtype=torch.long), self._encode_question(question))
-        return [
-            Completion(network.tokenizer.decode(run.tokens, skip_special_tokens=True).strip(), run.cut_off)
-            for run in sample_after(network.decoder, prefix.embeddings, network.edge_token, sampling)
-        ]
+        if isinstance(self.model, LocalBackbone):
+            return self.model.answer(frame, question, sampling)
+        return self._completer.complete(self._prompt(self.model, frame, question), sampling)
 
     def answer_together(self, asked: Sequence[Asked]) -> list[list[Completion] | None]:
         """The other architectures spend their time in the image encoder, where a batch gains nothing."""
@@ -104,6 +115,16 @@ class TunedBackbone:
             if isinstance(self.model, LocalBackbone)
             else [None] * len(asked)
         )
+
+    @torch.inference_mode()
+    def _prompt(self, network: PrefixNetwork, frame: Image, question: str) -> ModelInputs:
+        """The bridge's prefix, and then the token that opens an answer."""
+        patches = self._patches(frame)
+        prefix = network(patches, patches.new_zeros(1, dtype=torch.long), self._encode_question(question))
+        edge = torch.tensor([[network.edge_token]], device=patches.device)
+        embeddings = torch.cat([prefix.embeddings, network.decoder.get_input_embeddings()(edge)], dim=1)
+        mask = edge.new_ones(embeddings.shape[:2])
+        return {"inputs_embeds": embeddings, "attention_mask": mask, "input_ids": edge}
 
     def _patches(self, frame: Image) -> Tensor:
         """[1, patches, width], remembered under every pixel that the encoder sees."""

@@ -11,7 +11,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
+from vqagate.backbones.completer import TRIAL_QUESTIONS
 from vqagate.errors import SetupError
+from vqagate.records import FastPath
+from vqagate.runtime.installed_code import FROM_DISK
 from vqagate.runtime.loading import Loader
 
 MAX_QUESTION_TOKENS = 128
@@ -25,7 +28,7 @@ class FrameEncoder:
             raise SetupError(f"The image encoder must be a ViT or a DINOv2, not {model.config.model_type}.")
         self.model = model
         self.width: int = model.config.hidden_size
-        processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True)
+        processor = AutoImageProcessor.from_pretrained(folder, **FROM_DISK)
         self._mean, self._spread = torch.tensor([processor.image_mean, processor.image_std]) * 255
 
     @classmethod
@@ -63,14 +66,16 @@ class QuestionEncoder:
     def __init__(self, model: Any, folder: Path) -> None:
         self.model = model
         self.width: int = model.config.hidden_size
-        self._tokenizer = AutoTokenizer.from_pretrained(
-            folder, local_files_only=True, split_special_tokens=True
-        )
+        self.layer_proofs: list[FastPath] = []
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True, **FROM_DISK)
 
     @classmethod
     def load(cls, name: str, loader: Loader) -> "QuestionEncoder":
-        with loader.opening(name, AutoModel, unused=("pooler.",)) as (model, folder):
-            return cls(model, folder)
+        return loader.load(name, AutoModel, cls, unused=("pooler.",))
+
+    def trial(self) -> Tensor:
+        encoded = self.encode(TRIAL_QUESTIONS)
+        return encoded.tokens[encoded.mask].cpu()
 
     def reads_whole(self, text: str) -> bool:
         return len(self._tokenizer.encode(text)) <= MAX_QUESTION_TOKENS

@@ -6,6 +6,9 @@ from typing import Literal
 from vqagate.evaluation.labels.clinical import is_clinically_right
 from vqagate.evaluation.labels.keys import derive_key
 from vqagate.evaluation.runs.rows import RunRow
+from vqagate.language.answers import Answer, read_answer
+from vqagate.language.options import Listing, read_question
+from vqagate.language.reading import Reading
 from vqagate.language.vocabulary import Vocabulary
 from vqagate.scoring import rouge_l
 
@@ -16,7 +19,8 @@ ROUGE_FLOOR = 0.5
 
 @dataclass(frozen=True)
 class Judgement:
-    answer: str
+    answer: str  # this and the reference as they were read: without thoughts, and an option by its words
+    reference: str
     key: str
     rouge_l: float
     right_by: dict[Label, bool]
@@ -27,13 +31,34 @@ class Judgement:
 
 
 def judge(row: RunRow, vocabulary: Vocabulary) -> Judgement:
-    answer = "" if row.error else row.most_likely_answer
     # The reference answers the data set's own wording, so that is what the key is told apart from.
-    question = row.original_question or row.question
-    key = row.key or derive_key(question, row.reference, vocabulary)
-    overlap = rouge_l(answer, row.reference)
+    question = read_question(row.original_question or row.question)
+    answer = read_answer("" if row.error else row.most_likely_answer, question, vocabulary)
+    reference = read_answer(row.reference, question, vocabulary)
+    wanted = read_answer(row.key, question, vocabulary) if row.key else reference
+    key = (
+        wanted.meaning
+        if row.key or wanted.remarks is not None
+        else derive_key(question.stem, wanted.meaning, vocabulary)
+    )
+    overlap = rouge_l(answer.meaning, reference.meaning)
     right_by: dict[Label, bool] = {
         "rouge": overlap >= ROUGE_FLOOR,
-        "clinical": is_clinically_right(question, answer, key, vocabulary),
+        "clinical": _is_right(question, answer, wanted, key, vocabulary),
     }
-    return Judgement(answer, key, overlap, right_by, row.correct)
+    return Judgement(answer.meaning, reference.meaning, key, overlap, right_by, row.correct)
+
+
+def _is_right(question: Listing, answer: Answer, wanted: Answer, key: str, vocabulary: Vocabulary) -> bool:
+    if answer.withdrawn and not wanted.withdrawn:
+        return False
+    if wanted.remarks is not None and answer.remarks is not None:
+        return answer.picks == wanted.picks and not Reading(answer.remarks, vocabulary).doubts
+    if question.binding and wanted.picks and answer.picks != wanted.picks:
+        return False
+    return is_clinically_right(
+        question.stem if wanted.picks or question.asks_for_a_verdict else question.text,
+        answer.meaning,
+        key,
+        vocabulary,
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock, Timeout
+from pydantic import JsonValue
 
 from vqagate.configuration import Configuration, differences
 from vqagate.errors import DataError
@@ -28,6 +29,10 @@ class RunFile:
             self.done.add(row.row)
             if row.configuration not in self._configurations:
                 self._configurations.append(row.configuration)
+
+    @property
+    def dialect(self) -> JsonValue:
+        return self._configurations[0].get("dialect") if self._configurations else None
 
     def require(self, configuration: Configuration) -> None:
         for recorded in self._configurations:

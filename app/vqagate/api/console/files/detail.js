@@ -44,13 +44,16 @@ export function showDetail(stored, mark) {
   showBlob(picture, null);
   if (!stored) return byId("detail").replaceChildren();
   const { draw, reply } = stored;
+  const answer = stored.signals.answer ?? draw?.answer.text;
   const samples = element("div", { id: "samples" }, draw && "Grouping the samples by meaning…");
   const frame = stored.frame_sha256 ? `frame ${stored.frame_sha256.slice(0, 12)}${stored.has_frame ? "" : " (not kept)"}` : "no frame";
   const facts = [new Date(stored.time).toLocaleString(), stored.case && `case ${stored.case}`, frame, stored.route, stored.id];
   const said = element("div", {},
     element("h3", { dir: "auto" }, stored.question),
     element("p.facts", {}, !draw ? "The model was not asked" : reply.decision === "answer" ? "Served answer" : "Withheld answer"),
-    draw && element("p.said", { dir: "auto" }, draw.answer.text || "(empty)"),
+    draw && element("p.said", { dir: "auto" }, answer || "(empty)"),
+    draw && answer !== draw.answer.text &&
+      element("details", {}, element("summary", {}, "The model's whole reply"), element("p.raw", { dir: "auto" }, draw.answer.text)),
     measures(reply));
   byId("detail").replaceChildren(element("div", {},
     element("div.evidence", {}, said, picture), draw && marking(stored.review, mark), samples,

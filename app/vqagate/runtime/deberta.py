@@ -15,18 +15,21 @@ from transformers.modeling_outputs import BaseModelOutput
 from vqagate.runtime.packed import side_by_side
 
 
-@torch.no_grad()
-def trim_deberta(model: Any) -> None:
-    """In place, for inference only. Any other model is left as it is."""
+def can_trim(model: Any) -> bool:
     config = model.config
-    if (
-        config.model_type == "deberta-v2"
+    return bool(
+        type(model).__name__ == "DebertaV2ForSequenceClassification"
         and config.relative_attention
         and getattr(config, "share_att_key", False)
         and set(config.pos_att_type or ()) == {"c2p", "p2c"}
-        and model.deberta.encoder.conv is None
-    ):
-        model.deberta = _Deberta(model.deberta)
+        and not getattr(config, "conv_kernel_size", 0)
+    )
+
+
+@torch.no_grad()
+def trim_deberta(model: Any) -> None:
+    """In place, for inference only."""
+    model.deberta = _Deberta(model.deberta)
 
 
 @dataclass(frozen=True)
