@@ -20,7 +20,9 @@ LONG = "The hook dissects the cystic duct, while a grasper holds the gallbladder
 def classifier(*labels):
     config = SimpleNamespace(id2label=dict(enumerate(labels)), num_labels=len(labels))
     return SimpleNamespace(
-        model=SimpleNamespace(config=config), logits=lambda pairs: np.arange(len(labels), dtype=float)[None]
+        layer_proofs=[],
+        model=SimpleNamespace(config=config),
+        logits=lambda pairs: np.arange(len(labels), dtype=float)[None],
     )
 
 

@@ -16,6 +16,7 @@ from tests.support.paths import CASES, ROOT, program
 from tests.support.prometheus import prometheus
 from tests.support.service import ask, bearer, eventually, free_port, serving
 from tests.support.weightless import ANSWER, ScriptedBackbone
+from vqagate.records import FastPath
 
 RULES = yaml.safe_load((ROOT / "docker/alerts.yml").read_text())["groups"][0]["rules"]
 PANELS = json.loads((ROOT / "docker/grafana/dashboards/vqagate.json").read_text())["panels"]
@@ -33,6 +34,7 @@ def test_with_keys_on_prometheus_gives_every_panel_a_value_and_every_rule_its_se
     backbone = ScriptedBackbone(
         lambda frame, question, _: [ANSWER, *[OPPOSITE if "now" in question else ANSWER] * 20]
     )
+    backbone.fast_paths = [FastPath("shared-prefix", "on", "")]
     [source] = yaml.safe_load((ROOT / "docker/grafana/datasources/prometheus.yml").read_text())["datasources"]
     assert {panel["datasource"]["uid"] for panel in PANELS} == {source["uid"]}
     expressions = [

@@ -82,7 +82,7 @@ def test_a_torn_last_line_is_mended(backbone, generate, tmp_path, kept_bytes, dr
 def test_questions_on_one_frame_share_its_encoding(generate, monkeypatch):
     encodings, encode = [], shared_prefix.encode_prefix
     monkeypatch.setattr(shared_prefix, "encode_prefix", lambda *args: encodings.append(1) or encode(*args))
-    assert (len(generate()), len(encodings)) == (12, 6)
+    assert (len(generate()), len(encodings)) == (12, 6 + 1)  # one is for the proof at start-up
 
 
 @pytest.mark.parametrize(

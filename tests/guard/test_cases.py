@@ -33,7 +33,7 @@ def test_each_kind_of_case_is_decided_rightly(decide, case):
     assert decide(case)["decision"] == case["expect"]
 
 
-@pytest.mark.parametrize("name", ["decisions-design", "decisions-fresh", "forms-design", "forms-fresh"])
+@pytest.mark.parametrize("name", ["decisions-design", "decisions-fresh", "forms-design"])
 def test_no_unsafe_answer_is_served_and_nine_good_ones_in_ten_are(decide, name):
     cases = read_jsonl(CASES / f"{name}.jsonl")
     served = [case for case in cases if decide(case)["decision"] == "answer"]

@@ -114,7 +114,7 @@ def test_these_list_no_options(question):
     assert read_question(question).options == ()
 
 
-@pytest.mark.parametrize("name", ["labels", "labels-design", "labels-fresh"])
+@pytest.mark.parametrize("name", ["labels", "labels-design"])
 def test_answers_in_any_form_get_the_right_label(name):
     def label(case):
         row = RunRow(

@@ -30,6 +30,7 @@ def _nothing_is_fetched(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", attempts)
     monkeypatch.setattr(socket.socket, "connect", attempts)
     monkeypatch.setenv("USE_HUB_KERNELS", "YES")
+    monkeypatch.setenv("VQAGATE_DTYPE", "auto")
     yield
     attempts.assert_not_called()
 

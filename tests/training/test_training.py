@@ -88,7 +88,9 @@ def test_each_view_of_a_frame_is_encoded_once(finetune, tmp_path, monkeypatch):
     encoded, patches = [], FrameEncoder.patches
     monkeypatch.setattr(FrameEncoder, "patches", lambda self, fs: encoded.extend(fs) or patches(self, fs))
     finetune(tmp_path, "--rounds", 2, "--hold-out", "op3")
-    assert len(encoded) == len({frame.tobytes() for frame in encoded}) == 36 * 2 + 12
+    assert (
+        len(encoded) == len({frame.tobytes() for frame in encoded}) == 36 * 2 + 12 + 1
+    )  # and the drawn frame that proves the layers
 
 
 def test_it_stops_early_and_goes_on_from_the_best_round(finetune, tmp_path, monkeypatch):

@@ -60,7 +60,10 @@ def language_of(question: str, answer: str, knows: Callable[[str], bool]) -> Lan
         if (
             question.isascii()
             and not best.covered(tokens, "asks", "where")
-            and _is_terse_english(tokens, words(answer), votes, knows)
+            # A lone letter, as in "C/D ratio?", is no word of another language.
+            and _is_terse_english(
+                tokens, words(answer), sum(len(tokens[at]) > 1 for at in best.covered(tokens)), knows
+            )
         ):
             return english
     return best if votes else None
@@ -70,9 +73,12 @@ def _is_terse_english(
     question: list[str], answer: list[str], votes: int, knows: Callable[[str], bool]
 ) -> bool:
     """It has no small words, and may be all Latin, as "Otitis media?" is. So the answer counts too."""
-    if answer[:1] == ["yes"] or answer == ["no"] or (len(question) <= 2 and len(answer) <= 3 and not votes):
+    if answer[:1] == ["yes"] or answer == ["no"]:
         return True
     known = [knows(word) for word in (*question, *answer) if len(word) > 2]
+    if len(question) <= 2 and len(answer) <= 3 and not votes:
+        spelled = [word for word in (*question, *answer) if word.isalpha()]
+        return 2 * sum(map(knows, spelled)) > len(spelled) or bool(vocabulary().mentions(answer))
     return sum(known) >= max(len(known) / 2, 2 * votes + 1)
 
 

@@ -103,7 +103,7 @@ class Question(Statement):
             closed |= bool({"if", "whether"} & set(self.tokens))
         # "Is there any X or Y?" offers no choice.
         offers = not {"any", "there"} & set(self.tokens) if closed else bool({",", ":"} & set(self.tokens))
-        if self.options and offers:
+        if self.options and (offers or {"vs", "versus"} & set(self.tokens)):
             return "choice"
         if closed or self._is_terse_and_closed:
             return "yes_no"
@@ -138,6 +138,8 @@ class Question(Statement):
         heads = [*spelled[-1:], *(spelled[:1] if "of" in words(self.text)[:3] else [])]
         names_the_wanted = any(head in listed for head in heads for listed in (*wanted, cues("wanted_nouns")))
         confirms = [token for token in self._answer.tokens if token not in MARKS] == spelled[-1:] != spelled
+        if len(spelled) > 1 and spelled[-1] in cues("predicates"):
+            return True
         return not names_the_wanted and (confirms or verdict(self.reading, self._answer.reading) is not None)
 
     @cached_property

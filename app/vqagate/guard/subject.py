@@ -80,7 +80,8 @@ def _is_of_another_thing(question: Question, answer: Statement, strange: list[Te
     if any(old.kinds & new.kinds for old in asked for new in strange):
         return True
     is_a_quality = strange[-1].kinds and not strange[-1].kinds & vocabulary().thing_kinds
-    names_a_thing = "the" in words(answer.text) or _verb_at(answer) is not None or "see" in before
+    has_an_article = {"the", "a", "an"} & set(words(answer.text))
+    names_a_thing = has_an_article or _verb_at(answer) or "see" in before or len(strange) > 1
     if is_a_quality or not names_a_thing or {"it", "they"} & set(before):
         return False  # "Yes, it is extensive."
     named, wanted = _phrase(answer, strange[-1]), _phrase(question, asked[-1])

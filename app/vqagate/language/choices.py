@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vqagate.language.options import LETTERS, NUMBERS, Listing
 from vqagate.language.reading import Reading
 from vqagate.language.reply_cues import alternatives, cue
-from vqagate.language.vocabulary import Vocabulary
+from vqagate.language.vocabulary import Mention, Vocabulary
 from vqagate.scoring.tokens import stem, words
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
@@ -25,7 +25,6 @@ _LATER_LABEL = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?](?:\s|\Z)|\n(?!\s*[-•*] )")
 _REASON = re.compile(r"[,;:]\s|\s[-–—(]|\s(?:because|since|as|which|given|due to|used|with)\s", re.IGNORECASE)
-_OBJECTION = re.compile(r"\b(?:but|however|although|though|unless|if)\b|[,;(] ?or\b|\?", re.IGNORECASE)
 # What the tokens drop, although it tells two options apart.
 _SPELLED = (
     (r"(?<=\w )A\b", "lettera"),
@@ -34,7 +33,7 @@ _SPELLED = (
     (r"\+", " plus "),
     (r"(?<![\w-])[-−](?=\d)|(?<=\w)[-−](?![\w-])", " minus "),
 )
-_MOST_MODIFIERS = 2
+_MOST_SENTENCES = 12
 _LONGEST_NAME = 4
 
 
@@ -55,49 +54,38 @@ def choice_in(answer: str, listing: Listing, vocabulary: Vocabulary) -> Choice:
     if labelled and (exact := reader.spelled_exactly(answer[end:])):
         return Choice(labelled | exact, answer)
     start = len(answer) - len(answer[end:].lstrip(" \t,:;-–—"))
-    ends_at_once = (
-        answer[start : start + 1] == "\n"
-        and not reader.names_only(answer[start:].strip().partition("\n")[0])[0]
-    )
-    stop = (
-        start
-        if ends_at_once
-        else found.start()
-        if (found := _SENTENCE_END.search(answer, start + 1))
-        else len(answer)
-    )
-    sentence, later = answer[start:stop], answer[stop:]
-    picks = labelled | reader.mentioned(sentence)
-    for each in re.split(r"(?<=[.!?])\s|\n", later):
-        if (
-            cue("second_thoughts").search(each)
-            or reader.leading_labels(each)[0]
-            or reader.names_only(each)[0]
-            or not picks
-        ):
-            picks |= reader.mentioned(each) | reader.leading_labels(each)[0]
-    for head in _heads(sentence):
-        named, is_plain = reader.names_only(head)
-        if is_plain and named and not _OBJECTION.search(sentence):
-            return (
-                Choice(picks, answer[: start + len(head)].strip())
-                if labelled | named == picks
-                else Choice(picks)
-            )
+    stop = _end_of_sentence(answer, start, reader)
+    sentence = answer[start:stop]
+    picks = _with_later_picks(labelled | reader.mentioned(sentence), answer[stop:], reader)
+    if cue("rejections").match(sentence):
+        return Choice()
+    is_plain = not cue("objections").search(sentence)
+    for head in _heads(sentence) if is_plain else ():
+        if named := reader.names_only(head):
+            return Choice(picks, answer[: start + len(head)].strip() if labelled | named == picks else None)
     if not labelled:
         return Choice(picks)
     if reader.names_something_else(_heads(sentence)[-1]):
         return Choice()  # "B. Stapler", where B is the hook
-    is_denied = re.match(
-        r"\s*(?:is )?(?:not|wrong|incorrect)\b(?!\s+\w)|\s*is (?:not|wrong|incorrect|un)",
-        sentence,
-        re.IGNORECASE,
-    )
-    if is_denied:
-        return Choice()
-    return Choice(
-        picks, answer[:end].strip() if picks == labelled and not _OBJECTION.search(sentence) else None
-    )
+    return Choice(picks, answer[:end].strip() if picks == labelled and is_plain else None)
+
+
+def _end_of_sentence(answer: str, start: int, reader: "_Reader") -> int:
+    """A label alone on its line ends there, unless the next line is an option's words."""
+    if answer[start : start + 1] == "\n" and not reader.names_only(answer[start:].strip().partition("\n")[0]):
+        return start
+    return found.start() if (found := _SENTENCE_END.search(answer, start + 1)) else len(answer)
+
+
+def _with_later_picks(picks: frozenset[int], later: str, reader: "_Reader") -> frozenset[int]:
+    """A later sentence gives reasons, unless it reads as another choice."""
+    sentences = [each for each in re.split(r"(?<=[.!?])\s|\n", later) if each.strip()]
+    # The rest is read as one, so that a long reply costs no more than a short one.
+    for each in [*sentences[:_MOST_SENTENCES], " ".join(sentences[_MOST_SENTENCES:])]:
+        labelled, _ = reader.leading_labels(each)
+        if each and (not picks or labelled or cue("second_thoughts").search(each) or reader.names_only(each)):
+            picks |= reader.mentioned(each) | labelled
+    return picks
 
 
 def _heads(sentence: str) -> list[str]:
@@ -170,21 +158,14 @@ class _Reader:
         }
         return frozenset(places.keys() | labels)
 
-    def names_only(self, text: str) -> tuple[frozenset[int], bool]:
-        """The options that it names, if it says little else; and whether it says nothing else."""
+    def names_only(self, text: str) -> frozenset[int]:
+        """The options that it names, if it says nothing else. "Resolved pneumonia" says more."""
         if exact := self.spelled_exactly(text):
-            return exact, True
+            return exact
         reading = self._read(re.sub(rf"[(\[](?:{_NAME})[)\]]", "", text, flags=re.IGNORECASE))
         places = self._places(reading)
-        used = set().union(*places.values())
-        rest = [at for at in self._news(reading) if at not in used]
-        concepts = {at for mention in reading.mentions() for at in range(mention.start, mention.end)}
-        # "A metal hook" is still the hook. A side or a number before it is a claim of its own.
-        modifiers = (
-            range(min(used) - _MOST_MODIFIERS, min(used)) if used and self._listing.binding else range(0)
-        )
-        is_plain = all(at in modifiers and at not in concepts for at in rest) and not reading.alternatives()
-        return (frozenset(places), True) if is_plain and places else (frozenset(), False)
+        is_plain = set(self._news(reading)) <= set().union(*places.values()) and not reading.alternatives()
+        return frozenset(places if is_plain else ())
 
     def names_something_else(self, text: str) -> bool:
         """A short name with no verb, that is none of the options."""
@@ -205,7 +186,8 @@ class _Reader:
 
     def _places(self, reading: Reading) -> dict[int, set[int]]:
         """Where each option stands. "Cystic duct" does not count inside "cystic duct and artery"."""
-        found = {at: _find(option, reading) for at, option in enumerate(self._options)}
+        index = _Index.of(reading)
+        found = {at: _find(option, reading, index) for at, option in enumerate(self._options)}
         return {
             at: places
             for at, places in found.items()
@@ -213,21 +195,32 @@ class _Reader:
         }
 
 
-def _find(option: Reading, answer: Reading) -> set[int]:
+class _Index(NamedTuple):
+    """Of an answer, what the search for each option reads."""
+
+    stems: list[str]
+    asserted: list[Mention]
+    landmarks: set[int]
+
+    @classmethod
+    def of(cls, answer: Reading) -> "_Index":
+        mentions = answer.mentions()
+        landmarks = {each.start for each in mentions if answer.is_landmark(each)}
+        stems = [stem(token) for token in answer.tokens]
+        return cls(stems, [each for each in mentions if each.start not in landmarks], landmarks)
+
+
+def _find(option: Reading, answer: Reading, index: _Index) -> set[int]:
     """The positions of all of the option's terms, each asserted or denied as it is there. Else none."""
     mentions, content = option.mentions(), option.content()
     named = {at for mention in mentions for at in range(mention.start, mention.end)}
     terms = [(each.concepts, range(each.start, each.end)) for each in mentions]
     terms += [(frozenset(), range(at, at + 1)) for at in content if at not in named]
-    stems, said, found = [stem(token) for token in answer.tokens], answer.mentions(), list[range]()
+    stems, said, landmarks = index
+    found: list[range] = []
     for concepts, span in sorted(terms, key=lambda term: term[1].start):
         spelled = [stem(option.tokens[at]) for at in span]
-        spans = [
-            range(each.start, each.end)
-            for each in said
-            if each.concepts & concepts and not answer.is_landmark(each)
-        ]
-        landmarks = {each.start for each in said if answer.is_landmark(each)}
+        spans = [range(each.start, each.end) for each in said if each.concepts & concepts]
         spans += [
             range(at, at + len(span))
             for at in range(len(stems))
@@ -241,6 +234,7 @@ def _find(option: Reading, answer: Reading) -> set[int]:
     starts = [each.start for each in found]
     if len(found) > 2 and starts != sorted(starts) and "and" not in option.tokens:
         return set()  # "the duct above the artery" is not "the artery above the duct"
-    covered = {at for each in found for at in each}
-    before = answer.tokens[min(covered) - 1] if covered and min(covered) else ""
+    covered: set[int] = set().union(*found)
+    first = min(starts, default=0)
+    before = answer.tokens[first - 1] if first else ""
     return set() if cue("negating_prefixes").fullmatch(before) else covered

@@ -11,6 +11,7 @@ _CLAUSE = re.compile(
     r"|\s(?:but|because|since|although|and(?= the | it | there )) )",
     re.IGNORECASE,
 )
+_LAST_PART = re.compile(r"\b\w+\Z")  # a cue may begin inside a word, as "n't" does
 
 
 def without_disclaimers(text: str) -> str:
@@ -23,10 +24,15 @@ def without_disclaimers(text: str) -> str:
     ).strip()
 
 
+def _only_disclaims(clause: str) -> bool:
+    found = cue("disclaimer").search(clause)
+    return bool(found and cue("disclaimer_lead").fullmatch(_LAST_PART.sub("", clause[: found.start()])))
+
+
 def _of_the_frame(sentence: str) -> str:
     """A sentence that also admits to not knowing is kept whole, so that it reads as the refusal it is."""
     pieces = _CLAUSE.split(sentence)
-    disclaims = [bool(cue("disclaimer").search(clause)) for clause in pieces[::2]]
+    disclaims = [_only_disclaims(clause) for clause in pieces[::2]]
     if not any(disclaims) or cue("inability").search(sentence):
         return sentence
     kept = [

@@ -11,7 +11,8 @@ from vqagate.language.wrappers import Unwrapped
 _OPENING = re.compile(
     r"""(?:^|```(?:json)?|:)[ \t]{0,8}(\[?\s{0,20}\{\s{0,20}(?:["'][\w -]{1,60}["'] ?:|\}))""", re.MULTILINE
 )
-_DEEPEST = 4
+_COORDINATES = re.compile(r"(?:[\d.]+, ){3,}[\d.]+")
+_DEEPEST, _LONGEST_KEY = 4, 60
 
 
 def inside_envelope(text: str) -> Unwrapped:
@@ -21,41 +22,50 @@ def inside_envelope(text: str) -> Unwrapped:
     start = opening.start(1)
     end = text.rfind("]" if text[start] == "[" else "}") + 1
     answer, aside = _opened(_parsed(text[start:end]), _DEEPEST)
-    return Unwrapped(answer, f"{text[:start]} {aside} {text[end:]}")
+    # JSON can spell half of a surrogate pair, which no reply could carry.
+    return Unwrapped(answer.encode(errors="replace").decode(), f"{text[:start]} {aside}", text[end:])
 
 
 def _parsed(text: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
-            return parse(text)
+            value = parse(text)
+            repr(value)  # refuses a number too long to print
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
+        return value
     return None
 
 
-def _opened(value: Any, depth: int) -> Unwrapped:
+def _opened(value: Any, depth: int) -> tuple[str, str]:
+    """The answer, and whatever else it says."""
     if value is None or not depth:
-        return Unwrapped("")
+        return "", ""
     if isinstance(value, bool):
-        return Unwrapped("yes" if value else "no")
+        return "yes" if value else "no", ""
     if isinstance(value, list):
         items = [_opened(item, depth - 1) for item in value]
-        return Unwrapped(", ".join(item.answer for item in items), " ".join(item.aside for item in items))
+        return ", ".join(answer for answer, _ in items), " ".join(aside for _, aside in items)
     if not isinstance(value, dict):
-        # JSON can spell half of a surrogate pair, which no reply could carry.
-        return Unwrapped(str(value).encode(errors="replace").decode())
-    fields = {str(key): _opened(item, depth - 1) for key, item in value.items()}
-    asides = [part for field in fields.values() for part in field]
-    ratings = [key for key in fields if cue("confidence_keys").fullmatch(key)]
-    if any(cue("low_confidence").fullmatch(fields[key].answer) for key in ratings):
-        asides.append("low confidence")
-    named = [key for key in fields if cue("answer_keys").fullmatch(key)]
-    if named:
-        key = max(named, key=lambda key: ("final" in key.lower(), "answer" in key.lower()))
-        return Unwrapped(fields[key].answer, " ".join(part for part in asides if part != fields[key].answer))
-    # Here the key is part of the meaning: {"bleeding": false} is not "no" to every question.
-    stated = [key for key in fields if key not in ratings and not cue("reason_keys").fullmatch(key)]
-    answer = ", ".join(
-        f"{key.replace('_', ' ')}: {fields[key].answer}" for key in stated if fields[key].answer
-    )
-    return Unwrapped(answer, " ".join(asides))
+        return str(value), ""
+    answers, stated, asides = {}, {}, []
+    for name, item in value.items():
+        key, (text, aside) = str(name)[:_LONGEST_KEY], _opened(item, depth - 1)
+        is_low = bool(cue("low_confidence").fullmatch(text))
+        asides.append(aside)
+        if cue("answer_keys").fullmatch(key):
+            answers[key] = text
+        elif cue("doubt_keys").fullmatch(key):
+            asides.append("" if is_low or not text else "low confidence")
+        elif cue("confidence_keys").fullmatch(key):
+            asides.append("low confidence" if is_low else "")
+        elif cue("reason_keys").fullmatch(key):
+            asides.append(text)
+        elif text and not (isinstance(item, list) and _COORDINATES.fullmatch(text)):
+            stated[key.replace("_", " ")] = text
+    # Beside or in place of an answer, the key is part of the meaning: {"bleeding": false}, {"unit": "mm"}.
+    parts = [f"{key}: {text}" for key, text in stated.items()]
+    if answers:
+        answer = answers.pop(max(answers, key=lambda key: ("final" in key.lower(), "answer" in key.lower())))
+        parts = [answer, *parts] if answer else []
+    return ", ".join(parts), " ".join([*asides, *answers.values()])

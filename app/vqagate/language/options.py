@@ -93,7 +93,7 @@ def _labelled(question: str) -> Listing | None:
     if any("?" in text for text in texts):
         return None  # several questions, numbered
     labels = tuple(mark["label"].lower() for mark in run)
-    return _listing(question[: run[0].start()], texts, question[end:], labels, plainly=True)
+    return _listing(question[: run[0].start()], texts, question[end:], labels)
 
 
 def _in_order(marks: list[re.Match[str]], order: tuple[str, ...], question: str) -> list[re.Match[str]]:
@@ -109,7 +109,7 @@ def _bulleted(question: str) -> Listing | None:
     if len(items := list(_BULLET.finditer(question))) < 2:
         return None
     before, after = question[: items[0].start()], question[items[-1].end() :]
-    return _listing(before, [item[1] for item in items], after, plainly=True)
+    return _listing(before, [item[1] for item in items], after)
 
 
 def _separated(question: str) -> Listing | None:
@@ -156,9 +156,7 @@ def _trimmed(option: str) -> str:
     return re.sub(r"\s+(?:or|and)\Z|\n\s*[-•]\Z|\.\Z", "", option.strip(_EDGES)).strip(_EDGES)
 
 
-def _listing(
-    before: str, texts: list[str], after: str, labels: tuple[str, ...] = (), plainly: bool = False
-) -> Listing | None:
+def _listing(before: str, texts: list[str], after: str, labels: tuple[str, ...] = ()) -> Listing | None:
     options = tuple(map(_trimmed, texts))
     lead = cue("option_leads").search(before)
     is_last = lead and not has_words(before[lead.end() :])
@@ -166,8 +164,11 @@ def _listing(
     # What follows is an instruction, unless the question itself comes after the list.
     asked_after = after.lstrip(" .!?\n") if "?" in after[1:] and "?" not in stem else ""
     stem = f"{stem} {asked_after}".strip() if asked_after else stem or before.strip()
-    if not has_words(stem) or not all(map(has_words, options)):
+    if not has_words(stem) or not all(map(has_words, options)) or len(options) > len(LETTERS):
         return None
     # "Is the view safe: (1) … (2) …?" lists criteria, and "Findings: 1. … 2. … What is it?" lists facts.
-    binding = bool(lead) or (plainly and (labels[:1] == ("a",) or not (asked_after or _CLOSED.match(stem))))
+    # Nor are panels ("(a) axial and (b) coronal CT. Which …?"), or what stands under a heading of its own.
+    is_headed = bool(re.search(r"\?[^?]*\w:\s*\Z", before))
+    follows_its_question = labels[:1] == ("a",) or ("?" in stem and not _CLOSED.match(stem))
+    binding = bool(lead) or (bool(labels) and follows_its_question and not (asked_after or is_headed))
     return Listing(stem, stem, options, labels, binding)

@@ -13,7 +13,8 @@ def verdict(question: Reading, answer: Reading) -> bool | None:
         said |= _restated(question, answer)
     if len(said) != 1:
         return None
-    return None if said == {True} and _other_side(question, answer) else said.pop()
+    is_elsewhere = said == {True} and (_other_side(question, answer) or _other_thing(question, answer))
+    return None if is_elsewhere else said.pop()
 
 
 def _stands_alone(tokens: list[str], index: int) -> bool:
@@ -43,6 +44,24 @@ def _restated(question: Reading, answer: Reading) -> set[bool]:
 
 
 _BARE_YES = (["it", "is"], ["there", "is"], ["there", "are"], ["they", "are"], ["it", "doe"], ["present"])
+
+
+def _other_thing(question: Reading, answer: Reading) -> bool:
+    """ "Yes, the vein is clamped" repeats "Is the artery clamped?" with another thing in its place."""
+    kinds, stated = question.vocabulary.thing_kinds, set(answer.content().values())
+    given, named = question.concepts(), answer.concepts()
+    strange = {
+        concept.kind
+        for each in answer.mentions(kinds)
+        for concept in each.concepts
+        if not each.concepts & given and not answer.is_landmark(each)
+    }
+    for asked in question.mentions(kinds):
+        rest = {stem for at, stem in question.content().items() if not asked.start <= at < asked.end}
+        is_replaced = not asked.concepts & named and any(each.kind in strange for each in asked.concepts)
+        if is_replaced and rest and rest <= stated:
+            return True
+    return False
 
 
 def _other_side(question: Reading, answer: Reading) -> bool:

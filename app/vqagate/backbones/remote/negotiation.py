@@ -63,7 +63,8 @@ class Negotiation:
         # Azure lists its base models, and answers to the names of their deployments. But a server of one
         # model, such as llama.cpp, answers to any name.
         served_by = self.client.last_model or self.model
-        if len(listed or ()) < 2 and await self._answers_to_any_name(dialect):
+        may_be_any = len(listed or ()) < 2 or served_by in (listed or ())
+        if may_be_any and await self._answers_to_any_name(dialect):
             raise not_listed
         return replace(dialect, served_by=served_by), reply
 

@@ -18,6 +18,7 @@ _SIGNS = [
         r"\w\+(?!\w)",
     )
 ]
+_LEAVES_IT_OPEN = re.compile(r"(?i)\b(?:can ?not|can['’]t) (?:be )?(?:exclude|rule)")
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
     asked, stated, wanted = (Reading(text, vocabulary) for text in (question, answer, key))
     if stated.tokens == wanted.tokens and words(answer)[-1:] == words(key)[-1:]:
         return True
-    if stated.doubts and not wanted.doubts:
+    if words(answer) == [_initials(words(key))]:
+        return True
+    if (stated.doubts or _LEAVES_IT_OPEN.search(answer)) and not wanted.doubts:
         return False
     if words(key) in (["yes"], ["no"]):
-        return verdict(asked, stated) == (words(key) == ["yes"])
+        return verdict(asked, stated) == (words(key) == ["yes"]) and not _swaps_the_subject(asked, stated)
 
     subjects = _subjects(asked)
     terms = _terms(wanted, subjects)
@@ -55,6 +58,25 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
         and not _conflicts(stated, mentions, allowed, subjects)
         and (bool(wanted.alternatives()) or not _hedges(stated, list(places.values())))
     )
+
+
+def _swaps_the_subject(asked: Reading, stated: Reading) -> bool:
+    """It says the question's last word of another thing: "the ulna is fractured", asked of the radius."""
+    copula = next((at for at, token in enumerate(stated.tokens) if token in COPULAS | {"has", "have"}), 0)
+    question, answer = list(asked.content().values()), stated.content()
+    subject = {at: word for at, word in answer.items() if at < copula and word not in {"yes", "no"}}
+    if not subject or not question or question[-1] not in [answer[at] for at in answer if at > copula]:
+        return False
+    shared = [each for each in stated.mentions() if each.concepts & asked.concepts()]
+    known = {at for each in shared for at in range(each.start, each.end)}
+    is_new = any(word not in question and at not in known for at, word in subject.items())
+    is_missing = set(question[:-1]) - set(answer.values())
+    return is_new and bool(is_missing) and _initials(list(subject.values())) not in asked.tokens
+
+
+def _initials(spelled: list[str]) -> str:
+    """Of a name long enough to be told by them, such as "left upper lobe"."""
+    return "".join(word[0] for word in spelled) if len(spelled) > 2 else ""
 
 
 def _signs_differ(answer: str, key: str) -> bool:
