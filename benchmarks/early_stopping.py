@@ -5,7 +5,6 @@ python benchmarks/early_stopping.py RUN.jsonl... [--label clinical]
 
 import argparse
 import sys
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,24 +12,29 @@ import numpy as np
 from common import verdict
 from PIL import Image
 
-from vqagate import wiring
+from vqagate.config import wiring
+from vqagate.config.parts import Parts
+from vqagate.config.settings import load_settings
+from vqagate.core.backbone import BaseBackbone, Completion, Sampling, Unfamiliar
+from vqagate.core.evidence import Evidence
+from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.labels import Vocabulary, judge
-from vqagate.evaluation.runs.rows import read_run
 from vqagate.gate.gate import Gate
-from vqagate.gate.methods import METHODS
-from vqagate.policies import build_policy
-from vqagate.records import Completion, Draw, Sampling, Unfamiliar
-from vqagate.settings import load_settings
 
 
-class Replay:
+class Replay(BaseBackbone):
     """A backbone that gives a recorded row's answer, and then its samples in their order."""
 
-    def __init__(self, draw: Draw) -> None:
-        self._draw, self._left = draw, iter([draw.answer, *map(Completion, draw.samples)])
+    fingerprint = "replay"
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._left = iter(
+            [Completion(evidence.reply, evidence.cut_off), *map(Completion, evidence.sample_replies)]
+        )
 
     def unfamiliar(self, frame: Image.Image, question: str) -> tuple[Unfamiliar, ...]:
-        return self._draw.unfamiliar
+        return tuple(self._evidence.unfamiliar or ())
 
     def answer(self, frame: Image.Image, question: str, sampling: Sampling) -> list[Completion]:
         return list(islice(self._left, len(sampling.temperatures)))
@@ -56,18 +60,20 @@ def main() -> int:
     parser.add_argument("runs", type=Path, nargs="+")
     parser.add_argument("--label", choices=["rouge", "clinical"], default="clinical")
     arguments = parser.parse_args()
-    settings, vocabulary, frame = load_settings(), Vocabulary(), Image.new("RGB", (1, 1))
-    method, policy = METHODS[settings.method], build_policy(settings)
-    aligners = wiring.build_aligners(settings, [method, *policy.methods])
+    settings, vocabulary, frame = wiring.resolve(load_settings()), Vocabulary(), Image.new("RGB", (32, 32))
+    aligners = wiring.lazy_aligners(settings)
 
     tables = []
     for path in arguments.runs:
         table = []
         for _, row in read_run(path):
-            sampling = settings.model_copy(update={"samples": len(row.generated_answers)}).sampling
-            gate = Gate(Replay(row.draw), aligners, sampling, method, policy)
-            early_gate = replace(gate, backbone=Replay(row.draw), stops_early=True)
-            decisions = [each.ask(frame, row.question) for each in (gate, early_gate)]
+            decisions = []
+            for stops_early in (False, True):
+                own = settings.model_copy(
+                    update={"samples": len(row.generated_answers), "early_stopping": stops_early}
+                )
+                with Gate.of(Parts(own, backbone=Replay(row.evidence), given_aligners=aligners)) as gate:
+                    decisions.append(gate.ask(frame, row.question))
             table.append(
                 [not judge(row, vocabulary).right(arguments.label)]
                 + [each.decision == "answer" for each in decisions]

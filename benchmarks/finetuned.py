@@ -14,14 +14,14 @@ import numpy as np
 from common import machine
 from PIL import Image
 
-from vqagate import wiring
-from vqagate.backbones.tuned.manifest import read_manifest
-from vqagate.evaluation.datasets import Example, read_dataset
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
-from vqagate.evaluation.datasets.selection import select
-from vqagate.media import open_frame
-from vqagate.records import Backbone
-from vqagate.settings import load_settings
+from vqagate.config import wiring
+from vqagate.config.settings import load_settings
+from vqagate.core.backbone import BaseBackbone
+from vqagate.data.datasets import Example, read_dataset
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.data.datasets.selection import select
+from vqagate.data.media import open_frame
+from vqagate.models.tuned.manifest import read_manifest
 from vqagate.training.accuracy import measure
 
 Outcomes = dict[str, list[float]]
@@ -34,7 +34,7 @@ def blank_and_noise_frames() -> list[Image.Image]:
     return [Image.fromarray(each.clip(0, 255).astype(np.uint8)) for each in flat + grainy]
 
 
-def accuracies(backbone: Backbone, rows: list[Example]) -> Outcomes:
+def accuracies(backbone: BaseBackbone, rows: list[Example]) -> Outcomes:
     """Each figure is repeated once a row, so that pooling backbones weighs their rows alike."""
     located = [row for row in rows if row.type == "location"]
     images = random.Random(0).sample([row.image for row in located], len(located))
@@ -50,7 +50,7 @@ def accuracies(backbone: Backbone, rows: list[Example]) -> Outcomes:
     return outcomes
 
 
-def stops(backbone: Backbone, rows: list[Example], radiology: list[Example]) -> Outcomes:
+def stops(backbone: BaseBackbone, rows: list[Example], radiology: list[Example]) -> Outcomes:
     frame, question = open_frame(rows[0].image), rows[0].question
     unrelated = Path(__file__).with_name("unrelated_questions.txt").read_text().splitlines()[1:]
     frames = {

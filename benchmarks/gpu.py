@@ -16,8 +16,8 @@ import torch
 import transformers as hf
 from common import seconds, verdict
 
-from vqagate.backbones.sampler import SharedPrefixSampler
-from vqagate.records import Sampling
+from vqagate.core.backbone import Sampling
+from vqagate.models.sampler import SharedPrefixSampler
 
 TOKENS, SAMPLES, QUESTION_TOKENS, SYSTEM_TOKENS = 32, 20, 12, 30
 # The 1,196 image tokens that the gate makes of a 1080p frame, each of 2 × 2 patches.

@@ -24,7 +24,7 @@ import numpy as np
 from common import machine, verdict
 from running import Running, frames_with_questions, running
 
-from vqagate.api.admission import DEADLINE_HEADER
+from vqagate.server.admission import DEADLINE_HEADER
 
 OVERLOAD, CAPACITY_SECONDS, NO_DEADLINE_SECONDS = 5, 90, 3600
 

@@ -2,7 +2,7 @@
 
     python benchmarks/policy.py DATASET.jsonl [--rows 20]
 
-Both policies decide on the same draw, from the decoded frame on. Every cache is off.
+Both policies decide on the same evidence, from the decoded frame on. Every cache is off.
 """
 
 import argparse
@@ -15,13 +15,10 @@ from statistics import fmean
 
 from common import machine, seconds, verdict
 
-from vqagate import wiring
-from vqagate.evaluation.datasets import read_dataset
-from vqagate.gate.guarded import GuardedPolicy
-from vqagate.gate.paper import PaperPolicy
-from vqagate.gate.stopwatch import Stopwatch
-from vqagate.media import open_frame
-from vqagate.settings import load_settings
+from vqagate.config.settings import load_settings
+from vqagate.data.datasets import read_dataset
+from vqagate.data.media import open_frame
+from vqagate.server.startup import warm_gate
 
 TARGET = 0.25
 
@@ -31,22 +28,19 @@ def main() -> int:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--rows", type=int, default=20)
     arguments = parser.parse_args()
-    settings = wiring.resolve(
-        load_settings().model_copy(update={"frame_cache_mb": 0, "aligner_cache_entries": 0})
-    )
-    gate = wiring.build_warm_gate(settings)
+    gate = warm_gate(load_settings(frame_cache_mb=0, aligner_cache_entries=0))
 
     drawing, paper, guarded = [], [], []
     for seed, row in enumerate(random.Random(0).sample(read_dataset(arguments.dataset), arguments.rows)):
         frame, started = open_frame(row.image), time.perf_counter()
-        draw = gate.draw(frame, row.question, [gate.method], seed)
+        evidence = gate.record(frame, row.question, seed)
         drawing.append(time.perf_counter() - started)
-        for times, policy in ((paper, PaperPolicy()), (guarded, GuardedPolicy())):
-            times.append(seconds(partial(gate.judge_draw, draw, gate.method, policy, Stopwatch())))
+        for times, name in ((paper, "paper"), (guarded, "guarded")):
+            times.append(seconds(partial(gate.replay, evidence, [gate.policy_for(name, None)])))
 
     without, with_guard = (fmean(drawing) + fmean(times) for times in (paper, guarded))
     added = with_guard / without - 1
-    print(f"{settings.backbone}, {gate.backbone.precision}; {machine()}; {arguments.rows} rows")
+    print(f"{gate.parts.settings.backbone}, {gate.parts.generator.precision}; {machine()}; {len(paper)} rows")
     print(f"A request takes {without:.3f} s under paper and {with_guard:.3f} s under guarded, on average.")
     print(f"The guard adds {added:.0%} (target {TARGET:.0%}: {verdict(added <= TARGET)}).")
     return int(added > TARGET)

@@ -16,7 +16,7 @@ from typing import Any
 import httpx2
 import psutil
 
-from vqagate.evaluation.datasets import read_dataset
+from vqagate.data.datasets import read_dataset
 
 
 @dataclass(frozen=True)

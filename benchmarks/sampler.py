@@ -18,9 +18,9 @@ from common import machine, seconds, verdict
 from PIL.Image import Image
 from ungated import Generate
 
-from vqagate import wiring
-from vqagate.media import open_frame
-from vqagate.settings import Settings, load_settings
+from vqagate.config import wiring
+from vqagate.config.settings import Settings, load_settings
+from vqagate.data.media import open_frame
 
 UNGATED, OURS, TWO_CALLS, MANY_CALLS = (
     "one ungated answer",

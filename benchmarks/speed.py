@@ -23,9 +23,9 @@ from common import machine, seconds, verdict
 from running import frames_with_questions, running
 from ungated import Generate
 
-from vqagate import wiring
-from vqagate.media import open_frame
-from vqagate.settings import Settings, load_settings
+from vqagate.config import wiring
+from vqagate.config.settings import Settings, load_settings
+from vqagate.data.media import open_frame
 
 Frames = list[tuple[Path, list[str]]]
 _IDLE_CORES, _GLANCE_SECONDS, _MOST_GLANCES = 0.3, 0.2, 25

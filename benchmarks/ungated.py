@@ -4,13 +4,13 @@ import torch
 from PIL.Image import Image
 from transformers import GenerationConfig
 
-from vqagate.backbones.completer import stop_tokens
-from vqagate.backbones.local import LocalBackbone
-from vqagate.backbones.sampler.tokens import on_device
-from vqagate.runtime.files import ModelFiles
-from vqagate.runtime.gpu import device_for
-from vqagate.runtime.loading import Loader
-from vqagate.settings import Settings
+from vqagate.config.settings import Settings
+from vqagate.models.completer import stop_tokens
+from vqagate.models.local import LocalBackbone
+from vqagate.models.runtime.files import ModelFiles
+from vqagate.models.runtime.gpu import device_for
+from vqagate.models.runtime.loading import Loader
+from vqagate.models.sampler.tokens import on_device
 
 
 class Generate:

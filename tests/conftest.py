@@ -35,22 +35,21 @@ def store(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def cpu_settings():
-    from vqagate.settings import Settings
+    from vqagate.config.settings import Settings
 
     return Settings(models_dir=MODELS).with_profile("cpu")
 
 
 @pytest.fixture(scope="session")
 def real_aligners(cpu_settings):
-    from vqagate.gate.methods import SCORES
-    from vqagate.wiring import build_aligners
+    from vqagate.config.wiring import lazy_aligners
 
-    return build_aligners(cpu_settings, SCORES.values())
+    return lazy_aligners(cpu_settings)
 
 
 @pytest.fixture(scope="session")
 def smolvlm(cpu_settings):
     """In float32, where two ways to compute the same logits agree closely."""
-    from vqagate.wiring import build_backbone
+    from vqagate.config.wiring import build_backbone
 
     return build_backbone(cpu_settings.model_copy(update={"dtype": "float32"}))

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from tests.support.paths import ROOT
-from vqagate.errors import SetupError
-from vqagate.settings import PREFIX, Settings, load_settings
+from vqagate.config.settings import PREFIX, Settings, load_settings
+from vqagate.core.errors import SetupError
 
 
 @pytest.fixture

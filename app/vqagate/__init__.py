@@ -1,6 +1,28 @@
 """An uncertainty gate for surgical visual question answering.
 
-The public Python interface is `vqagate.scoring`. Every other module is internal.
+The public Python interface is the names in `__all__`, and `vqagate.scoring`. Every other module is internal.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vqagate.core.backbone import Backbone
+    from vqagate.core.decision import Decision, Region
+    from vqagate.core.errors import VqagateError
+    from vqagate.core.evidence import Evidence
+    from vqagate.core.signal import Reading, Signal
+    from vqagate.gate.gate import Gate
+
+__all__ = ["Backbone", "Decision", "Evidence", "Gate", "Reading", "Region", "Signal", "VqagateError"]
+
 NOTICE = "Research software, not a medical device. Do not use it to make clinical decisions."
+_HOMES = ("core.errors", "core.backbone", "core.signal", "core.decision", "gate.gate")
+
+
+def __getattr__(name: str) -> Any:
+    """Each is imported on first use, so that `vqagate --help` and `vqagate.scoring` start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'vqagate' has no attribute {name!r}")
+    modules = (import_module(f"vqagate.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

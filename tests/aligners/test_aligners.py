@@ -7,10 +7,9 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from tests.support.paths import MODELS
-from vqagate.aligners.cross_encoder import CrossEncoderAligner
-from vqagate.aligners.entailment import EntailmentAligner
-from vqagate.errors import SetupError
-from vqagate.runtime.files import ModelFiles
+from vqagate.core.errors import SetupError
+from vqagate.models.aligners.pairs import CrossEncoderAligner, EntailmentAligner
+from vqagate.models.runtime.files import ModelFiles
 
 QUESTION = "Where is the grasper located?"
 TEXTS = ["The grasper is at the top left.", "Bananas are yellow.", "左", ""]
@@ -64,28 +63,30 @@ def test_the_fast_entailment_model_equals_the_stock_one(real_aligners, cpu_setti
     pairs = [(QUESTION, text) for text in texts] + [(texts[0], QUESTION)]
     stock, config = stock_logits(cpu_settings.entailment_model, pairs)
     columns = [config.label2id[label] for label in ("entailment", "contradiction", "neutral")]
-    np.testing.assert_allclose(real_aligners.entailment.logits(pairs), stock[:, columns], atol=1e-3)
+    np.testing.assert_allclose(real_aligners["entailment"].logits(pairs), stock[:, columns], atol=1e-3)
 
 
 @pytest.mark.models
 def test_the_cross_encoder_gives_the_stock_raw_logit_also_when_a_job_is_split(real_aligners, cpu_settings):
     texts = [*TEXTS * 4, LONG]
     stock, _ = stock_logits(cpu_settings.cross_encoder_model, [(QUESTION, text) for text in texts])
-    np.testing.assert_allclose(real_aligners.cross_encoder.relevance(QUESTION, texts), stock[:, 0], atol=1e-3)
+    np.testing.assert_allclose(
+        real_aligners["cross_encoder"].relevance(QUESTION, texts), stock[:, 0], atol=1e-3
+    )
 
 
 @pytest.mark.models
 def test_the_embedding_aligner_gives_the_cosine(real_aligners, cpu_settings):
     stock = SentenceTransformer(str(ModelFiles(MODELS).on_disk(cpu_settings.embedding_model)), device="cpu")
     cosines = stock.similarity(stock.encode([QUESTION]), stock.encode(TEXTS))[0]
-    np.testing.assert_allclose(real_aligners.embedding.relevance(QUESTION, TEXTS), cosines, atol=1e-4)
+    np.testing.assert_allclose(real_aligners["embedding"].relevance(QUESTION, TEXTS), cosines, atol=1e-4)
 
 
 @pytest.mark.models
 def test_a_question_of_many_tokens_never_crowds_the_answers_out(real_aligners):
     question = "Given " + "1, 2, " * 150 + "which organ is this?"
     answers = ["It is the liver.", "It is a kidney."]
-    same, other = real_aligners.entailment.logits(
+    same, other = real_aligners["entailment"].logits(
         [(f"{question} {answers[0]}", f"{question} {each}") for each in answers]
     )
     assert abs(same - other).max() > 0.01

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqagate.aligners.recent import Recent
+from vqagate.models.aligners.recent import Recent
 
 PAIRS = st.tuples(st.text("ab", max_size=2), st.text("ab", max_size=2))
 

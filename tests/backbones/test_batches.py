@@ -9,10 +9,10 @@ import torch
 from tests.support.images import scene
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
 from tests.support.tiny_models import frame, vision_language_model
-from vqagate.backbones.prompt import ChatPrompt
-from vqagate.backbones.sampler import PlainSampler, SharedPrefixSampler, fixed_steps
-from vqagate.deadline import Deadline
-from vqagate.errors import DeadlineError
+from vqagate.core.deadline import Deadline
+from vqagate.core.errors import DeadlineError
+from vqagate.models.prompt import ChatPrompt
+from vqagate.models.sampler import PlainSampler, SharedPrefixSampler, fixed_steps
 
 STOPS = set(range(256, 288))
 DEVICES = [

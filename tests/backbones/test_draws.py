@@ -7,12 +7,12 @@ from scipy.stats import chi2_contingency, chisquare
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from tests.support.tiny_models import frame, saved
-from vqagate.backbones.sampler.tokens import TokenDrawer
-from vqagate.backbones.sampler.tree import decode_trees
-from vqagate.errors import ModelError
-from vqagate.records import Sampling
-from vqagate.settings import Settings
-from vqagate.wiring import build_backbone
+from vqagate.config.settings import Settings
+from vqagate.config.wiring import build_backbone
+from vqagate.core.backbone import Sampling
+from vqagate.core.errors import ModelError
+from vqagate.models.sampler.tokens import TokenDrawer
+from vqagate.models.sampler.tree import decode_trees
 
 DRAWS = 20_000
 LOGITS = torch.randn(1, 80, generator=torch.Generator().manual_seed(0))

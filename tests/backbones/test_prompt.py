@@ -2,13 +2,13 @@ import pytest
 
 from tests.support.images import scene
 from tests.support.tiny_models import VISION_LANGUAGE, frame, language_model, saved, tokenizer
-from vqagate.backbones.completer import Completer
-from vqagate.backbones.prompt import ChatPrompt
-from vqagate.backbones.sampler import TokenRun
-from vqagate.language.thoughts import without_thoughts
-from vqagate.records import Sampling
-from vqagate.settings import Settings
-from vqagate.wiring import build_backbone
+from vqagate.config.settings import Settings
+from vqagate.config.wiring import build_backbone
+from vqagate.core.backbone import Sampling
+from vqagate.core.language.thoughts import without_thoughts
+from vqagate.models.completer import Completer
+from vqagate.models.prompt import ChatPrompt
+from vqagate.models.sampler import TokenRun
 
 
 def assert_control_tokens_stay_text(prompt, tokenizer):
@@ -57,7 +57,7 @@ def test_a_template_gets_the_same_date_every_day_and_is_told_not_to_think():
 def test_a_model_whose_prompt_opens_a_thought_gets_room_and_an_unfinished_thought_is_no_answer(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("vqagate.records.THINKING_TOKENS", 6)
+    monkeypatch.setattr("vqagate.core.backbone.THINKING_TOKENS", 6)
     template = saved("qwen2_5_vl", tmp_path) / "chat_template.jinja"
     template.write_text(template.read_text() + "<think>\n")
     backbone = build_backbone(Settings(profile="cpu", backbone=str(tmp_path), fast_paths=False))

@@ -8,8 +8,8 @@ from tests.support import tiny_models
 from tests.support.images import scene
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
 from tests.support.tiny_models import GEMMA_WINDOW, frame, language_model, vision_language_model
-from vqagate.backbones.prompt import ChatPrompt
-from vqagate.backbones.sampler import PlainSampler, SharedPrefixSampler, supports_shared_prefix
+from vqagate.models.prompt import ChatPrompt
+from vqagate.models.sampler import PlainSampler, SharedPrefixSampler, supports_shared_prefix
 
 PROVEN = ["qwen2_5_vl", "gemma3", "mllama"]
 QUESTION = "Where is the grasper?"

@@ -1,26 +1,19 @@
 import json
-from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
 from tests.support.studies import write_jsonl
-from tests.support.weightless import ScriptedBackbone, word_aligners
-from vqagate import wiring
+from tests.support.weightless import ScriptedBackbone, without_weights
 from vqagate.cli import app
-from vqagate.configuration import describe_backbone, describe_settings
-from vqagate.settings import Settings
+from vqagate.config import wiring
+from vqagate.config.description import describe_backbone, describe_settings
+from vqagate.config.settings import Settings
 
 
 @pytest.fixture(autouse=True)
 def _weightless_models(monkeypatch):
-    """An aligner's weights are told by its name, less any folder."""
-
-    def aligners(settings, methods):
-        return replace(word_aligners(), identify=lambda role: settings.aligner_models[role].split("/")[-1])
-
-    monkeypatch.setenv("VQAGATE_PROFILE", "cpu")
-    monkeypatch.setattr(wiring, "build_aligners", aligners)
+    without_weights(monkeypatch)
     monkeypatch.setattr(wiring, "build_backbone", lambda settings: ScriptedBackbone())
 
 

@@ -11,7 +11,7 @@ from tests.support.calibrations import honest_run, split_row
 from tests.support.studies import evaluated
 from vqagate.calibration.file import read_calibration
 from vqagate.calibration.scorer import fit_scorer
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 
 THESE = ("--scope", "these-cases")
 

@@ -14,14 +14,14 @@ from tests.support.calibrations import OPPOSITE, calibration, honest_run
 from tests.support.images import scene
 from tests.support.paths import CASES
 from tests.support.service import ask, serving
-from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
-from vqagate import wiring
+from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, built_gate
 from vqagate.calibration.drift import FEWEST
 from vqagate.calibration.file import read_calibration
 from vqagate.cli import app
-from vqagate.errors import DataError, SetupError
-from vqagate.guard import rules, rules_version
-from vqagate.settings import Settings, load_settings
+from vqagate.config.settings import Settings, load_settings
+from vqagate.core.errors import DataError, SetupError
+from vqagate.signals.guard import rules
+from vqagate.signals.guard.rules import rules_version
 
 BODY = {"question": QUESTION, "answer": ANSWER, "samples": [ANSWER] * 20}
 
@@ -33,7 +33,7 @@ def path(calibrate, configuration, tmp_path):
 
 
 def test_the_bound_is_stated_for_a_frame_and_never_for_samples_made_elsewhere(path):
-    with serving(gate=wiring.build_gate(Settings(calibration=path)), calibration=path) as client:
+    with serving(gate=built_gate(Settings(calibration=path)), calibration=path) as client:
         info, decision = client.get("/v1/info").json(), ask(client).json()
         scored = [
             client.post("/v1/score", json=BODY | {"policy": name}).json() for name in (None, "calibrated")
@@ -48,7 +48,7 @@ def test_the_bound_is_stated_for_a_frame_and_never_for_samples_made_elsewhere(pa
 def test_a_file_without_a_configuration_decides_but_states_no_bound(calibrate, tmp_path):
     calibrate(honest_run(200, 5), "--scope", "these-cases")
     path = tmp_path / "calibration.json"
-    with serving(gate=wiring.build_gate(Settings(calibration=path)), calibration=path) as client:
+    with serving(gate=built_gate(Settings(calibration=path)), calibration=path) as client:
         assert client.get("/v1/info").json()["calibration"]["configuration_recorded"] is False
         assert "certificate" not in ask(client).json()
 
@@ -69,20 +69,20 @@ def test_a_file_without_a_configuration_decides_but_states_no_bound(calibrate, t
 )
 def test_another_setting_is_refused_by_name(path, name, value):
     with pytest.raises(SetupError, match=f"{name} was"):
-        wiring.build_gate(Settings(calibration=path, **{name: value}))
+        built_gate(Settings(calibration=path, **{name: value}))
 
 
 @pytest.mark.parametrize(("attribute", "named"), [("fingerprint", "weights"), ("precision", "precision")])
 def test_other_weights_under_the_same_name_are_refused(path, monkeypatch, attribute, named):
     monkeypatch.setattr(ScriptedBackbone, attribute, "changed")
     with pytest.raises(SetupError, match=f'{named} was .* and is now "changed"'):
-        wiring.build_gate(Settings(calibration=path))
+        built_gate(Settings(calibration=path))
 
 
 def test_under_other_rules_the_thresholds_apply_without_a_bound_until_one_command_renews_it(path):
     path.write_text(path.read_text().replace(rules_version(), "1"))
     with capture_logs() as logs:
-        gate = wiring.build_gate(Settings(calibration=path))
+        gate = built_gate(Settings(calibration=path))
     with serving(gate=gate, calibration=path) as client:
         info, decision = client.get("/v1/info").json()["calibration"], ask(client).json()
     assert (decision["answer"], "certificate" in decision) == (ANSWER, False)
@@ -91,7 +91,7 @@ def test_under_other_rules_the_thresholds_apply_without_a_bound_until_one_comman
     assert info["renew_with"] in logs[0]["note"]
 
     assert CliRunner().invoke(app, shlex.split(info["renew_with"])[1:]).exit_code == 0
-    assert wiring.build_gate(Settings(calibration=path)).certificate.scope == "these-cases"
+    assert built_gate(Settings(calibration=path)).parts.calibration.certificate.scope == "these-cases"
 
 
 @pytest.mark.parametrize("word_list", sorted(rules._PACKAGE.glob("[gl]*/*.toml")), ids=lambda path: path.name)
@@ -108,13 +108,13 @@ def test_the_rules_follow_each_word_list_but_not_its_comments(word_list, tmp_pat
 
 def test_the_same_weights_in_another_folder_are_accepted(path):
     moved = {"backbone": "/elsewhere/model", "entailment_model": "/elsewhere/nli-deberta-v3-small"}
-    assert wiring.build_gate(Settings(calibration=path, **moved)).certificate is not None
+    assert built_gate(Settings(calibration=path, **moved)).parts.calibration.certificate is not None
 
 
 def test_an_uncertified_file_is_refused(calibrate, tmp_path):
     calibrate(honest_run(20, 5))
     with pytest.raises(SetupError, match="certifies nothing"):
-        wiring.build_gate(Settings(calibration=tmp_path / "calibration.json"))
+        built_gate(Settings(calibration=tmp_path / "calibration.json"))
 
 
 @pytest.mark.parametrize("other", ["POLICY=paper", "THRESHOLD=-3.2", "RISK_THRESHOLD=0.4"])
@@ -144,10 +144,13 @@ def test_a_bad_file_is_named(tmp_path, text, cause):
 def test_a_file_of_format_1_opens_whole_and_decides():
     path = CASES / "calibration-format-1.json"
     assert read_calibration(path).model_dump(mode="json") == json.loads(path.read_text())
-    gate = wiring.build_gate(Settings(calibration=path))
+    gate = built_gate(Settings(calibration=path))
     decision = gate.ask(scene(), QUESTION)
     assert (decision.answer, decision.certificate) == (ANSWER, None)
-    assert "calibrate RUN.jsonl --max-risk 0.1 --confidence 0.95 --scope these-cases" in gate.policy.renewal
+    assert (
+        "calibrate RUN.jsonl --max-risk 0.1 --confidence 0.95 --scope these-cases"
+        in gate.parts.calibration.renewal
+    )
 
 
 def test_drift_shows_when_live_scores_move(tmp_path):

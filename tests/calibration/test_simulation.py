@@ -6,14 +6,15 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from vqagate.calibration.bounds import Tally, fallback_test, fewest_draws, p_value
-from vqagate.calibration.search import ALL, Rows, Search, number_draws
+from vqagate.calibration.search import Rows, Search, number_draws
+from vqagate.core.policy import ALL_TYPES
 
 RISK, ALPHA, TRIALS = 0.15, 0.1, 200
 # More breaches than this would occur once in a thousand runs of a sound method.
 ALLOWED = binom.ppf(0.999, TRIALS, ALPHA)
 
 
-def population(generator, cases, rows_each, spread, groups=(ALL,)):
+def population(generator, cases, rows_each, spread, groups=(ALL_TYPES,)):
     """Risk rises with the score, and each case has its own difficulty."""
     case = np.repeat(np.arange(cases), rows_each)
     scores = generator.random(len(case)).round(2)
@@ -30,10 +31,10 @@ def certified(rows, by_case, seed):
 
 def best_on_the_data(rows):
     passing = [each for each in np.unique(rows.scores) if rows.wrong[rows.scores <= each].mean() <= RISK]
-    return {ALL: max(passing) + 0.005} if passing else {}
+    return {ALL_TYPES: max(passing) + 0.005} if passing else {}
 
 
-def simulate(choose, cases, rows_each, spread, groups=(ALL,)):
+def simulate(choose, cases, rows_each, spread, groups=(ALL_TYPES,)):
     """How often some group's true risk breaks the bound, and the mean true coverage."""
     generator = np.random.default_rng(1)
     future = population(generator, 100_000, 1, spread, groups)

@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.paths import ROOT, program
-from vqagate.api.access import require_keys_beyond_loopback
-from vqagate.errors import SetupError
-from vqagate.settings import Settings, load_settings
+from vqagate.config.settings import Settings, load_settings
+from vqagate.core.errors import SetupError
+from vqagate.server.access import require_keys_beyond_loopback
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from tests.support.model_server import model_server
 from tests.support.paths import VQAGATE
 from tests.support.service import environment, free_port
 from tests.support.weightless import WORD_ENCODER, WordAligner
-from vqagate import wiring
 from vqagate.cli import app
-from vqagate.records import FastPath
+from vqagate.config import wiring
+from vqagate.core.backbone import FastPath
 
 
 def aligner(settings, role):
@@ -105,7 +105,7 @@ def test_a_model_that_computes_nonsense_fails_and_so_does_a_fast_path(failures, 
 def test_a_calibration_passes_only_if_its_bound_would_be_stated(
     failures, tmp_path, monkeypatch, fields, cure
 ):
-    monkeypatch.setattr(wiring, "describe_scoring", lambda *_: {})
+    monkeypatch.setattr(wiring, "identify", lambda *_: "unread")
     calibration(**fields).write(tmp_path / "file.json")
     failed = failures(calibration=tmp_path / "file.json")
     assert list(failed) == (["calibration"] if cure else [])

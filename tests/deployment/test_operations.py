@@ -16,7 +16,7 @@ from tests.support.paths import CASES, ROOT, program
 from tests.support.prometheus import prometheus
 from tests.support.service import ask, bearer, eventually, free_port, serving
 from tests.support.weightless import ANSWER, ScriptedBackbone
-from vqagate.records import FastPath
+from vqagate.core.backbone import FastPath
 
 RULES = yaml.safe_load((ROOT / "docker/alerts.yml").read_text())["groups"][0]["rules"]
 PANELS = json.loads((ROOT / "docker/grafana/dashboards/vqagate.json").read_text())["panels"]

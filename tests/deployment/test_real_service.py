@@ -13,7 +13,7 @@ from tests.support.images import encoded, noise, scene
 from tests.support.paths import VQAGATE
 from tests.support.prometheus import prometheus
 from tests.support.service import ask, environment, eventually, serve_command
-from vqagate.gate.methods import METHODS
+from vqagate.signals.methods import METHODS
 
 pytestmark = pytest.mark.models
 
@@ -39,7 +39,7 @@ def test_it_answers_what_it_sees_and_abstains_on_what_it_cannot_know(service):
     assert unknown["id"] in {json.loads(line).get("request_id") for line in log.read_text().splitlines()}
 
 
-@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.perturbs])
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if "samples" in method.needs])
 def test_each_method_tells_agreement_from_conflict(service, method):
     def decision(samples):
         body = {

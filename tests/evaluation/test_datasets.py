@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.images import scene
 from tests.support.studies import dataset
-from vqagate.errors import DataError
-from vqagate.evaluation.datasets import Split, read_dataset
-from vqagate.evaluation.datasets.selection import select
+from vqagate.core.errors import DataError
+from vqagate.data.datasets import Split, read_dataset
+from vqagate.data.datasets.selection import select
 
 CSV = 'image,question,reference,case\nf/a.png,Où est-il?,"left, top",1\nf/a.png,How many?,2,1\n'
 JSONL = (

@@ -10,10 +10,9 @@ from tests.support.browser import browser_page
 from tests.support.images import scene
 from tests.support.paths import CASES, shared_data
 from tests.support.studies import command, evaluated, read_jsonl, run_row, write_jsonl
-from tests.support.weightless import ANSWER, word_aligners
-from vqagate import wiring
-from vqagate.errors import DataError
-from vqagate.gate.methods import METHODS
+from tests.support.weightless import ANSWER, without_weights, word_aligners
+from vqagate.core.errors import DataError
+from vqagate.signals.methods import METHODS
 
 HOSTILE = '=1+1</p><img src="http://127.0.0.1:1/x"><script>document.title="run"</script>{{ 7*7 }}'
 
@@ -21,7 +20,7 @@ HOSTILE = '=1+1</p><img src="http://127.0.0.1:1/x"><script>document.title="run"<
 @pytest.fixture
 def aligners(monkeypatch):
     built = word_aligners()
-    monkeypatch.setattr(wiring, "build_aligners", lambda *_: built)
+    without_weights(monkeypatch, built)
     return built
 
 
@@ -110,7 +109,7 @@ def test_a_method_that_the_run_cannot_feed_is_named_and_never_replaced(tmp_path,
     methods = evaluated(tmp_path, [run_row(), run_row(False, 17)], methods=",".join(METHODS))["methods"]
     assert [name for name, figures in methods.items() if figures["auroc"] is None] == ["vl-uncertainty"]
     assert "generate --vl-uncertainty" in methods["vl-uncertainty"]["note"]
-    pairs = [pair for batch in aligners.entailment.batches for pair in batch]
+    pairs = [pair for batch in aligners["entailment"].batches for pair in batch]
     assert len(pairs) == len(set(pairs))
     with pytest.raises(DataError, match="vl-uncertainty cannot score"):
         evaluated(tmp_path, [run_row()], methods="vl-uncertainty")

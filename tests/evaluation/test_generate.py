@@ -10,16 +10,16 @@ from tests.support.service import eventually
 from tests.support.studies import command, dataset, evaluated, read_jsonl, run_row, write_jsonl
 from tests.support.tiny_models import saved
 from tests.support.weightless import ANSWER, QUESTION, NumberingParaphraser, ScriptedBackbone
-from vqagate import wiring
-from vqagate.backbones.sampler import shared_prefix
-from vqagate.errors import DataError, ModelError
+from vqagate.config import wiring
+from vqagate.core.errors import DataError, ModelError
+from vqagate.models.sampler import shared_prefix
 
 
 @pytest.fixture
 def backbone(monkeypatch):
     scripted = ScriptedBackbone(lambda frame, _, sampling: [str(sampling.seed)] * len(sampling.temperatures))
     monkeypatch.setattr(wiring, "build_backbone", lambda settings: scripted)
-    monkeypatch.setattr(wiring.LocalParaphraser, "load", lambda *_: NumberingParaphraser())
+    monkeypatch.setattr(wiring, "build_paraphraser", lambda *_: NumberingParaphraser())
     return scripted
 
 
@@ -122,7 +122,7 @@ def test_cases_can_be_named(generate):
 
 
 def test_a_damaged_frame_is_named_before_any_model_loads(generate, tmp_path, monkeypatch):
-    monkeypatch.delattr(wiring, "build_recording_gate")
+    monkeypatch.delattr(wiring, "build_backbone")
     (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:500])
     with pytest.raises(DataError, match=r"qa.jsonl, line 3: .*2.png: The image is truncated"):
         generate()

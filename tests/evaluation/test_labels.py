@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.paths import shared_data
 from tests.support.studies import read_jsonl
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 from vqagate.evaluation.labels import ROUGE_FLOOR, Vocabulary, derive_key, is_clinically_right
 from vqagate.scoring import rouge_l
 

@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.paths import shared_data
 from tests.support.studies import read_jsonl
-from vqagate.errors import DataError
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
+from vqagate.core.errors import DataError
+from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.scoring.tokens import words
 
 EVALUATION, TRAINING = Paraphrases.read(), Paraphrases.read(use="training")

@@ -7,8 +7,8 @@ import torch
 from tests.support.calibrations import OPPOSITE
 from tests.support.images import scene
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, weightless_gate
-from vqagate.backbones.sampler.tokens import TokenDrawer
-from vqagate.settings import Settings
+from vqagate.config.settings import Settings
+from vqagate.models.sampler.tokens import TokenDrawer
 
 
 def asked(texts, **settings):

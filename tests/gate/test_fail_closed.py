@@ -1,7 +1,8 @@
 """Each way to fail ends in an abstention or an error. The samples agree, so only that check can stop it."""
 
 import math
-from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -13,23 +14,20 @@ from tests.support.weightless import (
     ANSWER,
     QUESTION,
     SCATTERED,
-    WORD_ENCODER,
     ScriptedBackbone,
     WordAligner,
     saying,
     weightless_gate,
+    word_aligners,
 )
-from vqagate.errors import ModelError
-from vqagate.gate.calibrated import CalibratedPolicy
-from vqagate.gate.decision import Decision
-from vqagate.gate.guarded import GuardedPolicy
-from vqagate.gate.methods import METHODS
-from vqagate.gate.paper import PaperPolicy
-from vqagate.records import Aligners, Completion
+from vqagate.core.backbone import Completion
+from vqagate.core.decision import Decision
+from vqagate.core.errors import ModelError
+from vqagate.signals.methods import METHODS
 
 AGREEING = [ANSWER] * 20
-SAMPLING_METHODS = [name for name, method in METHODS.items() if not method.perturbs]
-ALIGNED_METHODS = [name for name, method in METHODS.items() if method.aligners]
+SAMPLING_METHODS = [name for name, method in METHODS.items() if "samples" in method.needs]
+ALIGNED_METHODS = [name for name, method in METHODS.items() if name != "snne"]
 
 
 def reasons(backbone, **options):
@@ -40,10 +38,13 @@ def reasons(backbone, **options):
 
 def reasons_of_every_policy(backbone, **options):
     """A calibration that serves any risk at all must not lift a check either."""
-    gate = weightless_gate(backbone, **options)
     found = []
-    for policy in (PaperPolicy(), GuardedPolicy(), CalibratedPolicy(calibration(thresholds={"all": 1.0}))):
-        decision = replace(gate, policy=policy).ask(scene(), QUESTION)
+    with TemporaryDirectory() as folder:
+        calibration(thresholds={"all": 1.0}).write(path := Path(folder, "calibration.json"))
+        policies = {"policy": "paper"}, {"policy": "guarded"}, {"calibration": path}
+        gates = [weightless_gate(backbone, **options, **policy) for policy in policies]
+    for gate in gates:
+        decision = gate.ask(scene(), QUESTION)
         assert (decision.decision, decision.answer) == ("abstain", None)
         found.append([reason for reason in decision.reasons if reason != "uncertain"])
     assert found[0] == found[1] == found[2]
@@ -84,7 +85,7 @@ def test_an_aligner_exception_gives_no_decision():
     aligner = WordAligner()
     aligner.logits = lambda pairs: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        weightless_gate(aligners=Aligners(entailment=aligner)).ask(scene(), QUESTION)
+        weightless_gate(aligners=word_aligners(entailment=aligner)).ask(scene(), QUESTION)
 
 
 def test_no_completion_at_all_is_an_error():
@@ -99,7 +100,9 @@ def test_nan_from_an_aligner_abstains(method, value):
     def reply(frame, question, sampling):
         return [f"{ANSWER} {question[-3:]}"] * (len(sampling.temperatures) - 1) + [f"the {question}"]
 
-    aligners = Aligners(*[ConstantAligner(value)] * 3, WORD_ENCODER)
+    aligners = word_aligners(
+        **dict.fromkeys(["embedding", "entailment", "cross_encoder"], ConstantAligner(value))
+    )
     assert reasons_of_every_policy(ScriptedBackbone(reply), aligners=aligners, method=method) == [
         "invalid_score"
     ]

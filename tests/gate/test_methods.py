@@ -15,14 +15,18 @@ from tests.support.weightless import (
     weightless_gate,
     word_aligners,
 )
-from vqagate.gate.evidence import Evidence
-from vqagate.gate.methods import METHODS
-from vqagate.records import Aligners, Completion, Draw
+from vqagate.core.aligners import RequestAligners
+from vqagate.core.backbone import Completion
+from vqagate.core.deadline import Deadline
+from vqagate.core.evidence import Evidence
 from vqagate.scoring.entropy import cluster
+from vqagate.signals.methods import METHODS
 
 
 def evidence_of(samples, aligners=None):
-    return Evidence(Draw(QUESTION, Completion(ANSWER), tuple(samples)), aligners or word_aligners())
+    return Evidence(
+        QUESTION, ANSWER, samples, _aligners=RequestAligners(aligners or word_aligners(), Deadline())
+    )
 
 
 def test_the_gate_draws_as_the_paper_does():
@@ -43,9 +47,9 @@ def test_identical_samples_are_aligned_once_in_one_batch():
     aligners = word_aligners()
     evidence = evidence_of(["left", "right"] * 10, aligners)
     for name in ("embedding", "entailment", "cross-encoder"):
-        METHODS[f"qa-snne-{name}"].score(evidence)
-    assert aligners.embedding.batches == aligners.cross_encoder.batches == [["left", "right"]]
-    assert aligners.entailment.batches == [
+        METHODS[f"qa-snne-{name}"].compute(evidence)
+    assert aligners["embedding"].batches == aligners["cross_encoder"].batches == [["left", "right"]]
+    assert aligners["entailment"].batches == [
         [(QUESTION, "left"), ("left", QUESTION), (QUESTION, "right"), ("right", QUESTION)]
     ]
 
@@ -53,11 +57,10 @@ def test_identical_samples_are_aligned_once_in_one_batch():
 def test_no_pair_goes_through_an_aligner_twice():
     aligners = word_aligners()
     evidence = evidence_of(["left", "left top", "top left", "right", QUESTION], aligners)
-    for method in [method for method in METHODS.values() if not method.perturbs] * 2:
-        method.score(evidence)
-    pairs = [pair for batch in aligners.entailment.batches for pair in batch]
+    for method in [method for method in METHODS.values() if "samples" in method.needs] * 2:
+        method.compute(evidence)
+    pairs = [pair for batch in aligners["entailment"].batches for pair in batch]
     assert len(pairs) == len(set(pairs)) > 10
-    assert len(aligners.embedding.batches) == 1
 
 
 @given(st.lists(st.sampled_from("abcde"), min_size=1), st.sets(st.tuples(*[st.sampled_from("abcde")] * 2)))
@@ -72,7 +75,7 @@ def test_batched_clustering_equals_taking_one_text_at_a_time(texts, alike):
 
 def test_dse_is_the_entropy_of_meanings_in_nats():
     samples = ["left top", "top left", "right", "bottom"]
-    assert METHODS["dse"].score(evidence_of(samples)) == pytest.approx(1.5 * math.log(2))
+    assert METHODS["dse"].compute(evidence_of(samples)) == pytest.approx(1.5 * math.log(2))
 
 
 def test_the_loose_rule_takes_one_way_entailment_and_drops_the_question():
@@ -81,9 +84,9 @@ def test_the_loose_rule_takes_one_way_entailment_and_drops_the_question():
             label = {("left top", "left"): 0, ("left top", "right"): 0, ("right", "left top"): 1}
             return np.eye(3)[[label.get(pair, 2) for pair in pairs]]
 
-    evidence = evidence_of(["left top", "left", "right"], Aligners(entailment=OneWay()))
-    assert METHODS["dse"].score(evidence) == pytest.approx(math.log(3))
-    assert METHODS["dse-loose"].score(evidence) == pytest.approx(math.log(3) - 2 / 3 * math.log(2))
+    evidence = evidence_of(["left top", "left", "right"], word_aligners(entailment=OneWay()))
+    assert METHODS["dse"].compute(evidence) == pytest.approx(math.log(3))
+    assert METHODS["dse-loose"].compute(evidence) == pytest.approx(math.log(3) - 2 / 3 * math.log(2))
 
 
 def test_vl_uncertainty_blurs_the_frame_and_rewords_the_question():

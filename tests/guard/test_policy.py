@@ -1,7 +1,6 @@
 """The guarded policy around its checks, without weights."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,48 +11,15 @@ from tests.support.calibrations import OPPOSITE
 from tests.support.images import scene
 from tests.support.service import ask, serving
 from tests.support.studies import evaluated, run_row
-from tests.support.weightless import ANSWER, QUESTION, saying, weightless_gate, word_aligners
-from vqagate import wiring
-from vqagate.gate.methods import METHODS
-from vqagate.gate.stopwatch import Stopwatch
-from vqagate.guard.lexicon import table
-from vqagate.records import Completion, Draw
+from tests.support.weightless import ANSWER, QUESTION, saying, weightless_gate, without_weights, word_aligners
+from vqagate.config.settings import Settings
+from vqagate.core.evidence import Evidence
 from vqagate.scoring.tokens import has_words
-from vqagate.settings import Settings
+from vqagate.signals.guard.lexicon import table
 
 WORDINGS = [ANSWER, "It is in the upper left corner.", "Top left of the image.", "Left, uppermost."] * 5
-WORDS = [
-    "the",
-    "is",
-    "or",
-    "not",
-    "no",
-    "yes",
-    "left",
-    "where",
-    "what",
-    "grasper",
-    "holding",
-    "two",
-    "?",
-    ",",
-]
-WORDS += [
-    "a",
-    "being",
-    "of",
-    "on",
-    "/",
-    "are",
-    "how many",
-    "you",
-    "el",
-    "está",
-    "dónde",
-    "是",
-    "哪",
-    "didn't",
-]
+WORDS = "the,is,or,not,no,yes,left,where,what,grasper,holding,two,?,a,being,of,on,/,are,how many".split(",")  # noqa: SIM905
+WORDS += ["you", "el", "está", "dónde", "是", "哪", "didn't", ","]
 TEXTS = st.lists(st.sampled_from(WORDS), max_size=8).map(" ".join) | st.text(max_size=12)
 
 
@@ -96,7 +62,7 @@ def test_nan_in_the_guard_s_own_models_abstains(role):
 
         embed, knows = logits, bool
 
-    aligners = replace(word_aligners(), **{role: Broken()})
+    aligners = word_aligners(**{role: Broken()})
     assert decided(ANSWER, *["Beside the duct."] * 20, aligners=aligners, method="snne").reasons == [
         "invalid_score"
     ]
@@ -122,7 +88,7 @@ def test_the_policy_can_be_named_on_score_and_not_on_ask():
 
 def test_evaluate_ranks_by_the_gate_s_risk(tmp_path, monkeypatch):
     """The wrong answers' samples agree with one another, so only a look at the served answer tells."""
-    monkeypatch.setattr(wiring, "build_aligners", lambda *_: word_aligners())
+    without_weights(monkeypatch)
     rows = [run_row(), run_row(most_likely_answer=OPPOSITE)] * 3
     methods = evaluated(tmp_path, rows, "--label", "clinical", methods="gate,snne")["methods"]
     assert (methods["gate"]["auroc"], methods["gate"]["served_rows"]) == (1, 3)
@@ -146,10 +112,9 @@ def test_every_language_has_every_list(language):
 @given(TEXTS, TEXTS, TEXTS)
 def test_any_text_gets_a_decision(question, answer, other):
     assume(has_words(question))
-    gate = weightless_gate(policy="guarded")
-    draw = Draw(question, Completion(answer), (answer, other) * 3)
-    decision = gate.judge_draw(draw, METHODS["snne"], gate.policy, Stopwatch()).decision
-    assert 0 <= decision.risk.score <= 1
+    with weightless_gate(policy="guarded", method="snne") as gate:
+        [record] = gate.replay(Evidence(question, answer, (answer, other) * 3), [gate.parts.policy])
+    assert 0 <= record.decision.risk.score <= 1
 
 
 def test_a_pair_too_long_for_the_inference_model_is_not_agreement():

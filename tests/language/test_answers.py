@@ -8,12 +8,12 @@ from tests.support.paths import CASES
 from tests.support.service import ask, serving
 from tests.support.studies import read_jsonl
 from tests.support.weightless import ANSWER, QUESTION, saying
+from vqagate.core.language.answers import read_answer, unwrap
+from vqagate.core.language.options import read_question
+from vqagate.core.language.thoughts import bounded, without_thoughts
+from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels import Vocabulary, judge
-from vqagate.evaluation.runs.rows import RunRow
-from vqagate.gate.methods import METHODS
-from vqagate.language.answers import read_answer, unwrap
-from vqagate.language.options import read_question
-from vqagate.language.thoughts import shortened, without_thoughts
+from vqagate.signals.methods import METHODS
 
 LISTED = "Which instrument is this? (A) grasper (B) hook (C) clipper"
 WRAPPED = [
@@ -165,8 +165,8 @@ def test_thoughts_do_not_count_against_an_answer_s_length():
 
 @pytest.mark.parametrize("form", WRAPPED[:4])
 def test_a_shortened_reply_keeps_its_answer(form):
-    reply = form.format(ANSWER).replace("Right?", "Right? " * 100)
-    assert len(short := shortened(reply, 200)) <= 200
+    reply = form.format(ANSWER).replace("Right?", "Right? " * 4000)
+    assert len(short := bounded(reply).text) <= 20_000
     assert without_thoughts(short) == without_thoughts(reply)
 
 

@@ -9,8 +9,8 @@ from tests.support.dicom import PATIENT, dicom, saved
 from tests.support.images import encoded, scene
 from tests.support.service import WEIGHTLESS, ask, environment, serve_command, serving
 from tests.support.weightless import ScriptedBackbone
-from vqagate.errors import InputError
-from vqagate.media import read_frame
+from vqagate.core.errors import InputError
+from vqagate.data.media import read_frame
 
 SCENE = scene()
 COLOURS = ("red", "lime", "blue")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from tests.support.images import encoded, noise, scene
-from vqagate.errors import InputError
-from vqagate.media import FORMATS, decode_base64, open_frame, read_frame
+from vqagate.core.errors import InputError
+from vqagate.data.media import FORMATS, decode_base64, open_frame, read_frame
 
 
 def distance(first, second):

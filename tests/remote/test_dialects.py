@@ -13,12 +13,12 @@ from PIL import Image
 from tests.support.images import scene
 from tests.support.model_server import colour_of, model_server, text_of
 from tests.support.weightless import QUESTION
-from vqagate.backbones.remote import RemoteBackbone, only_model
-from vqagate.deadline import Deadline
-from vqagate.errors import BackboneError, DeadlineError, SetupError
-from vqagate.limits import MIN_IMAGE_SIDE
-from vqagate.media import as_jpeg
-from vqagate.settings import Settings
+from vqagate.config.settings import Settings
+from vqagate.core.deadline import Deadline
+from vqagate.core.errors import BackboneError, DeadlineError, SetupError
+from vqagate.core.limits import MIN_IMAGE_SIDE
+from vqagate.data.media import as_jpeg
+from vqagate.models.remote import RemoteBackbone, only_model
 
 SAMPLING = Settings().sampling
 

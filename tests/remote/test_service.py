@@ -11,13 +11,12 @@ from tests.support.images import encoded, scene
 from tests.support.model_server import colour_of, model_server, text_of
 from tests.support.service import ask, environment, eventually, metric, serve_command, serving
 from tests.support.studies import command, dataset, read_jsonl
-from tests.support.weightless import ANSWER, WordAligner, word_aligners
-from vqagate import wiring
-from vqagate.backbones.remote import RemoteBackbone
-from vqagate.configuration import bound_part
-from vqagate.errors import BackboneError
-from vqagate.records import Aligners
-from vqagate.settings import Settings
+from tests.support.weightless import ANSWER, WordAligner, without_weights, word_aligners
+from vqagate.config.description import bound_part
+from vqagate.config.settings import Settings
+from vqagate.core.errors import BackboneError
+from vqagate.models.remote import RemoteBackbone
+from vqagate.server.startup import warm_gate
 
 
 @pytest.fixture(autouse=True)
@@ -97,7 +96,7 @@ def test_requests_draw_side_by_side_but_score_on_one_thread_and_get_their_own_an
         frame = encoded(scene(colour={"green": "lime"}.get(colour, colour)))
         return ask(client, frame, f"for {colour}").json()["answer"]
 
-    aligners = Aligners(entailment=Watched(), multilingual=word_aligners().multilingual)
+    aligners = word_aligners(entailment=Watched())
     with (
         model_server(answer=answer) as server,
         gate_before(server, aligners) as client,
@@ -108,7 +107,7 @@ def test_requests_draw_side_by_side_but_score_on_one_thread_and_get_their_own_an
 
 
 def test_a_change_of_dialect_is_on_record_and_stops_a_calibrated_gate(tmp_path, monkeypatch):
-    monkeypatch.setattr(wiring, "build_aligners", lambda *_: word_aligners())
+    without_weights(monkeypatch)
     with model_server() as server, gate_before(server) as plain:
 
         def recorded():
@@ -117,12 +116,12 @@ def test_a_change_of_dialect_is_on_record_and_stops_a_calibrated_gate(tmp_path, 
         calibration(configuration=bound_part(recorded(), False)).write(tmp_path / "calibration.json")
         remote = {"backbone_url": server.url, "backbone": "vlm", "probe_seconds": 0.1, "profile": "cpu"}
         settings = {"calibration": tmp_path / "calibration.json", **remote}
-        with serving(gate=wiring.build_warm_gate(Settings(**settings)), **settings) as calibrated:
+        with serving(gate=warm_gate(Settings(**settings)), **settings) as calibrated:
             assert "certificate" in ask(calibrated).json()
             server.refuses = lambda body: "top_k" in body
             eventually(lambda: "now takes: no extra fields" in calibrated.get("/readyz").text)
             assert ask(calibrated).status_code == 503
-            eventually(lambda: "no extra fields" in plain.service.worker.loaded.configuration["dialect"])
+            eventually(lambda: "no extra fields" in plain.service.startup.gate.parts.configuration["dialect"])
             assert recorded()["dialect"].startswith("no extra fields")
 
 

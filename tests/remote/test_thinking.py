@@ -7,8 +7,8 @@ import pytest
 from tests.support.model_server import THINKING, model_server
 from tests.support.service import ask, serving
 from tests.support.weightless import ANSWER
-from vqagate.backbones.remote import RemoteBackbone
-from vqagate.errors import BackboneError
+from vqagate.core.errors import BackboneError
+from vqagate.models.remote import RemoteBackbone
 
 
 def backbone_of(server, thinking_tokens=None):

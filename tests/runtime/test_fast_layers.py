@@ -8,11 +8,11 @@ import transformers as hf
 
 from tests.support.paths import MODELS
 from tests.support.tiny_models import language_model, randomized
-from vqagate.runtime.files import ModelFiles
-from vqagate.runtime.fused import speed_up
-from vqagate.runtime.hardware import return_freed_memory
-from vqagate.runtime.loading import Loader
-from vqagate.runtime.packed import can_pack
+from vqagate.models.runtime.files import ModelFiles
+from vqagate.models.runtime.fused import speed_up
+from vqagate.models.runtime.hardware import return_freed_memory
+from vqagate.models.runtime.loading import Loader
+from vqagate.models.runtime.packed import can_pack
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif(not can_pack(CPU, torch.float32), reason="Needs oneDNN on x86.")

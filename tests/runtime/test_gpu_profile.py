@@ -14,12 +14,14 @@ from structlog.testing import capture_logs
 
 from tests.support.fake_cuda import fake_cuda
 from tests.support.tiny_models import frame, saved, saved_gpu_profile, vision_language_model
-from vqagate import wiring
-from vqagate.aligners.pairs import PairClassifier
-from vqagate.errors import SetupError
-from vqagate.runtime.files import ModelFiles
-from vqagate.runtime.loading import Loader
-from vqagate.settings import Settings
+from tests.support.weightless import built_gate
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
+from vqagate.core.errors import SetupError
+from vqagate.models.aligners.pairs import PairClassifier
+from vqagate.models.runtime.files import ModelFiles
+from vqagate.models.runtime.loading import Loader
+from vqagate.server.startup import warm_gate
 
 QUESTION = "Where is the grasper?"
 
@@ -60,11 +62,11 @@ def test_the_profile_gets_warm_and_decides(tmp_path, card, backbone, precision):
         models_dir=saved_gpu_profile(tmp_path, backbone), max_new_tokens=4, method="vl-uncertainty"
     )
     with fake_cuda(card):
-        gate = wiring.build_warm_gate(settings)
-        assert (gate.backbone.model.device.type, gate.backbone.precision) == ("cuda", precision)
+        gate = warm_gate(settings)
+        assert (gate.parts.backbone.model.device.type, gate.parts.backbone.precision) == ("cuda", precision)
         assert gate.ask(frame(), QUESTION).decision == "abstain"
-    assert gate.backbone.sampler_path == ("generate" if backbone == "llava" else "shared-prefix")
-    assert {path.name for _, path in gate.fast_paths if path.state != "on"} <= {"cuda-graphs"}
+    assert gate.parts.backbone.sampler_path == ("generate" if backbone == "llava" else "shared-prefix")
+    assert {path.name for _, path in gate.parts.fast_paths if path.state != "on"} <= {"cuda-graphs"}
 
 
 def test_left_to_itself_transformers_would_fetch_kernels(tmp_path, monkeypatch):
@@ -86,13 +88,13 @@ def test_a_checkpoint_cannot_ask_for_a_hub_kernel(tmp_path, key, attention):
     for path in saved_gpu_profile(tmp_path).glob("*/config.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {key: attention}))
     with fake_cuda():
-        gate = wiring.build_gate(Settings(models_dir=tmp_path, method="qa-snne-embedding"))
-    assert gate.backbone.model.config._attn_implementation == "sdpa"
+        gate = built_gate(Settings(models_dir=tmp_path, method="qa-snne-embedding"))
+    assert gate.parts.backbone.model.config._attn_implementation == "sdpa"
 
 
 def test_no_operation_is_left_to_a_compiler_although_torch_was_imported_first():
     script = (
-        "import torch; from vqagate.runtime.installed_code import allow_only_installed_code as allow\n"
+        "import torch; from vqagate.models.runtime.installed_code import allow_only_installed_code as allow\n"
         "from torch._native.registry import _graphs\n"
         "count = lambda: sum(n.active and n.dsl_name != 'native' for ns in _graphs.values() for n in ns)\n"
         "before = count(); allow(); print(before, count())"

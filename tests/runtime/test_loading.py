@@ -16,10 +16,10 @@ from safetensors.torch import load_file, save_file
 from tests.support.paths import VQAGATE
 from tests.support.service import environment
 from tests.support.tiny_models import saved, vision_language_model
-from vqagate import wiring
-from vqagate.errors import SetupError
-from vqagate.runtime import hardware
-from vqagate.settings import Settings
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
+from vqagate.core.errors import SetupError
+from vqagate.models.runtime import hardware
 
 REFUSALS = {"gated": (403, "GatedRepo"), "missing": (404, "RepoNotFound"), "broken": (400, "")}
 COMMIT = "a" * 40

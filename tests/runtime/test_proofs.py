@@ -11,12 +11,12 @@ from tests.support.fake_cuda import fake_cuda
 from tests.support.paths import MODELS
 from tests.support.service import ask, metric, serving
 from tests.support.tiny_models import frame, randomized, saved, tokenizer
-from tests.support.weightless import word_aligners
-from vqagate import wiring
-from vqagate.backbones.sampler import decoder, fixed_steps, shared_prefix
-from vqagate.records import Asked, Sampling
-from vqagate.runtime import fused, packed
-from vqagate.settings import Settings
+from tests.support.weightless import built_gate, without_weights
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
+from vqagate.core.backbone import FrameQuestion, Sampling
+from vqagate.models.runtime import fused, packed
+from vqagate.models.sampler import decoder, fixed_steps, shared_prefix
 
 SAMPLING = Sampling((0.1, *[1.0] * 5), 50, 0.9, 6, seed=0)
 NEEDS_ONEDNN = pytest.mark.skipif(
@@ -78,7 +78,7 @@ def test_a_broken_sampler_gives_way_to_the_plain_one(tmp_path, monkeypatch, faul
     assert (states(backbone), backbone.sampler_path) == (expected, sampler)
     assert (states(plain), plain.sampler_path) == ({"shared-prefix": "off"}, "generate")
     assert backbone.answer(frame(), "Where?", SAMPLING) == plain.answer(frame(), "Where?", SAMPLING)
-    is_batched = None not in backbone.answer_together([Asked(frame(), "Where?", SAMPLING)] * 2)
+    is_batched = None not in backbone.answer_together([FrameQuestion(frame(), "Where?", SAMPLING)] * 2)
     assert is_batched == (expected.get("batching") == "on")
 
 
@@ -136,11 +136,9 @@ def test_without_a_graph_the_steps_of_a_fixed_shape_are_not_kept(tmp_path, monke
 
 def test_a_failure_shows_in_the_log_the_info_and_the_metric(tmp_path, monkeypatch):
     an_interface_is_gone(monkeypatch)
-    monkeypatch.setattr(wiring, "build_aligners", lambda *_: word_aligners())
+    without_weights(monkeypatch)
     with capture_logs() as logs:
-        gate = wiring.build_gate(
-            Settings(profile="cpu", backbone=str(saved("gemma3", tmp_path)), max_new_tokens=2)
-        )
+        gate = built_gate(Settings(profile="cpu", backbone=str(saved("gemma3", tmp_path)), max_new_tokens=2))
     with serving(gate=gate) as client:
         info = client.get("/v1/info").json()
         assert metric(client, "vqagate_fast_path_failed", model="backbone", path="shared-prefix") == 1

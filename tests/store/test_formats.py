@@ -10,9 +10,9 @@ from alembic.runtime.migration import MigrationContext
 from tests.support.paths import CASES
 from tests.support.service import free_port
 from tests.support.weightless import ANSWER
-from vqagate.errors import SetupError
-from vqagate.store import AuditTrail, Filter
-from vqagate.store.schema import metadata
+from vqagate.core.errors import SetupError
+from vqagate.data.store import AuditTrail, Filter
+from vqagate.data.store.schema import metadata
 
 
 def opened(store):
@@ -39,7 +39,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         connection.executescript((CASES / "audit-format-1.sql").read_text())
     with opened({"data_dir": tmp_path}) as trail:
         [stored] = trail.find(Filter(verdict="wrong"))
-        assert (stored.draw.answer.text, len(stored.draw.samples), stored.case) == (ANSWER, 5, "op1")
+        assert (stored.draw["answer"]["text"], len(stored.draw["samples"]), stored.case) == (ANSWER, 5, "op1")
         assert (stored.review.reference, stored.configuration["policy"]) == ("right bottom", "guarded")
         assert (stored.reply["decision"], stored.signals["stances"]) == ("answer", ["agrees"] * 5)
         assert trail.frame(stored.id).startswith(b"\xff\xd8")

@@ -8,10 +8,15 @@ from tests.support.calibrations import OPPOSITE
 from tests.support.images import encoded, noise
 from tests.support.service import FRAME, ask, serving
 from tests.support.studies import command, read_jsonl
-from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, saying, word_aligners
-from vqagate import wiring
-from vqagate.errors import DataError, InputError
-from vqagate.store.schema import frames
+from tests.support.weightless import (
+    ANSWER,
+    QUESTION,
+    ScriptedBackbone,
+    saying,
+    without_weights,
+)
+from vqagate.core.errors import DataError, InputError
+from vqagate.data.store.schema import frames
 
 LIST = "/v1/audit/decisions"
 SPLIT = [ANSWER] * 11 + [OPPOSITE] * 10
@@ -119,7 +124,7 @@ def test_a_frame_is_kept_until_its_retention_ends_and_is_then_gone_from_the_disk
 
 
 def test_reviews_become_a_run_that_evaluates_and_calibrates(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(wiring, "build_aligners", lambda *_: word_aligners())
+    without_weights(monkeypatch)
     for name, value in store.items():
         monkeypatch.setenv(f"VQAGATE_{name.upper()}", str(value))
     run = tmp_path / "run.jsonl"

@@ -8,6 +8,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from vqagate.gate.worker import ModelWorker
+
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 GIB = 1024**3
 CARDS = {"T4": ((7, 5), 14.6), "H100": ((9, 0), 79), "V100": ((7, 0), 32), "RTX 3060": ((8, 6), 12)}
@@ -77,9 +79,17 @@ class _Mode(TorchFunctionMode):
         return _placed(moved.clone() if on_cuda != is_on_cuda(tensor) else moved, on_cuda)
 
 
+def _in_the_mode(work):
+    def run(worker):
+        with _Mode():
+            work(worker)
+
+    return run
+
+
 @contextmanager
 def fake_cuda(card="H100"):
-    """For this thread alone. No CUDA graph can be captured on it."""
+    """For this thread, and the workers of gates that it opens. No CUDA graph can be captured on it."""
     (major, minor), gib = CARDS[card]
     answers = {
         "is_available": True,
@@ -103,5 +113,6 @@ def fake_cuda(card="H100"):
         stack.enter_context(
             mock.patch.object(torch.optim.Optimizer, "_accelerator_graph_capture_health_check")
         )
+        stack.enter_context(mock.patch.object(ModelWorker, "_work", _in_the_mode(ModelWorker._work)))
         stack.enter_context(_Mode())
         yield

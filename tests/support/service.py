@@ -18,11 +18,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.images import encoded, scene
 from tests.support.paths import MODELS, ROOT, VQAGATE
 from tests.support.weightless import QUESTION, weightless_gate, weightless_settings
-from vqagate.api.app import create_app
-from vqagate.api.service import Service
-from vqagate.serving.housekeeping import open_trail
-from vqagate.serving.loaded import Loaded
-from vqagate.serving.worker import ModelWorker
+from vqagate.server.app import create_app
+from vqagate.server.housekeeping import open_trail
+from vqagate.server.service import Service
+from vqagate.server.startup import Startup
 
 FRAME = encoded(scene())
 WEIGHTLESS = [sys.executable, "-m", "tests.support.weightless"]
@@ -84,9 +83,9 @@ def serving(backbone=None, aligners=None, before_load=None, gate=None, on_loopba
     def load():
         if before_load:
             before_load()
-        return Loaded(gate or weightless_gate(backbone, aligners, **settings), chosen)
+        return gate or weightless_gate(backbone, aligners, **settings)
 
-    service = Service(chosen, ModelWorker(load, chosen.stuck_seconds), open_trail(chosen))
+    service = Service(chosen, Startup(load), open_trail(chosen))
     server = uvicorn.Server(
         uvicorn.Config(create_app(service, on_loopback), log_config=None, access_log=False)
     )

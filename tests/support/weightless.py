@@ -1,35 +1,31 @@
 """Backbones and aligners without weights, which drive the real gate in quick tests."""
 
-import sys
-import types
 import zlib
 
 import numpy as np
 
+from vqagate.config import wiring
+from vqagate.config.parts import Parts
+from vqagate.config.settings import Settings
+from vqagate.core.aligners import Aligners
+from vqagate.core.backbone import BaseBackbone, Completion
 from vqagate.gate.gate import Gate
-from vqagate.gate.methods import METHODS
-from vqagate.policies import build_policy
-from vqagate.records import Aligners, Completion
 from vqagate.scoring.tokens import words
-from vqagate.settings import Settings
 
 QUESTION = "Where is the grasper located?"
 ANSWER = "grasper is located at left top"
 SCATTERED = [f"word{number} other{number}" for number in range(20)]
 
 
-class ScriptedBackbone:
+class ScriptedBackbone(BaseBackbone):
     """`reply(frame, question, sampling)` gives the texts, the served answer first."""
 
     sampler_path, precision, fingerprint = "scripted", "none", "scripted"
-    seen_cases, fast_paths = frozenset(), ()
+    fast_paths = ()
 
     def __init__(self, reply=lambda frame, question, sampling: [ANSWER] * len(sampling.temperatures)):
         self.reply = reply
         self.calls = []
-
-    def unfamiliar(self, frame, question):
-        return ()
 
     def answer(self, frame, question, sampling):
         self.calls.append((frame, question, sampling))
@@ -85,8 +81,24 @@ class WordEncoder:
 WORD_ENCODER = WordEncoder()
 
 
-def word_aligners():
-    return Aligners(WordAligner(), WordAligner(), WordAligner(), WORD_ENCODER)
+def word_aligners(**others):
+    aligners = Aligners({}.__getitem__)
+    aligners.update({role: WordAligner() for role in ("embedding", "entailment", "cross_encoder")})
+    aligners.update({"multilingual": WORD_ENCODER} | others)
+    return aligners
+
+
+def without_weights(patch, aligners=None):
+    """Commands get these aligners, whose weights are told by their names, less any folder."""
+    aligners = aligners or word_aligners()
+    patch.setenv("VQAGATE_PROFILE", "cpu")
+    patch.setattr(wiring, "build_aligner", lambda settings, role: aligners[role])
+    patch.setattr(wiring, "identify", lambda settings, role: settings.aligner_models[role].split("/")[-1])
+    return aligners
+
+
+def built_gate(settings):
+    return Gate.of(Parts(settings))
 
 
 def weightless_settings(**settings):
@@ -94,28 +106,18 @@ def weightless_settings(**settings):
     return Settings(**({"policy": None if "calibration" in settings else "paper"} | settings))
 
 
-def weightless_gate(backbone=None, aligners=None, paraphraser=None, **settings):
-    chosen = weightless_settings(**settings)
-    return Gate(
-        backbone=backbone or ScriptedBackbone(),
-        aligners=aligners or word_aligners(),
-        sampling=chosen.sampling,
-        method=METHODS[chosen.method],
-        policy=build_policy(chosen),
-        stops_early=chosen.early_stopping,
-        paraphraser=paraphraser or NumberingParaphraser(),
-    )
+def weightless_gate(backbone=None, aligners=None, paraphraser=None, signals=None, **settings):
+    chosen, aligners = weightless_settings(**settings).with_profile("cpu"), aligners or word_aligners()
+    parts = Parts(chosen, signals, backbone or ScriptedBackbone(), paraphraser, aligners)
+    if "perturbed_answers" in parts.needs:
+        parts.paraphraser = paraphraser or NumberingParaphraser()
+    return Gate.of(parts, Parts.load_generators)
 
 
 if __name__ == "__main__":
     # The real command, in a process of its own, with these models in the place of the real ones.
-    import vqagate
     from vqagate.cli import main
+    from vqagate.server import run
 
-    vqagate.wiring = sys.modules["vqagate.wiring"] = types.SimpleNamespace(
-        resolve_for_drawing=lambda settings: settings.with_profile("cpu"),
-        device_works=lambda: True,
-        why_gpu_is_unused=lambda: None,
-        build_warm_gate=lambda settings: weightless_gate(policy=settings.policy),
-    )
+    run.warm_gate = lambda settings: weightless_gate(policy=settings.policy)
     main()

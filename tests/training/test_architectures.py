@@ -11,14 +11,14 @@ from tests.support.lessons import WHERE, WHICH, disc
 from tests.support.paths import CASES
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
 from tests.support.weightless import weightless_gate
-from vqagate import wiring
-from vqagate.backbones.tuned.assembly import add_lora, build_network, read_tensors, restore
-from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder
-from vqagate.backbones.tuned.manifest import read_manifest
-from vqagate.gate.methods import METHODS
-from vqagate.records import Sampling
-from vqagate.settings import Settings
-from vqagate.training.lessons import Lesson, View
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
+from vqagate.core.backbone import Sampling
+from vqagate.models.tuned.assembly import add_lora, build_network, read_tensors, restore
+from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder
+from vqagate.models.tuned.manifest import read_manifest
+from vqagate.signals.methods import METHODS
+from vqagate.training.frames import TrainingFrame, View
 from vqagate.training.lora_learner import LoraLearner
 
 FRAME = disc("right", "top", "red")[0]
@@ -163,7 +163,9 @@ def test_lora_encodes_each_frame_once_and_gets_the_same_loss(name, bases, data):
     [first_layer, *_] = (m for m in backbone.model.modules() if isinstance(m, torch.nn.modules.conv._ConvNd))
     encodings = []
     first_layer.register_forward_hook(lambda *_: encodings.append(1))
-    lessons = [Lesson(View(data.with_name(f"{number}.png")), [(WHERE, "left")] * 2) for number in (0, 1, 0)]
+    lessons = [
+        TrainingFrame(View(data.with_name(f"{number}.png")), [(WHERE, "left")] * 2) for number in (0, 1, 0)
+    ]
     losses = [loss.item() for loss, _ in LoraLearner(backbone).losses(lessons, training=True)]
     assert len(encodings) == 2
     assert losses[0] == losses[1] == losses[4] != losses[2]

@@ -4,13 +4,13 @@ import pytest
 from PIL import ImageOps
 
 from tests.support.studies import write_jsonl
-from vqagate.errors import DataError
-from vqagate.evaluation.datasets import read_dataset
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
-from vqagate.evaluation.datasets.selection import groups
+from vqagate.core.errors import DataError
+from vqagate.data.datasets import read_dataset
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.data.datasets.selection import groups
 from vqagate.training.banks import picture
 from vqagate.training.boxes import Boxes
-from vqagate.training.lessons import Curriculum
+from vqagate.training.frames import Curriculum
 from vqagate.training.mirror import mirrored
 from vqagate.training.splits import split
 
@@ -47,7 +47,7 @@ def test_a_mirror_swaps_sides_on_the_screen_and_skips_rows_that_it_could_make_fa
 
 @pytest.mark.parametrize("mirror", [True, False])
 def test_each_lesson_s_side_is_true_of_its_picture(data, mirror):
-    lessons = Curriculum(read_dataset(data), Paraphrases({}), 2, mirror, 0).lessons(0, 96)
+    lessons = Curriculum(read_dataset(data), Paraphrases({}), 2, mirror, 0).frames(0, 96)
     assert sum(lesson.view.mirrored for lesson in lessons) == 48 * mirror
     for lesson in lessons:
         green = picture(lesson.view).getchannel("G")

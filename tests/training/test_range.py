@@ -8,8 +8,8 @@ from tests.support.lessons import WHERE, WHICH, disc
 from tests.support.paths import MODELS
 from tests.support.studies import command
 from tests.support.weightless import weightless_gate
-from vqagate import wiring
-from vqagate.settings import Settings
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
 
 pytestmark = pytest.mark.models
 

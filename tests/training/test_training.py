@@ -9,13 +9,13 @@ import torch
 from tests.support.images import noise
 from tests.support.lessons import WHERE, discs
 from tests.support.studies import command, evaluated, read_jsonl, write_jsonl
-from vqagate import wiring
-from vqagate.backbones.tuned.assembly import read_tensors
-from vqagate.backbones.tuned.encoders import FrameEncoder
-from vqagate.backbones.tuned.manifest import read_manifest
-from vqagate.errors import DataError, SetupError
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
-from vqagate.settings import Settings
+from vqagate.config import wiring
+from vqagate.config.settings import Settings
+from vqagate.core.errors import DataError, SetupError
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.models.tuned.assembly import read_tensors
+from vqagate.models.tuned.encoders import FrameEncoder
+from vqagate.models.tuned.manifest import read_manifest
 from vqagate.training.checkpoint import Checkpoint
 from vqagate.training.loop import Trainer
 from vqagate.training.prefix_learner import PrefixLearner

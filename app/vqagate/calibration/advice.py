@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from vqagate.calibration.bounds import fewest_draws
-from vqagate.calibration.file import Scope, percent
+from vqagate.calibration.file import percent
 from vqagate.calibration.search import FIT_SHARE, Search
+from vqagate.core.decision import Scope
 
 
 def advise(search: Search, scope: Scope, by_type: bool, draws: int) -> list[str]:

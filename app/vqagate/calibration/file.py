@@ -2,33 +2,20 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from vqagate.calibration.question_types import QuestionType
-from vqagate.calibration.scorer import Scorer
-from vqagate.errors import DataError
-from vqagate.limits import MIB
-from vqagate.tables import read_lines, validated, write_whole
+from vqagate.core.decision import Certificate, Scope, Share
+from vqagate.core.errors import DataError
+from vqagate.core.limits import MIB
+from vqagate.core.policy import GATE, Scorer
+from vqagate.core.question_types import QuestionType
+from vqagate.core.tables import read_lines, validated, write_whole
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 16 * MIB
-
-Scope = Literal["new-cases", "these-cases"]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Certificate(BaseModel):
-    """The bound on the error among served answers. It speaks of many answers, never of one."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    max_risk: float
-    confidence: float
-    scope: Scope
-    statement: str
 
 
 class Counts(BaseModel):
@@ -69,6 +56,8 @@ class Calibration(BaseModel):
     thresholds: dict[str, Share]  # by question type, or else under "all"
     score_quantiles: list[Share]
     question_types: list[QuestionType] = []
+    # The further signals whose scores or vetoes it rests on, each with its version.
+    signals: dict[str, str] = Field({}, exclude_if=lambda signals: not signals)
     origin: Origin | None = Field(None, exclude_if=lambda origin: origin is None)
 
     @property
@@ -78,12 +67,13 @@ class Calibration(BaseModel):
     def write(self, path: Path) -> None:
         write_whole(path, f"{self.model_dump_json(indent=2)}\n".encode())
 
-    def renewal_command(self, path: Path) -> str:
+    def renewal_command(self, path: Path, further: Iterable[str]) -> str:
         """It makes the file at `path` again. One that does not name its run gets a placeholder."""
-        origin = self.origin or Origin(run="RUN.jsonl", methods=",".join(self.scorer.signals))
+        origin = self.origin or Origin(run="RUN.jsonl", methods=",".join(self.scorer.weights or [GATE]))
+        methods = ",".join(dict.fromkeys([*origin.methods.split(","), *further]))
         flags = [
             *("--max-risk", f"{self.max_risk:g}", "--confidence", f"{self.confidence:g}"),
-            *("--scope", self.scope, "--label", self.label, "--methods", origin.methods),
+            *("--scope", self.scope, "--label", self.label, "--methods", methods),
             *(["--by-type"] if self.question_types else []),
             *(part for each in origin.vocabulary for part in ("--vocabulary", each)),
         ]

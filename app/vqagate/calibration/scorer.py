@@ -1,35 +1,16 @@
-"""From a draw's signals to the risk score that a calibration thresholds."""
+"""Fits the risk score that a calibration thresholds."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
-from scipy.special import expit
 
-GATE = "gate"
+from vqagate.core.policy import GATE, Scorer
+
 _FOLDS = 5
 _FEWEST_OF_A_CLASS = 10
 # Anything but the gate's own score must cut the cross-validated loss by this share.
 _MARGIN = 0.02
-
-
-class Scorer(BaseModel):
-    """A logistic combination of signals. Without weights, it is the gate's own risk score."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    weights: dict[str, float] = {}
-    intercept: float = 0.0
-
-    @property
-    def signals(self) -> list[str]:
-        return list(self.weights) or [GATE]
-
-    def score(self, signals: Mapping[str, float]) -> float:
-        if not self.weights:
-            return signals[GATE]
-        return float(expit(self.intercept + sum(signals[name] * w for name, w in self.weights.items())))
 
 
 def fit_scorer(signals: Sequence[Mapping[str, float]], wrong: Sequence[bool]) -> Scorer:

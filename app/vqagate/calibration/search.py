@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from vqagate.calibration.bounds import Floats, Tally, fallback_test, fewest_draws, p_value
 
 FIT_SHARE = 0.3
-ALL = "all"
 _CANDIDATES = 25
 # The candidate most likely to pass gets this share of the error budget. The stricter ones share the rest.
 _FAVOURITE_SHARE = 0.8

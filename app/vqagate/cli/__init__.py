@@ -14,8 +14,8 @@ from vqagate.cli.export import export
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.serve import serve
-from vqagate.errors import VqagateError
-from vqagate.serving.logs import configure_logging
+from vqagate.core.errors import VqagateError
+from vqagate.server.logs import configure_logging
 
 app = typer.Typer(
     help=f"Answer questions about surgical frames, or abstain.\n\n{NOTICE}",

@@ -5,7 +5,7 @@ import typer
 
 from vqagate import NOTICE
 from vqagate.cli.common import ConfigOption, printable
-from vqagate.errors import ModelError, VqagateError
+from vqagate.core.errors import ModelError, VqagateError
 
 
 def ask(
@@ -20,18 +20,14 @@ def ask(
     config: ConfigOption = None,
 ) -> None:
     """Give one gated answer, without a server. An abstention exits 0, like an answer."""
-    from vqagate.gate.question import checked_question
-    from vqagate.media import open_frame
-    from vqagate.settings import load_settings
+    from vqagate.core.question import checked_question
+    from vqagate.data.media import open_frame
+    from vqagate.gate.gate import Gate
 
-    settings = load_settings(config)
     frame, question = open_frame(image, frame_index), checked_question(question)
-
-    from vqagate.wiring import build_gate
-
-    gate = build_gate(settings)
     try:
-        decision = gate.ask(frame, question)
+        with Gate(config=config) as gate:
+            decision = gate.ask(frame, question)
     except VqagateError:
         raise
     except Exception as error:

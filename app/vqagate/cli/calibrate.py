@@ -3,9 +3,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from vqagate.cli.common import ConfigOption, VocabularyOption, named_methods, printable, require_eval_extra
+from vqagate.cli.common import (
+    ConfigOption,
+    VocabularyOption,
+    parts_with_methods,
+    printable,
+    require_eval_extra,
+)
 from vqagate.cli.progress import with_progress
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 
 if TYPE_CHECKING:
     from vqagate.calibration.file import Calibration, Counts
@@ -41,47 +47,53 @@ def calibrate(
     """Find the policy that serves the most answers under a bound on their error. Exits 1 if there is none."""
     require_eval_extra()
     from vqagate.calibration.file import Origin
-    from vqagate.configuration import describe_scoring
+    from vqagate.config.description import describe_scoring
+    from vqagate.config.parts import Parts
+    from vqagate.config.policies import versions_of
+    from vqagate.config.settings import load_settings
+    from vqagate.core.evidence import PERTURBED
+    from vqagate.core.policy import DISAGREEMENT, GATE
+    from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation import calibrating
     from vqagate.evaluation.labels import Vocabulary
-    from vqagate.evaluation.observations import notes_on, observe, recorded_configuration
+    from vqagate.evaluation.observations import candidate_policy, notes_on, observe, recorded_configuration
     from vqagate.evaluation.report.calibration_curve import calibration_curve
-    from vqagate.evaluation.runs.survey import survey_run
-    from vqagate.gate.methods import GATE, SCORES
-    from vqagate.settings import load_settings
+    from vqagate.gate.gate import Gate
 
-    settings, wordings, survey = load_settings(config), Vocabulary(*vocabulary or ()), survey_run(run)
-    scoring = named_methods(f"gate,{methods}")
+    parts, names = parts_with_methods(load_settings(config).without_calibration(), f"{GATE},{methods}")
+    wordings, summary = Vocabulary(*vocabulary or ()), summarize_run(run)
+    # A further signal's veto holds when the gate serves, so the bound must be found with it.
+    further = versions_of(parts.signals)
+    policy = candidate_policy(list(dict.fromkeys([*names, *parts.further])), (*parts.further, *further))
+    parts.needs = parts.needs_of(policy.signals)
     if out.exists() and out.samefile(run):
         raise DataError("--out names the run itself. Name another file.")
-    for method in scoring:
-        if lack := survey.lacks(method):
-            raise DataError(f"{method.name} cannot score {run}. {lack}")
-    if by_type and not survey.has_types:
+    for name in policy.signals:
+        if lack := summary.lacks(parts.needs_of([name])):
+            raise DataError(f"{name} cannot score {run}. {lack}")
+    if by_type and not summary.has_types:
         raise DataError(f"--by-type needs a `type` in the rows, and {run} has none.")
-    recorded = recorded_configuration(survey, any(method.perturbs for method in scoring))
-    notes = notes_on(survey, scope, label, recorded is not None)
-
-    from vqagate import wiring
-
-    settings = wiring.resolve(settings)
-    aligners = wiring.build_aligners(settings, scoring)
-    assert aligners.multilingual is not None  # the gate's own score needs it
-    observed = with_progress(observe(survey, scoring, aligners, label, wordings), "Scoring", survey.rows)
-    result = calibrating.calibrate(
-        list(observed),
-        calibrating.Goal(max_risk, confidence, scope, by_type, label),
-        calibrating.Provenance(recorded, notes),
-        aligners.multilingual,
-    )
-    used = [GATE, *(SCORES[name] for name in result.calibration.scorer.signals)]
+    recorded = recorded_configuration(summary, PERTURBED in parts.needs)
+    notes = notes_on(summary, scope, label, recorded is not None)
+    with Gate.of(parts, Parts.load_aligners) as gate:
+        observed = list(
+            with_progress(observe(summary, gate, policy, label, wordings), "Scoring", summary.rows)
+        )
+        if failed := sum(each.signal_failed for each in observed):
+            notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
+        goal = calibrating.Goal(max_risk, confidence, scope, by_type, label)
+        result = calibrating.calibrate(
+            observed, goal, calibrating.Provenance(recorded, notes), parts.aligners["multilingual"]
+        )
+        used = parts.needs_of([DISAGREEMENT, *further, *result.calibration.scorer.signals])
+        scored_with = describe_scoring(parts.settings, parts.aligners, used)
     origin = Origin(
         run=str(run.absolute()),
         methods=methods,
         vocabulary=[str(each.absolute()) for each in vocabulary or ()],
     )
     calibration = result.calibration.model_copy(
-        update={"scored_with": describe_scoring(settings, aligners, used), "origin": origin}
+        update={"scored_with": scored_with, "signals": further, "origin": origin}
     )
     written = _write(calibration, calibration_curve(calibration, result.tested), out)
     for line in [*_summary(calibration), *result.advice, *calibration.notes, written]:
@@ -92,7 +104,7 @@ def calibrate(
 def _write(calibration: "Calibration", curve: bytes, out: Path) -> str:
     """Only a certificate replaces a file that may hold one. It says what it did."""
     from vqagate.calibration.file import read_calibration
-    from vqagate.tables import write_whole
+    from vqagate.core.tables import write_whole
 
     try:
         is_worth_keeping = out.is_file() and read_calibration(out).certified
@@ -123,9 +135,10 @@ def _summary(calibration: "Calibration") -> list[str]:
     worst_first = sorted(
         calibration.by_case.items(), key=lambda item: -item[1].wrong / max(1, item[1].served)
     )
+    score = ", ".join(calibration.scorer.weights) or "gate"
     lines = [
         f"Certified for {calibration.scope}. {calibration.statement}",
-        f"Fitted on {calibration.fitted_rows} rows. Its score: {', '.join(calibration.scorer.signals)}.",
+        f"Fitted on {calibration.fitted_rows} rows. Its score: {score}.",
         _line("Tested on", calibration.tested),
         *(_line(f"  type {name}", counts) for name, counts in calibration.by_type.items()),
         *(_line(f"  case {name}", counts) for name, counts in worst_first[:_CASES_PRINTED]),

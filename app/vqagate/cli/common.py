@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vqagate.errors import SetupError
+from vqagate.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from vqagate.gate.methods import Method
+    from vqagate.config.parts import Parts
+    from vqagate.config.settings import Settings
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="A TOML file of settings. VQAGATE_ variables outrank it.")
@@ -28,14 +29,18 @@ VocabularyOption = Annotated[
 ]
 
 
-def named_methods(names: str | None) -> list["Method"]:
-    """All of them, when none is named."""
-    from vqagate.gate.methods import SCORES
+def parts_with_methods(settings: "Settings", names: str | None) -> tuple["Parts", list[str]]:
+    """The gate's parts, knowing every signal of `--methods`; and those signals' own names."""
+    from vqagate.config.parts import Parts
+    from vqagate.core.policy import GATE
 
-    listed = (names or "").lower().replace("_", "-").replace(",", " ").split()
-    if unknown := [name for name in listed if name not in SCORES]:
-        raise typer.BadParameter(f"{unknown[0]} is none of {', '.join(SCORES)}.", param_hint="--methods")
-    return [SCORES[name] for name in dict.fromkeys(listed or SCORES)]
+    parts, listed = Parts(settings), (names or "").replace(",", " ").split()
+    try:
+        return parts, list(
+            dict.fromkeys(GATE if name.lower() == GATE else parts.add_signal(name) for name in listed)
+        )
+    except SetupError as error:
+        raise typer.BadParameter(str(error), param_hint="--methods") from None
 
 
 def require_eval_extra() -> None:

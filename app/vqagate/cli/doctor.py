@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from vqagate import NOTICE
+from vqagate.cli.checkup.result import Check
 from vqagate.cli.common import ConfigOption, printable
-from vqagate.doctor.result import Check
-from vqagate.errors import SetupError
+from vqagate.core.errors import SetupError
 
 
 def doctor(
@@ -34,7 +34,7 @@ def doctor(
 
 
 def _checks(config: Path | None) -> Iterator[Check]:
-    from vqagate.settings import load_settings
+    from vqagate.config.settings import load_settings
 
     try:
         settings = load_settings(config)
@@ -43,6 +43,6 @@ def _checks(config: Path | None) -> Iterator[Check]:
         return
     yield Check("settings", True, "Every setting is known and in range.")
 
-    from vqagate.doctor.checks import run_checks
+    from vqagate.cli.checkup.checks import run_checks
 
     yield from run_checks(settings)

@@ -3,9 +3,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from vqagate.cli.common import ConfigOption, VocabularyOption, named_methods, printable, require_eval_extra
+from vqagate.cli.common import (
+    ConfigOption,
+    VocabularyOption,
+    parts_with_methods,
+    printable,
+    require_eval_extra,
+)
 from vqagate.cli.progress import with_progress
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 
 if TYPE_CHECKING:
     from vqagate.evaluation.study import RunResult
@@ -15,7 +21,7 @@ def evaluate(
     runs: Annotated[list[Path], typer.Argument(help="One run, or several to set side by side.")],
     out: Annotated[Path, typer.Option(help="The folder for report.html, metrics.json and rows.csv.")],
     methods: Annotated[
-        str | None, typer.Option(help="Method names, separated by commas; by default, all.")
+        str | None, typer.Option(help="Methods and signals, separated by commas; by default, all.")
     ] = None,
     label: Annotated[
         Literal["rouge", "clinical"],
@@ -28,48 +34,43 @@ def evaluate(
 ) -> None:
     """Score runs with each method, and write the tables, curves and intervals."""
     require_eval_extra()
-    from vqagate.configuration import describe_scoring, require_same
+    from vqagate.config.parts import Parts
+    from vqagate.config.settings import load_settings
+    from vqagate.core.policy import GATE
+    from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation.assessment import Assessor
     from vqagate.evaluation.labels import Vocabulary
+    from vqagate.evaluation.measures import measure_of
     from vqagate.evaluation.metrics.utility import Meteor
     from vqagate.evaluation.report import write_report
-    from vqagate.evaluation.runs.survey import survey_run
     from vqagate.evaluation.study import run_study
-    from vqagate.gate.calibrated import CalibratedPolicy
-    from vqagate.gate.methods import GATE, METHODS
-    from vqagate.policies import risk_policy
-    from vqagate.records import Aligners
-    from vqagate.settings import load_settings
+    from vqagate.gate.gate import Gate
+    from vqagate.signals.methods import METHODS
 
-    settings = load_settings(config)
-    wanted = named_methods(methods)
+    parts, names = parts_with_methods(load_settings(config), methods)
+    wanted = [measure_of(name, parts) for name in names or dict.fromkeys([*METHODS, GATE, *parts.further])]
     wordings = Vocabulary(*vocabulary or ())
-    surveys = [survey_run(path) for path in runs]
-    possible = [method for method in wanted if not all(survey.lacks(method) for survey in surveys)]
+    summaries = [summarize_run(path) for path in runs]
+    possible = [each for each in wanted if not all(summary.lacks(each.needs) for summary in summaries)]
     if methods and not possible:
-        raise DataError(f"{wanted[0].name} cannot score {runs[0]}. {surveys[0].lacks(wanted[0])}")
-
-    policy, needed = risk_policy(settings), list(possible)
-    if GATE in possible:
-        needed += [*policy.methods, *(METHODS[name] for name in settings.paper_policy.thresholds)]
-    aligners, models = Aligners(), {}
+        raise DataError(f"{wanted[0].name} cannot score {runs[0]}. {summaries[0].lacks(wanted[0].needs)}")
+    parts.needs = frozenset().union(*(each.needs for each in possible))
     try:
         out.mkdir(parents=True, exist_ok=True)
-        if roles := {role for method in needed for role in method.aligners}:
-            from vqagate import wiring
-
-            settings = wiring.resolve(settings)
-            aligners = wiring.build_aligners(settings, needed)
-            models = {role: model for role, model in settings.aligner_models.items() if role in roles}
-        if GATE in possible and isinstance(policy, CalibratedPolicy):
-            scoring = describe_scoring(settings, aligners, policy.methods)
-            for recorded in (each for survey in surveys for each in survey.configurations):
-                require_same(policy.calibration, (recorded or {}) | scoring)
-            if policy.renewal:
-                typer.echo(printable(policy.notes[0]), err=True)
-        assessor = Assessor(aligners, settings.paper_policy, policy, label, wordings, Meteor())
-        study = run_study(surveys, wanted, assessor, models, with_progress)
-        write_report(study, out, settings.method if settings.policy == "paper" else GATE.name)
+        with Gate.of(parts, Parts.load_aligners) as gate:
+            if parts.calibration and any(each.name == GATE for each in possible):
+                parts.require_calibrated_for(
+                    *(each or {} for summary in summaries for each in summary.configurations)
+                )
+                if parts.calibration.renewal:
+                    typer.echo(printable(parts.calibration.notes[0]), err=True)
+            models = {
+                role: model for role, model in parts.settings.aligner_models.items() if role in parts.needs
+            }
+            study = run_study(
+                summaries, wanted, Assessor(gate, label, wordings, Meteor()), models, with_progress
+            )
+        write_report(study, out, parts.settings.method if parts.settings.policy == "paper" else GATE)
     except OSError as error:
         raise DataError(f"The report cannot be written to {out}: {error.strerror}.") from None
     for run in study.runs:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from vqagate.cli.common import ConfigOption
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 
 
 def export(
@@ -19,11 +19,11 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Write one configuration's reviewed decisions as a run, for evaluate and calibrate."""
-    from vqagate.evaluation.runs.export import choose_configuration, exported_lines
-    from vqagate.evaluation.runs.survey import review_warning
-    from vqagate.serving.housekeeping import open_trail
-    from vqagate.settings import load_settings
-    from vqagate.store.database import FILE_NAME
+    from vqagate.config.settings import load_settings
+    from vqagate.data.runs.export import choose_configuration, exported_lines
+    from vqagate.data.runs.summary import review_warning
+    from vqagate.data.store.database import FILE_NAME
+    from vqagate.server.housekeeping import open_trail
 
     settings = load_settings(config)
     if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():

@@ -73,9 +73,9 @@ def finetune(
     if paraphrases and no_paraphrases:
         raise typer.BadParameter("It excludes --no-paraphrases.", param_hint="--paraphrases")
 
-    from vqagate import wiring
-    from vqagate.evaluation.datasets.paraphrases import SHIPPED
-    from vqagate.settings import load_settings
+    from vqagate.config import wiring
+    from vqagate.config.settings import load_settings
+    from vqagate.data.datasets.paraphrases import SHIPPED
     from vqagate.training.finetune import Finetuning
     from vqagate.training.plan import QUESTION_ENCODER, RECIPES, Plan
 

@@ -31,16 +31,18 @@ def generate(
 ) -> None:
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
     require_eval_extra()
-    from vqagate.configuration import describe_backbone
-    from vqagate.evaluation.datasets import Split, check_frames, read_dataset
-    from vqagate.evaluation.datasets.paraphrases import SHIPPED, Paraphrases
-    from vqagate.evaluation.datasets.selection import named_cases, select
-    from vqagate.evaluation.runs.configuration import describe_plan
-    from vqagate.evaluation.runs.file import open_run
-    from vqagate.evaluation.runs.recording import record
-    from vqagate.gate.methods import METHODS
-    from vqagate.records import Probed
-    from vqagate.settings import load_settings
+    from vqagate.config import wiring
+    from vqagate.config.description import describe_backbone
+    from vqagate.config.parts import Parts
+    from vqagate.config.settings import load_settings
+    from vqagate.core.evidence import PERTURBED
+    from vqagate.data.datasets import Split, check_frames, read_dataset
+    from vqagate.data.datasets.paraphrases import SHIPPED, Paraphrases
+    from vqagate.data.datasets.selection import named_cases, select
+    from vqagate.data.runs.file import open_run
+    from vqagate.evaluation.plan import describe_plan
+    from vqagate.evaluation.recording import record
+    from vqagate.gate.gate import Gate
 
     settings = load_settings(config)
     examples = read_dataset(dataset, Split(split) if split else Split.ALL if cases else None, variant)
@@ -48,29 +50,28 @@ def generate(
     wanted = named_cases(examples, listed_names(cases), "--cases")
     chosen = select([example for example in examples if not wanted or example.group in wanted], limit)
     chosen = wordings.reword(chosen) if wordings else chosen
-    perturbs = vl_uncertainty or METHODS[settings.method].perturbs
-    methods = [method for method in METHODS.values() if perturbs or not method.perturbs]
+    parts = Parts(settings.without_calibration())
+    parts.needs |= {"samples", *([PERTURBED] if vl_uncertainty else [])}
 
     with open_run(out) as run:
         waiting = [example for example in chosen if example.number not in run.done]
         check_frames(with_progress(waiting, "Checking frames", len(waiting)))
-
-        from vqagate import wiring
-
-        settings = wiring.resolve_for_drawing(settings)
-        configuration = describe_plan(settings, examples, wordings, perturbs)
+        parts.settings = wiring.resolve_for_generating(parts.settings)
+        configuration, failed = describe_plan(parts, examples, wordings), 0
         run.require(configuration)
-        failed = 0
         if waiting:
-            gate = wiring.build_recording_gate(settings, methods)
-            configuration |= describe_backbone(gate.backbone)
-            if isinstance(gate.backbone, Probed) and gate.backbone.speaks(run.dialect):
-                configuration["dialect"] = run.dialect  # as the run's first rows word it
-            run.require(configuration)
-            rows = record(gate, waiting, methods, configuration)
-            for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
-                run.append(row)
-                failed += row.error is not None
+            with Gate.of(parts, Parts.load_generators) as gate:
+                backbone = parts.generator
+                backbone.require_probe()
+                backbone.required_dialect = backbone.dialect  # a run has one configuration
+                configuration |= describe_backbone(backbone)
+                if backbone.is_remote and backbone.speaks(run.dialect):
+                    configuration["dialect"] = run.dialect  # as the run's first rows word it
+                run.require(configuration)
+                rows = record(gate, waiting, configuration)
+                for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
+                    run.append(row)
+                    failed += row.error is not None
     typer.echo(
         f"{out} holds {len(run.done) + len(waiting)} rows: {len(waiting)} new, of which {failed} failed."
     )

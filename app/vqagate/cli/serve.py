@@ -11,17 +11,7 @@ def serve(
     config: ConfigOption = None,
 ) -> None:
     """Run the HTTP service."""
-    from vqagate.api.server import run_server
-    from vqagate.serving.loaded import Loaded
-    from vqagate.settings import load_settings
+    from vqagate.config.settings import load_settings
+    from vqagate.server.run import run_server
 
-    settings = load_settings(config)
-
-    def load() -> Loaded:
-        from vqagate import wiring
-
-        resolved = wiring.resolve_for_drawing(settings)
-        gpu_note = None if settings.profile else wiring.why_gpu_is_unused()
-        return Loaded(wiring.build_warm_gate(resolved), resolved, wiring.device_works, gpu_note)
-
-    run_server(settings, host, port, load)
+    run_server(load_settings(config), host, port)

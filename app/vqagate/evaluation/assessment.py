@@ -1,26 +1,27 @@
-"""One row of a run, labelled, and decided by each method as the service would decide it."""
+"""One row of a run, labelled, and replayed through the gate for each measure."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
+from vqagate.core.decision import Reason
+from vqagate.core.policy import GATE
+from vqagate.core.signal import comparable
+from vqagate.core.tables import Place
+from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels import Label, Vocabulary, judge
+from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
-from vqagate.evaluation.runs.rows import RunRow
-from vqagate.gate.evidence import Evidence
-from vqagate.gate.methods import GATE, METHODS, Method
-from vqagate.gate.paper import PaperPolicy
-from vqagate.gate.policy import Policy
-from vqagate.records import Aligners
-from vqagate.scoring.snne import PAPER_SAMPLES
-from vqagate.tables import Place
+from vqagate.gate.gate import DecisionRecord, Gate
 
 FAILED = "failed"
+_FAILURES = {Reason.SIGNAL_FAILED, Reason.INVALID_SCORE}
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class MethodDecision:
     """One method's decision. The answer is served when there is no reason to abstain."""
 
     reasons: tuple[str, ...]
@@ -28,6 +29,7 @@ class Outcome:
     threshold: float | None = None
     # The score on the 20-sample scale, so that other sample counts compare. Unscored rows come last.
     rank: float = math.inf
+    failures: tuple[str, ...] = ()  # each names a signal and what went wrong
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,31 +50,20 @@ class RowResult:
     rouge_l: float
     meteor: float
     bleu_counts: tuple[int, ...]
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, MethodDecision]
 
 
 @dataclass(frozen=True)
 class Assessor:
-    aligners: Aligners
-    paper: PaperPolicy  # decides for the methods
-    policy: Policy  # decides for `gate`
+    gate: Gate
     label: Label
     vocabulary: Vocabulary
     meteor: Meteor
 
-    @property
-    def reported(self) -> Method:
-        """The method beside `gate`. It has no say unless its threshold is set, so the cheapest will do."""
-        return METHODS[next(iter(self.paper.thresholds), "snne")]
-
-    def threshold(self, method: Method) -> float | None:
-        """For 20 samples. None where it depends on the question."""
-        return self.policy.risk_threshold if method is GATE else self.paper.threshold(method, PAPER_SAMPLES)
-
-    def assess(self, place: Place, row: RunRow, methods: Sequence[Method]) -> RowResult:
+    def assess(self, place: Place, row: RunRow, methods: Sequence[Measure]) -> RowResult:
         judged = judge(row, self.vocabulary)
         answer = judged.answer
-        evidence = Evidence(row.draw, self.aligners)  # one for all methods, so each aligner runs once
+        made = [] if row.error else self.gate.replay(row.evidence, [each.policy for each in methods])
         return RowResult(
             line=place.line,
             question=row.question,
@@ -91,24 +82,27 @@ class Assessor:
             meteor=self.meteor.score(answer, judged.reference),
             bleu_counts=bleu_counts(answer, judged.reference),
             outcomes={
-                method.name: Outcome((FAILED,)) if row.error else self._decide(evidence, method)
-                for method in methods
+                each.name: _summed_up(each.name, record) for each, record in zip_longest(methods, made)
             },
         )
 
-    def _decide(self, evidence: Evidence, method: Method) -> Outcome:
-        try:
-            if method is GATE:
-                decision = self.policy.decide(evidence, self.reported)
-            else:
-                decision = self.paper.decide(evidence, method)
-        except Exception:
-            # The service would reply with an error and no answer. The report counts these rows.
-            return Outcome((FAILED,))
-        if (risk := decision.risk) is not None and decision.uncertainty is not None:
-            return Outcome(tuple(decision.reasons), risk.score, risk.threshold, round(risk.score, 9))
-        if (measured := decision.uncertainty) is None:
-            return Outcome(tuple(decision.reasons))
-        # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
-        rank = round(measured.score - method.offset(decision.samples_drawn), 9)
-        return Outcome(tuple(decision.reasons), measured.score, measured.threshold, rank)
+
+def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDecision:
+    if not isinstance(record, DecisionRecord):
+        # The service would reply with an error and no answer.
+        return MethodDecision((FAILED,), failures=(f"raised {type(record).__name__}",) if record else ())
+    decision, reasons = record.decision, tuple(record.decision.reasons)
+    failed = {
+        name: each for name, each in record.readings.items() if _FAILURES & {*each.reasons} & {*reasons}
+    }
+    failures = tuple(
+        f"{name} {getattr(each, 'details', {}).get(name, 'gave no number')}" for name, each in failed.items()
+    )
+    measured = decision.risk if name == GATE else decision.uncertainty
+    if decision.uncertainty is None or measured is None or (name != GATE and name not in decision.signals):
+        return MethodDecision(reasons, failures=failures)
+    rank = measured.score if name == GATE else comparable(record.readings[name])
+    has_threshold = name in {GATE, decision.uncertainty.method}
+    score, threshold = (measured.score, measured.threshold) if has_threshold else (rank, None)
+    # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
+    return MethodDecision(reasons, score, threshold, round(rank, 9), failures)

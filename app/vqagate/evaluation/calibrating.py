@@ -3,20 +3,21 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vqagate.calibration.advice import advise
 from vqagate.calibration.drift import summarize_scores
-from vqagate.calibration.file import Calibration, Counts, Scope, state_bound
-from vqagate.calibration.question_types import QuestionType, fit_types, type_of
+from vqagate.calibration.file import Calibration, Counts, state_bound
 from vqagate.calibration.scorer import fit_scorer
-from vqagate.calibration.search import ALL, Rows, Search, number_draws
-from vqagate.configuration import Configuration
+from vqagate.calibration.search import Rows, Search, number_draws
+from vqagate.core.configuration import Configuration
+from vqagate.core.decision import Scope
+from vqagate.core.policy import ALL_TYPES, HIGHEST_RISK
+from vqagate.core.question_types import QuestionType, fit_types, type_of
 from vqagate.evaluation.observations import Observation
-from vqagate.gate.guarded import HIGHEST_RISK
-from vqagate.records import SentenceEncoder
 
 # The split is fixed, so that nobody can try splits until one passes.
 _SEED = 0
@@ -46,7 +47,7 @@ class Calibrated:
 
 
 def calibrate(
-    observations: Sequence[Observation], goal: Goal, provenance: Provenance, encoder: SentenceEncoder
+    observations: Sequence[Observation], goal: Goal, provenance: Provenance, encoder: Any
 ) -> Calibrated:
     units: list[Hashable] = [
         each.case if goal.scope == "new-cases" and each.case else number
@@ -56,7 +57,7 @@ def calibrate(
     fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
     servable = [(each.signals, each.wrong) for each in fitting if each.signals]
     scorer = fit_scorer([signals for signals, _ in servable], [wrong for _, wrong in servable])
-    types, groups = _group(observations, fitting, encoder) if goal.by_type else ([], [ALL] * len(units))
+    types, groups = _group(observations, fitting, encoder) if goal.by_type else ([], [ALL_TYPES] * len(units))
     scores = np.array([scorer.score(each.signals) if each.signals else math.inf for each in observations])
     rows = Rows(scores, np.array([each.wrong for each in observations]), draws, np.array(groups))
     tested = rows.where(~fitted)
@@ -95,7 +96,7 @@ def calibrate(
 
 
 def _group(
-    observations: Sequence[Observation], fitting: Sequence[Observation], encoder: SentenceEncoder
+    observations: Sequence[Observation], fitting: Sequence[Observation], encoder: Any
 ) -> tuple[list[QuestionType], list[str]]:
     """A row counts under the type that the service would give its question, not under its own."""
     questions = list(dict.fromkeys(each.question for each in observations))

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from vqagate.calibration.file import Scope
-from vqagate.configuration import Configuration, bound_part, differences
-from vqagate.errors import DataError
+from vqagate.config.description import bound_part
+from vqagate.core.configuration import Configuration, differences
+from vqagate.core.decision import Reason, Scope
+from vqagate.core.errors import DataError
+from vqagate.core.policy import ALL_TYPES, HIGHEST_RISK, Policy, RiskRule, Scorer
+from vqagate.data.runs.rows import read_run
+from vqagate.data.runs.summary import RunSummary, review_warning
 from vqagate.evaluation.labels import Label, Vocabulary, judge
+from vqagate.evaluation.measures import CHEAPEST
 from vqagate.evaluation.metrics.caveats import training_warning
-from vqagate.evaluation.runs.rows import read_run
-from vqagate.evaluation.runs.survey import Survey, review_warning
-from vqagate.gate.calibrated import screen
-from vqagate.gate.evidence import Evidence
-from vqagate.gate.methods import METHODS, Method
-from vqagate.records import Aligners
+from vqagate.gate.gate import Gate
 
 NO_CONFIGURATION = (
     "The run recorded no configuration, so nothing ties this calibration to a backbone. "
@@ -28,47 +28,61 @@ class Observation:
     case: str | None
     wrong: bool
     signals: dict[str, float] | None  # None for a row that no calibration may serve
+    signal_failed: bool = False
+
+
+def candidate_policy(scores: Sequence[str], further: tuple[str, ...]) -> Policy:
+    """It reads every score that a calibration may use, and abstains only where every calibration would."""
+    rule = RiskRule(Scorer(weights=dict.fromkeys(scores, 0.0)), {ALL_TYPES: HIGHEST_RISK})
+    return Policy("calibrated", CHEAPEST, 0.0, False, further, rule)
 
 
 def observe(
-    survey: Survey, methods: Sequence[Method], aligners: Aligners, label: Label, vocabulary: Vocabulary
+    summary: RunSummary, gate: Gate, policy: Policy, label: Label, vocabulary: Vocabulary
 ) -> Iterator[Observation]:
-    for _, row in read_run(survey.path):
-        # SNNE stands in for the reported method: it costs nothing, and its fail-closed checks are the same.
-        signals = None if row.error else screen(Evidence(row.draw, aligners), METHODS["snne"], methods)[1]
+    assert policy.risk is not None
+    for _, row in read_run(summary.path):
+        signals, failed = None, False
+        for record in [] if row.error else gate.replay(row.evidence, [policy]):
+            if isinstance(record, Exception):
+                raise record
+            failed = bool({Reason.SIGNAL_FAILED, Reason.INVALID_SCORE} & set(record.decision.reasons))
+            signals = None if record.decision.reasons else policy.risk.scorer.scores_of(record.readings)
         case = row.case and row.case.casefold()
-        yield Observation(row.question, row.type, case, not judge(row, vocabulary).right(label), signals)
+        yield Observation(
+            row.question, row.type, case, not judge(row, vocabulary).right(label), signals, failed
+        )
 
 
-def recorded_configuration(survey: Survey, perturbs: bool) -> Configuration | None:
-    if any(each and each.get("early_stopping") for each in survey.configurations):
+def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration | None:
+    if any(each and each.get("early_stopping") for each in summary.configurations):
         raise DataError(
-            f"{survey.path} was recorded with early stopping, and a calibration needs every sample. "
+            f"{summary.path} was recorded with early stopping, and a calibration needs every sample. "
             "Record the decisions to review without VQAGATE_EARLY_STOPPING."
         )
-    first, *others = [bound_part(each, perturbs) for each in survey.configurations]
+    first, *others = [bound_part(each, perturbs) for each in summary.configurations]
     for other in others:
         if other != first:
             changed = differences(first, other) if first and other else ["some rows record none"]
             raise DataError(
-                f"{survey.path} mixes configurations, and a calibration belongs to one: {'; '.join(changed)}."
+                f"{summary.path} mixes configurations, and a calibration is for one: {'; '.join(changed)}."
             )
     return first
 
 
-def notes_on(survey: Survey, scope: Scope, label: Label, recorded: bool) -> list[str]:
+def notes_on(summary: RunSummary, scope: Scope, label: Label, recorded: bool) -> list[str]:
     """What limits the certificate. It raises where the scope cannot be had at all."""
     notes = [] if recorded else [NO_CONFIGURATION]
-    if scope == "new-cases" and survey.rows_without_case:
-        if survey.rows_without_case < survey.rows or survey.has_frames:
+    if scope == "new-cases" and summary.rows_without_case:
+        if summary.rows_without_case < summary.rows or summary.has_frames:
             raise DataError(
-                f"{survey.rows_without_case} rows of {survey.path} name no case, and frames of one operation "
-                "are not independent. Add `case` to each row, or use --scope these-cases."
+                f"{summary.rows_without_case} rows of {summary.path} name no case, and frames of one "
+                "operation are not independent. Add `case` to each row, or use --scope these-cases."
             )
         notes.append(
             "No row names a case or a frame, so the bound assumes that each row is a case of its own."
         )
-    notes += filter(None, [training_warning(survey), review_warning(survey.reviewed_share)])
+    notes += filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
     if label == "rouge":
         notes.append('"Wrong" is by the ROUGE-L label, which accepts "left top" for "right bottom".')
     return notes

@@ -6,13 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from vqagate import NOTICE
+from vqagate.data.runs.rows import read_run
+from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.assessment import Assessor, RowResult
+from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats
 from vqagate.evaluation.metrics.summary import Figures, summarize
-from vqagate.evaluation.runs.rows import read_run
-from vqagate.evaluation.runs.survey import Survey
-from vqagate.gate.methods import Method
 
 METRICS_VERSION = 1
 
@@ -22,7 +22,7 @@ Watch = Callable[[Iterable[RowResult], str, int], Iterator[RowResult]]
 @dataclass(frozen=True)
 class RunResult:
     name: str
-    methods: list[Method]  # those that could score it
+    methods: list[Measure]  # those that could score it
     rows: list[RowResult]
     figures: Figures
 
@@ -30,7 +30,7 @@ class RunResult:
 @dataclass(frozen=True)
 class Study:
     runs: list[RunResult]
-    methods: Sequence[Method]
+    methods: Sequence[Measure]
     setup: Figures
 
     @property
@@ -40,39 +40,39 @@ class Study:
 
 
 def run_study(
-    surveys: Sequence[Survey],
-    methods: Sequence[Method],
+    summaries: Sequence[RunSummary],
+    methods: Sequence[Measure],
     assessor: Assessor,
     aligner_models: dict[str, str],
     watch: Watch,
 ) -> Study:
-    names = _distinct_names([survey.path for survey in surveys])
+    names = _distinct_names([summary.path for summary in summaries])
     setup = {
         "version": METRICS_VERSION,
         "vqagate": version("vqagate"),
         "notice": NOTICE,
         "label": assessor.label,
         "aligners": aligner_models,
-        "thresholds": {method.name: assessor.threshold(method) for method in methods},
+        "thresholds": {method.name: method.threshold for method in methods},
         "meteor_stages": assessor.meteor.stages,
         "bootstrap": {"resamples": RESAMPLES, "confidence": CONFIDENCE, "unit": "case"},
     }
-    runs = [_evaluate(*run, methods, assessor, watch) for run in zip(names, surveys, strict=True)]
+    runs = [_evaluate(*run, methods, assessor, watch) for run in zip(names, summaries, strict=True)]
     return Study(runs, methods, setup)
 
 
 def _evaluate(
-    name: str, survey: Survey, wanted: Sequence[Method], assessor: Assessor, watch: Watch
+    name: str, summary: RunSummary, wanted: Sequence[Measure], assessor: Assessor, watch: Watch
 ) -> RunResult:
-    methods = [method for method in wanted if not survey.lacks(method)]
+    methods = [method for method in wanted if not summary.lacks(method.needs)]
     names = [method.name for method in methods]
-    results = (assessor.assess(place, row, methods) for place, row in read_run(survey.path))
-    rows = list(watch(results, f"Scoring {name}", survey.rows))
+    results = (assessor.assess(place, row, methods) for place, row in read_run(summary.path))
+    rows = list(watch(results, f"Scoring {name}", summary.rows))
 
     figures = {"run": name, **summarize(rows, names)}
     figures["methods"] = {
         method.name: figures["methods"].get(method.name)
-        or {"auroc": None, "note": f"Not run. {survey.lacks(method)}"}
+        or {"auroc": None, "note": f"Not run. {summary.lacks(method.needs)}"}
         for method in wanted
     }
     figures["error_rate_by_label"] = {
@@ -83,8 +83,8 @@ def _evaluate(
         for row in rows:
             by_type.setdefault((row.type or "untyped").casefold(), []).append(row)
     figures["by_type"] = {kind: summarize(by_type[kind], names) for kind in sorted(by_type)}
-    figures["configurations"] = [each for each in survey.configurations if each]
-    figures["caveats"] = list(caveats(survey, rows, figures, assessor.label))
+    figures["configurations"] = [each for each in summary.configurations if each]
+    figures["caveats"] = list(caveats(summary, rows, figures, assessor.label))
     return RunResult(name, methods, rows, figures)
 
 

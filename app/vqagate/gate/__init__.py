@@ -1,1 +1,1 @@
-"""Sample, score, decide. The service, the CLI and the evaluation all go through here."""
+"""The path of a request, and the thread that it runs on."""

@@ -2,11 +2,10 @@
 
 import math
 
-from vqagate.gate.decision import Decision, Reason
-from vqagate.gate.guarded import GuardedPolicy
-from vqagate.gate.methods import METHODS
-from vqagate.gate.policy import Policy
-from vqagate.limits import MIN_SAMPLES
+from vqagate.core.decision import Decision, Reason
+from vqagate.core.limits import MIN_SAMPLES
+from vqagate.core.policy import Policy
+from vqagate.signals.methods import METHODS
 
 # The chance, at most, that the full set would decide otherwise. A wrong answer is the worse mistake.
 DOUBT_TO_ANSWER, DOUBT_TO_ABSTAIN = 0.02, 0.1
@@ -28,9 +27,11 @@ def is_settled(decision: Decision, policy: Policy, full: int) -> bool:
     measured = on_full_scale(decision, full).uncertainty
     if measured is None or set(decision.reasons) - _FROM_SAMPLES:
         return True
+    if policy.further and decision.answer:
+        return False  # how a further signal's veto turns on the samples is not known
     # Each signal that decides, and its threshold, on a scale from 0 to 1.
     signals = [(decision.risk.score, decision.risk.threshold)] if decision.risk else []
-    if not isinstance(policy, GuardedPolicy) or measured.method in policy.paper.thresholds:
+    if policy.method_decides:
         span = measured.max - measured.min
         signals.append(((measured.score - measured.min) / span, (measured.threshold - measured.min) / span))
     chances = [_chance_to_abstain(*signal, decision.samples_drawn, full) for signal in signals]

@@ -1,182 +1,249 @@
-"""The request path: draw the answers, then decide."""
+"""The path of a request: plan, generate, read, decide."""
 
-import random
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self, get_args
 
 from PIL.Image import Image
 
-from vqagate.calibration.file import Certificate
-from vqagate.deadline import Deadline
-from vqagate.errors import InputError, ModelError
-from vqagate.gate import early_stopping
-from vqagate.gate.decision import Decision
-from vqagate.gate.evidence import Evidence
-from vqagate.gate.methods import Method
-from vqagate.gate.perturbation import perturbed_answers
-from vqagate.gate.policy import Policy
-from vqagate.gate.stopwatch import Stopwatch
-from vqagate.records import (
-    Aligners,
-    Asked,
-    Backbone,
-    Completion,
-    Draw,
-    FastPath,
-    Paraphraser,
-    Probed,
-    Sampling,
-)
+from vqagate.config.parts import Parts
+from vqagate.config.settings import load_settings
+from vqagate.core.aligners import RequestAligners
+from vqagate.core.backbone import Backbone, Completion, FrameQuestion
+from vqagate.core.deadline import Deadline
+from vqagate.core.decision import Decision
+from vqagate.core.errors import InputError
+from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, Evidence
+from vqagate.core.policy import GATE, Policy, PolicyName
+from vqagate.core.question import checked_evidence, checked_question
+from vqagate.core.signal import Reading, Readings, Signal
+from vqagate.core.stopwatch import Stopwatch
+from vqagate.data.media import as_frame
+from vqagate.gate import early_stopping, generation
+from vqagate.gate.worker import ModelWorker
+from vqagate.models.custom import CustomBackbone
+from vqagate.signals.methods import METHODS
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DecisionRecord:
     """A decision, with what only reviewers may see."""
 
     decision: Decision
-    draw: Draw | None = None
-    signals: dict[str, Any] = field(default_factory=dict)
+    evidence: Evidence
+    readings: dict[str, Reading]
+
+    @property
+    def for_reviewers(self) -> dict[str, Any]:
+        """Every score that was read, the signals' details, and the answers if reading changed them."""
+        evidence, scores = self.evidence, self.decision.signals
+        found: dict[str, Any] = {
+            "scores": scores | ({GATE: self.decision.risk.score} if self.decision.risk else {})
+        }
+        if (evidence.answer, *evidence.samples) != (evidence.reply, *evidence.sample_replies):
+            found |= {"answer": evidence.answers[0].text, "samples": list(evidence.samples)}
+        details = {
+            name: value
+            for each in self.readings.values()
+            for name, value in getattr(each, "details", {}).items()
+        }
+        return details | found
 
 
-# Runs a step that needs the aligners, on the thread that owns them.
-OnModels = Callable[[Callable[[], Any]], Any]
-
-
-@dataclass(frozen=True)
 class Gate:
-    """Not thread-safe: its models belong to one thread."""
+    """Returns a model's answer about a frame, or abstains. Any number of threads may share one.
 
-    backbone: Backbone
-    aligners: Aligners
-    sampling: Sampling  # the served answer's temperature first, then one for each sample
-    method: Method
-    policy: Policy
-    paraphraser: Paraphraser | None = None
-    certificate: Certificate | None = None  # set only after the calibration was found to be this gate's
-    stops_early: bool = False
+    It takes any setting by its name in lower case, and what it is given outranks the environment.
+    """
 
-    @property
-    def methods(self) -> tuple[Method, ...]:
-        return (self.method, *self.policy.methods)
-
-    @property
-    def fast_paths(self) -> list[tuple[str, FastPath]]:
-        """Each with the role of its model."""
-        by_role = {"backbone": self.backbone.fast_paths, **self.aligners.fast_paths}
-        by_role["paraphraser"] = self.paraphraser.fast_paths if self.paraphraser else ()
-        return [(role, path) for role, paths in by_role.items() for path in paths]
-
-    @property
-    def draws_elsewhere(self) -> bool:
-        """Whether drawing needs no model of this process, so that `judge` may run on many threads."""
-        return isinstance(self.backbone, Probed) and not self.perturbs
-
-    @property
-    def perturbs(self) -> bool:
-        return any(method.perturbs for method in self.methods)
-
-    def batchable(self, frame: Image, question: str, deadline: Deadline) -> Asked | None:
-        """What the backbone will be asked, if that is one call. Its reply can be given to `judge`."""
-        if self.stops_early or self.perturbs:
-            return None
-        return Asked(frame, question, replace(self.sampling, deadline=deadline))
-
-    def ask(self, frame: Image, question: str) -> Decision:
-        return self.judge(frame, question, Stopwatch(), Deadline()).decision
-
-    def judge(
+    def __init__(
         self,
-        frame: Image,
-        question: str,
-        stopwatch: Stopwatch,
-        deadline: Deadline,
-        on_models: OnModels = lambda step: step(),
-        drawn: list[Completion] | None = None,
-    ) -> Outcome:
-        def decided(draw: Draw) -> Outcome:
-            stopwatch.lap("sample")
-            deadline.check()
-            evidence = Evidence(draw, self.aligners, deadline)
-            outcome: Outcome = on_models(lambda: _decide(evidence, self.method, self.policy, stopwatch))
-            return outcome
-
-        if self.stops_early and not self.perturbs:
-            return self._judge_in_rounds(frame, question, deadline, decided)
-        sampling = replace(self.sampling, deadline=deadline)
-        outcome = decided(self._draw(frame, question, self.methods, sampling, drawn))
-        return replace(
-            outcome, decision=outcome.decision.model_copy(update={"certificate": self.certificate})
+        *,
+        backbone: str | PathLike[str] | Backbone | None = None,
+        signals: Iterable[Signal | type[Signal] | str] | str | None = None,
+        config: str | PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        custom = None
+        if isinstance(backbone, str | PathLike):
+            settings["backbone"] = fspath(backbone)
+        elif backbone is not None:
+            custom = CustomBackbone(backbone)
+            settings |= {"backbone": backbone.name, "backbone_url": None}
+        if isinstance(signals, str):
+            settings["signals"], signals = signals, None
+        self._open(
+            Parts(load_settings(Path(config) if config else None, **settings), signals, custom),
+            _load_and_probe,
         )
 
-    def _judge_in_rounds(
-        self, frame: Image, question: str, deadline: Deadline, decided: Callable[[Draw], Outcome]
-    ) -> Outcome:
-        temperatures, seed = self.sampling.temperatures, self.sampling.seed
-        first, *later = early_stopping.rounds(full := len(temperatures) - 1)
-        sampling = replace(self.sampling, temperatures=temperatures[: 1 + first], deadline=deadline)
-        outcome = decided(draw := self._draw(frame, question, self.methods, sampling))
-        for total in later:
-            if early_stopping.is_settled(outcome.decision, self.policy, full):
-                break
-            # One seed would repeat the same samples in each round. torch reads only its low 32 bits.
-            round_seed = None if seed is None else random.Random(f"{seed} {total}").getrandbits(32)
-            more = replace(
-                sampling, temperatures=temperatures[1 + len(draw.samples) : 1 + total], seed=round_seed
-            )
-            texts = [each.text for each in self.backbone.answer(frame, question, more)]
-            outcome = decided(draw := replace(draw, samples=(*draw.samples, *texts), samples_requested=total))
-        return replace(outcome, decision=early_stopping.on_full_scale(outcome.decision, full))
+    def ask(self, image: Any, question: str) -> Decision:
+        """`image` is a path, a file's bytes, a PIL image, or an RGB or grey array."""
+        return self._wait(partial(self.submit, as_frame(image), checked_question(question))).decision
 
-    def judge_draw(
+    def score(
         self,
-        draw: Draw,
-        method: Method,
-        policy: Policy,
-        stopwatch: Stopwatch,
-        deadline: Deadline | None = None,
-    ) -> Outcome:
-        """Gate answers that were made elsewhere. No certificate covers them."""
-        for each in (method, *policy.methods):
-            if each.perturbs:
-                raise InputError(
-                    "method_needs_frame",
-                    f"{each.name} needs answers to a blurred frame and a reworded question, which samples "
-                    "alone cannot give. Use /v1/ask, or name another method or policy.",
-                )
-        return _decide(Evidence(draw, self.aligners, deadline), method, policy, stopwatch)
-
-    def draw(self, frame: Image, question: str, methods: Collection[Method], seed: int | None) -> Draw:
-        """The served answer, and whatever `methods` need to score it."""
-        return self._draw(frame, question, methods, replace(self.sampling, seed=seed))
-
-    def _draw(
-        self,
-        frame: Image,
         question: str,
-        methods: Collection[Method],
-        sampling: Sampling,
-        drawn: list[Completion] | None = None,
-    ) -> Draw:
-        if all(method.perturbs for method in methods):
-            sampling = replace(sampling, temperatures=sampling.temperatures[:1])
-        completions = drawn or self.backbone.answer(frame, question, sampling)
-        if not completions:
-            raise ModelError("The model returned no answer.")
-        answer, *samples = completions
-        draw = Draw(question, answer, tuple(each.text for each in samples), len(sampling.temperatures) - 1)
-        draw = replace(draw, unfamiliar=self.backbone.unfamiliar(frame, question))
-        if not any(method.perturbs for method in methods):
-            return draw
-        if self.paraphraser is None:
-            raise LookupError("The paraphraser was not loaded.")
-        one_sample = replace(sampling, temperatures=self.sampling.temperatures[-1:])
-        perturbed = perturbed_answers(self.backbone, self.paraphraser, frame, question, one_sample)
-        return replace(draw, perturbed=perturbed)
+        answer: str,
+        samples: Sequence[str],
+        *,
+        method: str | None = None,
+        policy: PolicyName | None = None,
+        cut_off: bool = False,
+    ) -> Decision:
+        """Gates an answer and its samples that were made elsewhere. No certificate covers them."""
+        evidence = checked_evidence(question, answer, samples, cut_off)
+        return self._wait(partial(self.submit_evidence, evidence, self.policy_for(policy, method))).decision
+
+    def close(self) -> None:
+        """Finishes the requests that have begun, and lets go of the models."""
+        self.worker.stop()
+        self.parts.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # The path of a request.
+
+    def _judge(
+        self, asked: FrameQuestion, stopwatch: Stopwatch, completions: list[Completion] | None = None
+    ) -> DecisionRecord:
+        parts, deadline = self.parts, asked.sampling.deadline
+        full = parts.settings.samples
+        evidence = generation.generate(parts, asked, completions)
+        for total in self._rounds:
+            if total > (evidence.samples_requested or full):
+                evidence = generation.with_more_samples(parts, asked, evidence, total)
+            stopwatch.lap("sample")
+            record = self.worker.run(
+                partial(self._decide, evidence, parts.policy, deadline, stopwatch), deadline
+            )
+            if total == full or early_stopping.is_settled(record.decision, parts.policy, full):
+                break
+        decision = early_stopping.on_full_scale(record.decision, full) if total < full else record.decision
+        certificate = parts.calibration.certificate if parts.calibration else None
+        return replace(record, decision=decision.model_copy(update={"certificate": certificate}))
+
+    def _plan(self, frame: Image, question: str, deadline: Deadline) -> FrameQuestion:
+        sampling = self.parts.settings.sampling
+        samples = self._rounds[0] if "samples" in self.parts.needs else 0
+        return FrameQuestion(
+            frame,
+            question,
+            replace(sampling, temperatures=sampling.temperatures[: 1 + samples], deadline=deadline),
+        )
+
+    def read(self, evidence: Evidence, deadline: Deadline) -> tuple[Evidence, Readings]:
+        evidence = replace(evidence, _aligners=RequestAligners(self.parts.aligners, deadline))
+        return evidence, Readings(self.parts.signals, evidence)
+
+    def _decide(
+        self, evidence: Evidence, policy: Policy, deadline: Deadline, stopwatch: Stopwatch
+    ) -> DecisionRecord:
+        evidence, readings = self.read(evidence, deadline)
+        decision = policy.decide(evidence, readings)
+        stopwatch.lap("score")
+        return DecisionRecord(
+            decision.model_copy(update={"timings_ms": stopwatch.milliseconds()}), evidence, readings
+        )
+
+    # For the server and the commands. None of these is part of the public interface.
+
+    @classmethod
+    def of(cls, parts: Parts, load: Callable[[Parts], object] = Parts.load_all) -> Self:
+        gate = cls.__new__(cls)
+        gate._open(parts, load)
+        return gate
+
+    def _open(self, parts: Parts, load: Callable[[Parts], object]) -> None:
+        self.parts, self.worker = parts, ModelWorker(parts)
+        weakref.finalize(self, self.worker.stop, 0).atexit = False
+        stops_early = parts.settings.early_stopping and PERTURBED not in parts.needs
+        self._rounds = (
+            early_stopping.rounds(parts.settings.samples) if stops_early else [parts.settings.samples]
+        )
+        try:
+            self.worker.run(partial(load, parts), Deadline())
+        except BaseException:
+            self.worker.stop(0)
+            raise
+
+    def submit(
+        self, frame: Image, question: str, deadline: Deadline, stopwatch: Stopwatch
+    ) -> Future[DecisionRecord]:
+        """Requests that wait together are generated in one batch. A model server's run side by side."""
+        self.worker.require_open()
+        asked = self._plan(frame, question, deadline)
+        job = partial(self._judge, asked, stopwatch)
+        is_one_call = self.parts.needs <= ALWAYS_THERE
+        if self.parts.generator.is_remote and is_one_call:
+            return self.worker.submit_beside(job, stopwatch)
+        batchable = asked if len(self._rounds) == 1 and PERTURBED not in self.parts.needs else None
+        return self.worker.submit(job, deadline, stopwatch, batchable, generates=True)
+
+    def submit_evidence(
+        self,
+        evidence: Evidence,
+        policy: Policy,
+        deadline: Deadline,
+        stopwatch: Stopwatch,
+        can_wait: bool = False,
+    ) -> Future[DecisionRecord]:
+        job = partial(self._decide, evidence, policy, deadline, stopwatch)
+        return self.worker.submit(job, deadline, stopwatch, can_wait=can_wait)
+
+    def policy_for(self, name: PolicyName | None, method: str | None) -> Policy:
+        """For evidence that holds only an answer and its samples."""
+        if method not in {None, *METHODS} or name not in {None, *get_args(PolicyName)}:
+            raise InputError(
+                "field_invalid",
+                f"The methods are {', '.join(METHODS)}, and the policies {', '.join(get_args(PolicyName))}.",
+            )
+        policy = self.parts.policy_named(name or self.parts.policy.name, method or self.parts.policy.method)
+        if lacking := self.parts.needs_of(policy.signals) - ALWAYS_THERE:
+            signal = next(each for each in policy.signals if self.parts.needs_of([each]) & lacking)
+            raise InputError(
+                "method_needs_frame", f"{signal} needs {min(lacking)}, which only a frame gives."
+            )
+        return policy
+
+    def record(self, frame: Image, question: str, seed: int) -> Evidence:
+        """The evidence alone, with every sample."""
+        asked = FrameQuestion(frame, question, replace(self.parts.settings.sampling, seed=seed))
+        return self.worker.run(partial(generation.generate, self.parts, asked), Deadline())
+
+    def replay(self, evidence: Evidence, policies: Iterable[Policy]) -> list[DecisionRecord | Exception]:
+        """What each policy decides on stored evidence, or the exception that the service would have met."""
+
+        read, readings = self.read(evidence, Deadline())
+
+        def decide(policy: Policy) -> DecisionRecord | Exception:
+            try:
+                return DecisionRecord(policy.decide(read, readings), read, readings)
+            except Exception as error:
+                return error
+
+        return self.worker.run(lambda: list(map(decide, policies)), Deadline())
+
+    @staticmethod
+    def _wait(submit: Callable[[Deadline, Stopwatch], Future[DecisionRecord]]) -> DecisionRecord:
+        deadline = Deadline()
+        try:
+            return submit(deadline, Stopwatch()).result()
+        except KeyboardInterrupt:
+            deadline.abandon()  # the work stops at its next token
+            raise
 
 
-def _decide(evidence: Evidence, method: Method, policy: Policy, stopwatch: Stopwatch) -> Outcome:
-    decision = policy.decide(evidence, method)
-    stopwatch.lap("score")
-    timed = decision.model_copy(update={"timings_ms": stopwatch.milliseconds()})
-    return Outcome(timed, evidence.raw, evidence.signals)
+def _load_and_probe(parts: Parts) -> None:
+    """A program stops on a bad model server, where the service waits for it."""
+    parts.load_all()
+    parts.generator.require_probe()

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from vqagate.gate.evidence import Evidence
-from vqagate.records import Aligners, Completion, Draw
+from vqagate.core.deadline import Deadline
+from vqagate.core.evidence import Evidence
+from vqagate.gate.gate import Gate
 from vqagate.scoring.tokens import has_words
+from vqagate.signals.guard.examination import examine
 
 
-def agreeing_with(text: str, samples: Sequence[str], draw: Draw, aligners: Aligners) -> Counter[str]:
-    """Those of `samples` that say what `text` says."""
-    evidence = Evidence(replace(draw, answer=Completion(text), samples=tuple(samples)), aligners)
-    if not samples or not has_words(evidence.answer.text):
+def agreeing_with(text: str, samples: Sequence[str], question: str, gate: Gate) -> Counter[str]:
+    """Those of `samples` that say what `text` says. It must run on the gate's worker."""
+    evidence, _ = gate.read(Evidence(question, text, tuple(samples)), Deadline())
+    if not samples or not has_words(evidence.answers[0].text):
         return Counter(sample for sample in samples if sample == text)
-    stances = zip(samples, evidence.review.relations, strict=True)
+    stances = zip(samples, examine(evidence).relations, strict=True)
     return Counter(sample for sample, relation in stances if sample == text or relation.stance == "agrees")

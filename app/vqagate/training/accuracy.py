@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from functools import lru_cache
 from statistics import fmean
 
-from vqagate.backbones.tuned.manifest import Accuracy
-from vqagate.evaluation.datasets import Example
+from vqagate.core.backbone import BaseBackbone, Sampling
+from vqagate.data.datasets import Example
+from vqagate.data.media import open_frame
+from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels import Vocabulary, judge
-from vqagate.evaluation.runs.rows import RunRow
-from vqagate.media import open_frame
-from vqagate.records import Backbone, Sampling
+from vqagate.models.tuned.manifest import Accuracy
 
 _GREEDY = Sampling((0.0,), top_k=1, top_p=1, max_new_tokens=64)
 
 
-def measure(backbone: Backbone, examples: Iterable[Example]) -> Accuracy:
+def measure(backbone: BaseBackbone, examples: Iterable[Example]) -> Accuracy:
     vocabulary, frame_at = Vocabulary(), lru_cache(maxsize=1)(open_frame)
     rights: dict[str, list[bool]] = {}
     cases = set()

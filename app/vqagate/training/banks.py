@@ -9,10 +9,10 @@ from PIL.Image import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
-from vqagate.limits import MIB
-from vqagate.media import open_frame
-from vqagate.training.lessons import View
+from vqagate.core.limits import MIB
+from vqagate.data.media import open_frame
+from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
+from vqagate.training.frames import View
 
 # Past these, the rest is encoded anew each time it comes up.
 MAX_FRAME_BYTES = 3072 * MIB

@@ -11,10 +11,10 @@ import torch
 from pydantic import AfterValidator, BaseModel, Field
 from torch import Tensor
 
-from vqagate.backbones.tuned.compact import DETECTORS
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
+from vqagate.core.tables import Text, json_objects, validated
+from vqagate.models.tuned.compact import DETECTORS
 from vqagate.scoring.tokens import words
-from vqagate.tables import Text, json_objects, validated
 
 
 def _check_share(value: float) -> float:

@@ -3,7 +3,7 @@
 import re
 
 from vqagate import NOTICE
-from vqagate.backbones.tuned.manifest import Accuracy, Manifest
+from vqagate.models.tuned.manifest import Accuracy, Manifest
 
 CARD_FILE = "README.md"
 _CASES_NAMED = 50

@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from vqagate.errors import DataError
+from vqagate.core.errors import DataError
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 

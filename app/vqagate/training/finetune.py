@@ -8,21 +8,21 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from vqagate.backbones.local import LocalBackbone
-from vqagate.backbones.tuned.assembly import add_lora, build_network, learnt_state
-from vqagate.backbones.tuned.backbone import TunedBackbone
-from vqagate.backbones.tuned.encoders import FrameEncoder, QuestionEncoder
-from vqagate.backbones.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Design, Manifest
-from vqagate.evaluation.datasets import check_frames
-from vqagate.evaluation.datasets.selection import select
-from vqagate.limits import MIB
-from vqagate.runtime.files import weights_digest
-from vqagate.runtime.loading import Loader
+from vqagate.core.limits import MIB
+from vqagate.data.datasets import check_frames
+from vqagate.data.datasets.selection import select
+from vqagate.models.local import LocalBackbone
+from vqagate.models.runtime.files import weights_digest
+from vqagate.models.runtime.loading import Loader
+from vqagate.models.tuned.assembly import add_lora, build_network, learnt_state
+from vqagate.models.tuned.backbone import TunedBackbone
+from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder
+from vqagate.models.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Design, Manifest
 from vqagate.training.accuracy import measure
 from vqagate.training.banks import FrameBank, QuestionBank
 from vqagate.training.checkpoint import Checkpoint
 from vqagate.training.folder import complete, open_folder
-from vqagate.training.lessons import Curriculum, plain_lessons
+from vqagate.training.frames import Curriculum, plain_frames
 from vqagate.training.loop import Learner, Trainer
 from vqagate.training.lora_learner import LoraLearner
 from vqagate.training.material import Material, gather
@@ -86,7 +86,7 @@ class Finetuning:
             Curriculum(rows, material.paraphrases, recipe.views, plan.mirror, plan.seed)
             for rows in (splits.training, splits.final)
         )
-        validation = plain_lessons(splits.validation)
+        validation = plain_frames(splits.validation)
         validation = validation[:: -(-len(validation) // recipe.validation_frames)]
         design = Design(
             architecture=plan.architecture,

@@ -7,10 +7,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import JsonValue
 
-from vqagate.backbones.tuned.manifest import Accuracy, Manifest, read_manifest
-from vqagate.configuration import differences
-from vqagate.errors import DataError
-from vqagate.runtime.files import TUNED_MANIFEST
+from vqagate.core.configuration import differences
+from vqagate.core.errors import DataError
+from vqagate.models.runtime.files import TUNED_MANIFEST
+from vqagate.models.tuned.manifest import Accuracy, Manifest, read_manifest
 from vqagate.training.card import CARD_FILE, render_card
 from vqagate.training.checkpoint import CHECKPOINT_FILE, Checkpoint, Progress
 

@@ -10,11 +10,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from vqagate.backbones.tuned.assembly import learnt_state, restore
-from vqagate.errors import ModelError
-from vqagate.evaluation.datasets.selection import stable_number
+from vqagate.core.errors import ModelError
+from vqagate.data.datasets.selection import stable_number
+from vqagate.models.tuned.assembly import learnt_state, restore
 from vqagate.training.checkpoint import Checkpoint
-from vqagate.training.lessons import Curriculum, Lesson
+from vqagate.training.frames import Curriculum, TrainingFrame
 from vqagate.training.plan import Plan
 
 _WARM_UP_STEPS = 30
@@ -26,7 +26,9 @@ _FINAL_SHARE, _SEARCH_SHARE_OF_TIME = 0.5, 0.6
 class Learner(Protocol):
     model: Any
 
-    def losses(self, lessons: Sequence[Lesson], training: bool) -> Iterator[tuple[Tensor, Tensor | float]]:
+    def losses(
+        self, items: Sequence[TrainingFrame], training: bool
+    ) -> Iterator[tuple[Tensor, Tensor | float]]:
         """In parts that each fit memory: the answers' summed loss, and any other loss to learn from."""
 
 
@@ -49,7 +51,7 @@ class Trainer:
         if self._progress.history:
             self._resume()
 
-    def fit(self, training: Curriculum, validation: Sequence[Lesson], final: Curriculum) -> None:
+    def fit(self, training: Curriculum, validation: Sequence[TrainingFrame], final: Curriculum) -> None:
         progress, history = self._progress, self._progress.history
         while progress.stopped_at is None:
             started = time.monotonic()
@@ -87,14 +89,14 @@ class Trainer:
     def _round(self, curriculum: Curriculum, first_rate: float, last_rate: float) -> dict[str, float]:
         number, size = len(self._progress.history), self._recipe.frames_per_round
         torch.manual_seed(stable_number("round", self.plan.seed, number))
-        batches = self._batches(curriculum.lessons(number * size, (number + 1) * size))
+        batches = self._batches(curriculum.frames(number * size, (number + 1) * size))
         total = 0.0
-        for step, lessons in enumerate(batches):
+        for step, items in enumerate(batches):
             share = first_rate + (last_rate - first_rate) * step / len(batches)
             warmth = min(1, (number * len(batches) + step + 1) / _WARM_UP_STEPS)
             self._optimizer.param_groups[0]["lr"] = self._recipe.learning_rate * share * warmth
-            for answers, other in self.learner.losses(lessons, training=True):
-                self._scaler.scale((answers + other) / _rows(lessons)).backward()
+            for answers, other in self.learner.losses(items, training=True):
+                self._scaler.scale((answers + other) / _rows(items)).backward()
                 total += answers.item()
             self._scaler.unscale_(self._optimizer)
             is_finite = torch.nn.utils.clip_grad_norm_(self._learnt.values(), 1.0).isfinite()
@@ -107,15 +109,15 @@ class Trainer:
         return {"round": number + 1, "loss": total / sum(map(_rows, batches))}
 
     @torch.no_grad()
-    def _validate(self, lessons: Sequence[Lesson]) -> float:
+    def _validate(self, items: Sequence[TrainingFrame]) -> float:
         losses = (
-            loss for batch in self._batches(lessons) for loss, _ in self.learner.losses(batch, training=False)
+            loss for batch in self._batches(items) for loss, _ in self.learner.losses(batch, training=False)
         )
-        return sum(map(float, losses)) / _rows(lessons)
+        return sum(map(float, losses)) / _rows(items)
 
-    def _batches(self, lessons: Sequence[Lesson]) -> list[Sequence[Lesson]]:
+    def _batches(self, items: Sequence[TrainingFrame]) -> list[Sequence[TrainingFrame]]:
         size = self._recipe.frames_per_step
-        return [lessons[start : start + size] for start in range(0, len(lessons), size)]
+        return [items[start : start + size] for start in range(0, len(items), size)]
 
     def _finish_round(self, record: dict[str, float], what: str, seconds: float) -> None:
         self._progress.history.append(record)
@@ -136,5 +138,5 @@ class Trainer:
         self.report(f"Resuming after round {len(self._progress.history)}.")
 
 
-def _rows(lessons: Sequence[Lesson]) -> int:
-    return sum(len(lesson.pairs) for lesson in lessons)
+def _rows(items: Sequence[TrainingFrame]) -> int:
+    return sum(len(item.pairs) for item in items)

@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from vqagate.backbones.local import LocalBackbone
-from vqagate.backbones.sampler.tokens import continued, on_device
+from vqagate.models.local import LocalBackbone
+from vqagate.models.sampler.tokens import continued, on_device
 from vqagate.training.banks import MAX_FRAME_BYTES, picture
-from vqagate.training.lessons import Lesson, View
+from vqagate.training.frames import TrainingFrame, View
 
 
 class LoraLearner:
@@ -24,11 +24,13 @@ class LoraLearner:
         if encoder is not self.model:
             self._encode, encoder.forward = encoder.forward, self._encode_once
 
-    def losses(self, lessons: Sequence[Lesson], training: bool) -> Iterator[tuple[Tensor, Tensor | float]]:
+    def losses(
+        self, items: Sequence[TrainingFrame], training: bool
+    ) -> Iterator[tuple[Tensor, Tensor | float]]:
         """One row at a time, because each kind of processor pads a batch of images in its own way."""
-        for lesson in lessons:
-            self._view, frame = lesson.view, picture(lesson.view)
-            for question, answer in lesson.pairs:
+        for item in items:
+            self._view, frame = item.view, picture(item.view)
+            for question, answer in item.pairs:
                 tokens = self._backbone.answer_tokens(answer)
                 inputs = continued(self._backbone.prompt.inputs(frame, question), tokens[:-1])
                 inputs = on_device(inputs, self.model.device, self.model.dtype)

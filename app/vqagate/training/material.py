@@ -7,12 +7,12 @@ from statistics import median
 
 from pydantic import JsonValue
 
-from vqagate.errors import DataError
-from vqagate.evaluation.datasets import Split, read_dataset
-from vqagate.evaluation.datasets.folders import published_validation
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
-from vqagate.evaluation.runs.configuration import dataset_digest
-from vqagate.media import open_frame
+from vqagate.core.errors import DataError
+from vqagate.data.datasets import Split, read_dataset
+from vqagate.data.datasets.folders import published_validation
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.data.media import open_frame
+from vqagate.evaluation.plan import dataset_digest
 from vqagate.training.boxes import Boxes
 from vqagate.training.plan import Plan
 from vqagate.training.splits import Splits, split

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vqagate.backbones.tuned.manifest import Architecture
+from vqagate.models.tuned.manifest import Architecture
 
 QUESTION_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 _DINO, _VIT, _GPT2 = "facebook/dinov2-small", "google/vit-base-patch16-224", "openai-community/gpt2"

@@ -9,12 +9,12 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from vqagate.backbones.tuned.assembly import EDGE
-from vqagate.backbones.tuned.compact import PREFIX_SCALE
-from vqagate.backbones.tuned.network import Prefixes, PrefixNetwork
+from vqagate.models.tuned.assembly import EDGE
+from vqagate.models.tuned.compact import PREFIX_SCALE
+from vqagate.models.tuned.network import Prefixes, PrefixNetwork
 from vqagate.training.banks import FrameBank, QuestionBank
 from vqagate.training.boxes import Boxes
-from vqagate.training.lessons import Lesson, View
+from vqagate.training.frames import TrainingFrame, View
 
 _MAX_ANSWER_TOKENS = 512
 _MAX_VOCABULARY = 4000
@@ -54,14 +54,16 @@ class PrefixLearner:
         self.model.patch_mean.copy_(mean)
         self.model.patch_spread.copy_(spread.clamp(min=1e-4))
 
-    def losses(self, lessons: Sequence[Lesson], training: bool) -> Iterator[tuple[Tensor, Tensor | float]]:
+    def losses(
+        self, items: Sequence[TrainingFrame], training: bool
+    ) -> Iterator[tuple[Tensor, Tensor | float]]:
         self.model.bridge.train(training)
         self.model.decoder.eval()  # GPT-2's dropout is slow on a CPU, and its weights are frozen
-        pairs = [pair for lesson in lessons for pair in lesson.pairs]
+        pairs = [pair for item in items for pair in item.pairs]
         frame_of_row = torch.tensor(
-            [n for n, lesson in enumerate(lessons) for _ in lesson.pairs], device=self._device
+            [n for n, item in enumerate(items) for _ in item.pairs], device=self._device
         )
-        patches = torch.stack([self._frames.patches(lesson.view) for lesson in lessons]).to(self._device)
+        patches = torch.stack([self._frames.patches(item.view) for item in items]).to(self._device)
         questions = self._questions.questions([question for question, _ in pairs])
         tokens = [self._tokens(answer) for _, answer in pairs]
         in_bfloat16 = self._frames.encoder.model.dtype == torch.bfloat16  # as VQAGATE_DTYPE says
@@ -74,7 +76,7 @@ class PrefixLearner:
             yield answers, 0.0
             return
         words = self._word_loss(prefixes, tokens * members, targets) / members
-        yield answers, words + self._box_loss(lessons, prefixes, frame_of_row)
+        yield answers, words + self._box_loss(items, prefixes, frame_of_row)
 
     def _word_loss(self, prefixes: Prefixes, answers: list[list[int]], targets: Tensor) -> Tensor:
         """`compact`'s prefix must predict the answer's words by itself.
@@ -88,20 +90,20 @@ class PrefixLearner:
         return cross_entropy(logits.repeat_interleave(lengths, dim=0), targets, reduction="sum")
 
     def _box_loss(
-        self, lessons: Sequence[Lesson], prefixes: Prefixes, frame_of_row: Tensor
+        self, items: Sequence[TrainingFrame], prefixes: Prefixes, frame_of_row: Tensor
     ) -> Tensor | float:
         """Detectors learn where each instrument is, and a question learns to look at the one it names."""
         boxes, detections, attention = self._boxes, prefixes.detections, prefixes.attention
         if boxes is None or detections is None or attention is None:
             return 0.0
-        views = [lesson.view for lesson in lessons]
+        views = [item.view for item in items]
         heat = torch.stack([boxes.heat(view.image, self._frames.grid, view.mirrored) for view in views])
         heat = heat.to(self._device)  # [frames, patches, names]
         labelled = heat.new_tensor([view.image in boxes.by_frame for view in views])
         own = detections[..., : len(boxes.names)].float()
         missed = binary_cross_entropy_with_logits(own, heat.expand_as(own), reduction="none").sum(dim=(2, 3))
 
-        named = torch.stack([boxes.named_in(question) for lesson in lessons for question, _ in lesson.pairs])
+        named = torch.stack([boxes.named_in(question) for item in items for question, _ in item.pairs])
         wanted = (heat[frame_of_row] @ named.to(self._device)[..., None])[..., 0]  # [rows, patches]
         strayed = -(attention * wanted / wanted.sum(dim=1, keepdim=True).clamp(min=1e-6)).sum(dim=(1, 2))
         return (missed @ labelled + _ATTENTION_WEIGHT * strayed).mean()

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from vqagate.backbones.tuned.familiarity import TrainedRange, closeness, frame_distance, gist
-from vqagate.evaluation.datasets import Example
-from vqagate.evaluation.datasets.paraphrases import Paraphrases
+from vqagate.data.datasets import Example
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.models.tuned.familiarity import TrainedRange, closeness, frame_distance, gist
 from vqagate.scoring.tokens import words
 from vqagate.training.banks import FrameBank, QuestionBank
-from vqagate.training.lessons import View
+from vqagate.training.frames import View
 
 OTHER_QUESTIONS = Path(__file__).with_name("other_questions.toml")
 _MOST_FRAMES, _MOST_QUESTIONS, _MOST_SUBJECTS = 3000, 3000, 8

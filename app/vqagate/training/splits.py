@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from vqagate.backbones.tuned.manifest import Cases
-from vqagate.errors import DataError
-from vqagate.evaluation.datasets import Example
-from vqagate.evaluation.datasets.selection import groups, named_cases, select, stable_number
+from vqagate.core.errors import DataError
+from vqagate.data.datasets import Example
+from vqagate.data.datasets.selection import groups, named_cases, select, stable_number
+from vqagate.models.tuned.manifest import Cases
 
 _LEAST_VALIDATION, _MOST_VALIDATION = 0.15, 0.25
 

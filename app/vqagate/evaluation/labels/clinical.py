@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from vqagate.language.reading import COPULAS, Reading
-from vqagate.language.vocabulary import Concept, Mention, Vocabulary
-from vqagate.language.yes_no import verdict
+from vqagate.core.language.parsed_text import COPULAS, ParsedText
+from vqagate.core.language.vocabulary import Concept, Mention, Vocabulary
+from vqagate.core.language.yes_no import verdict
 from vqagate.scoring.tokens import stem, words
 
 # What the tokens drop, although it carries meaning: "<5 mm", "-2", "ER+".
@@ -33,7 +33,7 @@ class _Term:
 def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabulary) -> bool:
     if not words(answer) or _signs_differ(answer, key):
         return False
-    asked, stated, wanted = (Reading(text, vocabulary) for text in (question, answer, key))
+    asked, stated, wanted = (ParsedText(text, vocabulary) for text in (question, answer, key))
     if stated.tokens == wanted.tokens and words(answer)[-1:] == words(key)[-1:]:
         return True
     if words(answer) == [_initials(words(key))]:
@@ -60,7 +60,7 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
     )
 
 
-def _swaps_the_subject(asked: Reading, stated: Reading) -> bool:
+def _swaps_the_subject(asked: ParsedText, stated: ParsedText) -> bool:
     """It says the question's last word of another thing: "the ulna is fractured", asked of the radius."""
     copula = next((at for at, token in enumerate(stated.tokens) if token in COPULAS | {"has", "have"}), 0)
     question, answer = list(asked.content().values()), stated.content()
@@ -84,14 +84,14 @@ def _signs_differ(answer: str, key: str) -> bool:
     return stated != wanted and (any(wanted) or any(map(str.isdigit, key)))
 
 
-def _subjects(asked: Reading) -> set[Concept]:
+def _subjects(asked: ParsedText) -> set[Concept]:
     """The things that the question is about, unless it offers them as choices."""
     if asked.alternatives():
         return set()
     return {concept for concept in asked.concepts() if concept.kind in asked.vocabulary.thing_kinds}
 
 
-def _terms(key: Reading, subjects: set[Concept]) -> list[_Term]:
+def _terms(key: ParsedText, subjects: set[Concept]) -> list[_Term]:
     mentions, terms = key.mentions(), []
     for mention in mentions:
         # Asked about the tool "suction", the key "suction" is the action. Otherwise it is the tool.
@@ -106,13 +106,13 @@ def _terms(key: Reading, subjects: set[Concept]) -> list[_Term]:
     ]
 
 
-def _is_given(term: _Term, asked: Reading) -> bool:
+def _is_given(term: _Term, asked: ParsedText) -> bool:
     if asked.alternatives():
         return False
     return term.word in asked.content().values() or bool(term.concepts & _subjects(asked))
 
 
-def _names_another_instrument(stated: Reading, subjects: set[Concept], allowed: set[Concept]) -> bool:
+def _names_another_instrument(stated: ParsedText, subjects: set[Concept], allowed: set[Concept]) -> bool:
     """ "The hook is at the top left" does not say where the grasper is."""
     asked = {concept for concept in subjects if concept.kind == "instrument"}
     named = {
@@ -124,7 +124,7 @@ def _names_another_instrument(stated: Reading, subjects: set[Concept], allowed: 
     return bool(asked and named - allowed and not asked & stated.concepts())
 
 
-def _blank_subjects(stated: Reading, subjects: set[Concept], allowed: set[Concept]) -> None:
+def _blank_subjects(stated: ParsedText, subjects: set[Concept], allowed: set[Concept]) -> None:
     """In "suction is idle", "suction" repeats the question and states no action."""
     for subject in subjects:
         mention = next((each for each in stated.mentions() if subject in each.concepts), None)
@@ -134,7 +134,7 @@ def _blank_subjects(stated: Reading, subjects: set[Concept], allowed: set[Concep
                 stated.blank(range(mention.start, mention.end))
 
 
-def _places(term: _Term, stated: Reading, mentions: list[Mention], key: Reading) -> set[int]:
+def _places(term: _Term, stated: ParsedText, mentions: list[Mention], key: ParsedText) -> set[int]:
     """The positions at which the answer states this term, denied if the key denies it."""
     if term.word is not None:
         spans = [range(at, at + 1) for at, token in enumerate(stated.tokens) if stem(token) == term.word]
@@ -150,7 +150,7 @@ def _places(term: _Term, stated: Reading, mentions: list[Mention], key: Reading)
 
 
 def _conflicts(
-    stated: Reading, mentions: list[Mention], allowed: set[Concept], subjects: set[Concept]
+    stated: ParsedText, mentions: list[Mention], allowed: set[Concept], subjects: set[Concept]
 ) -> bool:
     kinds = {concept.kind for concept in allowed}
     return any(
@@ -162,7 +162,7 @@ def _conflicts(
     )
 
 
-def _hedges(stated: Reading, places_of_terms: list[set[int]]) -> bool:
+def _hedges(stated: ParsedText, places_of_terms: list[set[int]]) -> bool:
     """A part of the key stands on one side of an "or", and something else on the other."""
     return any(
         (before in places) != (after in places)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from vqagate.core.language.answers import Answer, read_answer
+from vqagate.core.language.options import Listing, read_question
+from vqagate.core.language.parsed_text import ParsedText
+from vqagate.core.language.vocabulary import Vocabulary
+from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels.clinical import is_clinically_right
 from vqagate.evaluation.labels.keys import derive_key
-from vqagate.evaluation.runs.rows import RunRow
-from vqagate.language.answers import Answer, read_answer
-from vqagate.language.options import Listing, read_question
-from vqagate.language.reading import Reading
-from vqagate.language.vocabulary import Vocabulary
 from vqagate.scoring import rouge_l
 
 Label = Literal["rouge", "clinical"]
@@ -53,7 +53,7 @@ def _is_right(question: Listing, answer: Answer, wanted: Answer, key: str, vocab
     if answer.withdrawn and not wanted.withdrawn:
         return False
     if wanted.remarks is not None and answer.remarks is not None:
-        return answer.picks == wanted.picks and not Reading(answer.remarks, vocabulary).doubts
+        return answer.picks == wanted.picks and not ParsedText(answer.remarks, vocabulary).doubts
     if question.binding and wanted.picks and answer.picks != wanted.picks:
         return False
     return is_clinically_right(

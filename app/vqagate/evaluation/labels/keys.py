@@ -2,8 +2,8 @@
 
 import re
 
-from vqagate.language.reading import COPULAS, Reading
-from vqagate.language.vocabulary import Vocabulary
+from vqagate.core.language.parsed_text import COPULAS, ParsedText
+from vqagate.core.language.vocabulary import Vocabulary
 
 _VERDICT = re.compile(r"\s*(yes|no)\s*(?:[,.;:!]|$)", re.IGNORECASE)
 _COPULA = re.compile(rf"\b(?:{'|'.join(sorted(COPULAS))})\b", re.IGNORECASE)
@@ -13,11 +13,11 @@ def derive_key(question: str, reference: str, vocabulary: Vocabulary) -> str:
     """A reference in sentence form restates the question on one side of "is", and answers on the other."""
     if verdict := _VERDICT.match(reference):
         return verdict[1].lower()
-    asked = set(Reading(question, vocabulary).content().values())
+    asked = set(ParsedText(question, vocabulary).content().values())
     if len(sides := _COPULA.split(reference, maxsplit=1)) == 2:
         for restated, rest in (sides, sides[::-1]):
-            reading = Reading(rest, vocabulary)
-            if set(Reading(restated, vocabulary).content().values()) <= asked and (
+            reading = ParsedText(rest, vocabulary)
+            if set(ParsedText(restated, vocabulary).content().values()) <= asked and (
                 reading.content() or reading.mentions()
             ):
                 return rest.strip()

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from vqagate.data.runs.summary import RunSummary, review_warning
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.labels import Label
 from vqagate.evaluation.metrics.summary import Figures
-from vqagate.evaluation.runs.survey import Survey, review_warning
 
 # Below these, a percentile bootstrap's intervals miss the truth clearly more often than they say.
 _ENOUGH_CASES = 20
@@ -13,19 +13,19 @@ _ENOUGH_OF_A_CLASS = 10
 _CASES_NAMED = 10
 
 
-def training_warning(survey: Survey) -> str | None:
-    if not (seen := survey.seen_in_training):
+def training_warning(summary: RunSummary) -> str | None:
+    if not (seen := summary.seen_in_training):
         return None
     named = ", ".join(sorted(filter(None, seen))[:_CASES_NAMED])
     return (
-        f"Warning: {seen.total()} of {survey.rows} rows come from cases that the backbone was trained or "
+        f"Warning: {seen.total()} of {summary.rows} rows come from cases that the backbone was trained or "
         f"validated on{f' ({named})' if named else ''}, so these figures are too good."
     )
 
 
-def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
+def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
-    yield from filter(None, [training_warning(survey), review_warning(survey.reviewed_share)])
+    yield from filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
     if bare := sum(not row.reference for row in rows):
         yield f"{bare} rows have no reference, and score 0 in BLEU, ROUGE-L and METEOR."
     if failed := figures["failed_rows"]:
@@ -34,6 +34,8 @@ def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: 
         methods = [name for name, method in figures["methods"].items() if method["note"] == note]
         yield f"{', '.join(methods)}: {note}"
     for name, method in figures["methods"].items():
+        for failure, count in method.get("failures", {}).items():
+            yield f"{name}: on {count} of {total} rows, {failure}. Those rows abstain."
         if failed < (unscored := method.get("unscored_rows", 0)) < total:
             yield f"{name} could not score {unscored} rows. They abstain, and rank as the least certain."
     if 0 < (rarer := min(wrong, total - wrong)) < _ENOUGH_OF_A_CLASS:
@@ -45,8 +47,8 @@ def caveats(survey: Survey, rows: Sequence[RowResult], figures: Figures, label: 
         yield f"The intervals resample only {cases} cases, and with so few they come out too narrow."
     if unnamed := sum(row.case is None for row in rows):
         yield f"{unnamed} rows name no case, so their frames, or else the rows, are resampled as independent."
-    if len(survey.configurations) > 1:
-        yield f"The rows were recorded under {len(survey.configurations)} different configurations."
+    if len(summary.configurations) > 1:
+        yield f"The rows were recorded under {len(summary.configurations)} different configurations."
     if reviewed := sum(row.reviewed for row in rows):
         yield f"{reviewed} rows carry their own `correct` field, which outranks the label."
     missed = sum(row.right and not row.reviewed and not row.right_by["clinical"] for row in rows)

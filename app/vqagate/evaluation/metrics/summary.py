@@ -64,6 +64,7 @@ def _method_figures(
         "served_rows": sum(not outcome.reasons for outcome in outcomes),
         "unscored_rows": unscored,
         "abstentions": dict(Counter(str(outcome.reasons[0]) for outcome in outcomes if outcome.reasons)),
+        "failures": dict(Counter(failure for outcome in outcomes for failure in outcome.failures)),
         "note": note,
     }
 

@@ -5,7 +5,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from vqagate.calibration.file import Calibration, percent
-from vqagate.calibration.search import ALL, Rows
+from vqagate.calibration.search import Rows
+from vqagate.core.policy import ALL_TYPES
 from vqagate.evaluation.report.plots import COLOURS, GUIDE, STYLE, svg
 
 
@@ -22,7 +23,7 @@ def calibration_curve(calibration: Calibration, tested: Rows) -> bytes:
         axes.plot(
             served / len(scores), wrong / served, ".-", markersize=3, color=colour, label=f" {group[:30]}"
         )
-        counts = calibration.tested if group == ALL else calibration.by_type[group]
+        counts = calibration.tested if group == ALL_TYPES else calibration.by_type[group]
         if counts.served:
             point = counts.served / counts.rows, counts.wrong / counts.served
             axes.plot(*point, "o", markersize=10, color=colour, markeredgecolor="black", clip_on=False)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vqagate.errors import InputError
+from vqagate.core.errors import InputError
+from vqagate.data.media import open_frame
 from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.report import plots
 from vqagate.evaluation.study import RunResult, Study
-from vqagate.gate.methods import SCORES, Method
-from vqagate.media import open_frame
 
 _WRONG_ANSWERS_SHOWN = 8
 _THUMBNAIL = (400, 300)
@@ -23,7 +23,7 @@ class _Section:
     run: RunResult
     curves: str | None
     histograms: str | None
-    featured: Method | None
+    featured: Measure | None
     surest_wrong: list[tuple[RowResult, str | None]]  # with their frames
 
 
@@ -35,14 +35,16 @@ def render_page(study: Study, featured_method: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    sections = [_section(study, run, SCORES[featured_method]) for run in study.runs]
-    return environment.get_template("page.html").render(study=study, sections=sections, known=SCORES)
+    sections = [_section(study, run, featured_method) for run in study.runs]
+    return environment.get_template("page.html").render(
+        study=study, sections=sections, known={each.name: each for each in study.methods}
+    )
 
 
-def _section(study: Study, run: RunResult, preferred: Method) -> _Section:
+def _section(study: Study, run: RunResult, preferred: str) -> _Section:
     if not run.methods:
         return _Section(run, None, None, None, [])
-    featured = preferred if preferred in run.methods else run.methods[0]
+    featured = next((each for each in run.methods if each.name == preferred), run.methods[0])
     wrong = [row for row in run.rows if not row.right and row.outcomes[featured.name].score is not None]
     wrong.sort(key=lambda row: row.outcomes[featured.name].rank)
     return _Section(

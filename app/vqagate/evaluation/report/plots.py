@@ -9,11 +9,15 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from vqagate.core.evidence import PERTURBED
+from vqagate.core.limits import PERTURBATIONS
+from vqagate.core.policy import GATE
+from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.bootstrap import Floats
 from vqagate.evaluation.metrics.ranking import Ranking
 from vqagate.evaluation.study import RunResult
-from vqagate.gate.methods import SCORES, Method
 from vqagate.scoring.snne import PAPER_SAMPLES
+from vqagate.signals.methods import METHODS
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00", "#6a3d9a")
@@ -40,9 +44,14 @@ def curves(run: RunResult) -> bytes:
         rejection.plot(1 - coverage, for_overlap.mean_of_surest(overlap)[kept - 1], dashes, color=colour)
         risk.plot(coverage, for_risk.mean_of_surest(wrong)[kept - 1], dashes, color=colour, label=label)
 
+    order = [
+        *METHODS,
+        GATE,
+        *(method.name for method in run.methods),
+    ]  # a method keeps its colour in every report
     for method in run.methods:
         ranking = Ranking(_ranks(run, method))
-        colour = COLOURS[list(SCORES).index(method.name) % len(COLOURS)]
+        colour = COLOURS[order.index(method.name) % len(COLOURS)]
         draw(ranking, ranking, method.title, colour)
         figures = run.figures["methods"][method.name]
         if figures["served_rows"]:
@@ -76,10 +85,16 @@ def histograms(run: RunResult, thresholds: dict[str, float | None]) -> bytes:
     return svg(figure)
 
 
-def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, threshold: float | None) -> None:
+def _histogram(
+    axes: Axes, method: Measure, ranks: Floats, right: np.ndarray, threshold: float | None
+) -> None:
     scored = np.isfinite(ranks)
-    lowest, highest = method.score_range(5 if method.perturbs else PAPER_SAMPLES)
-    ends = ranks[scored].min(initial=lowest), ranks[scored].max(initial=highest)
+    ends = (0.0, 1.0) if method.name == GATE else None
+    if method.name in METHODS:
+        ends = METHODS[method.name].score_range(
+            len(PERTURBATIONS) if PERTURBED in method.needs else PAPER_SAMPLES
+        )
+    ends = ends and (ranks[scored].min(initial=ends[0]), ranks[scored].max(initial=ends[1]))
     axes.hist(
         [ranks[scored & right], ranks[scored & ~right]],
         bins=20,
@@ -94,7 +109,7 @@ def _histogram(axes: Axes, method: Method, ranks: Floats, right: np.ndarray, thr
     axes.locator_params(axis="y", integer=True, nbins=4)
 
 
-def _ranks(run: RunResult, method: Method) -> Floats:
+def _ranks(run: RunResult, method: Measure) -> Floats:
     return np.array([row.outcomes[method.name].rank for row in run.rows])
 
 

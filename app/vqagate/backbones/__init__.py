@@ -1,1 +1,0 @@
-"""What answers a question about a frame."""

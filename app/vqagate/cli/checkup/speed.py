@@ -1,0 +1,37 @@
+"""A gated request beside one ungated answer."""
+
+import time
+from dataclasses import replace
+from statistics import median
+
+from vqagate.cli.checkup.models import QUESTION
+from vqagate.core.errors import SetupError
+from vqagate.data.media.drawn import drawn_frame
+from vqagate.gate.gate import Gate
+
+_ROUNDS = 3
+_FULL_HD = (1920, 1080)
+
+
+def check_speed(gate: Gate) -> str:
+    """The two take turns, each on a new frame so that no cache helps. The first round only warms up."""
+    sampling, deadline_seconds = gate.parts.settings.sampling, gate.parts.settings.deadline_seconds
+    one_answer = replace(sampling, temperatures=sampling.temperatures[:1])
+    gated, ungated = [], []
+    for number in range(1 + _ROUNDS):
+        first, second = (drawn_frame(2 * number + turn, _FULL_HD) for turn in (1, 2))
+        started = time.perf_counter()
+        gate.ask(first, QUESTION)
+        gated.append((between := time.perf_counter()) - started)
+        gate.parts.generator.answer(second, QUESTION, one_answer)
+        ungated.append(time.perf_counter() - between)
+    whole, alone = median(gated[1:]), median(ungated[1:])
+    found = (
+        f"A gated request takes {whole:.2f} s: {whole / alone:.2f} times one ungated answer ({alone:.2f} s)."
+    )
+    if whole >= deadline_seconds:
+        raise SetupError(
+            f"{found} That is past the deadline of {deadline_seconds:g} s. "
+            "Raise VQAGATE_DEADLINE_SECONDS, or use a smaller model or faster hardware."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Settings, and from settings to the parts of a gate."""

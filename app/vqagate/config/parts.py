@@ -1,0 +1,170 @@
+"""From settings to the parts of a gate. Only the models that its signals need are loaded."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+from vqagate.config import wiring
+from vqagate.config.description import describe_backbone, describe_scoring, describe_settings, require_same
+from vqagate.config.policies import (
+    CalibrationInUse,
+    calibrated_policy,
+    guarded_policy,
+    paper_policy,
+    read_certified,
+    versions_of,
+)
+from vqagate.config.settings import Settings
+from vqagate.core.aligners import ROLES, Aligners
+from vqagate.core.backbone import BaseBackbone, FastPath, Paraphraser
+from vqagate.core.configuration import Configuration
+from vqagate.core.errors import InputError, SetupError
+from vqagate.core.evidence import ALWAYS_THERE, PERTURBED
+from vqagate.core.log import log
+from vqagate.core.policy import Policy, PolicyName
+from vqagate.core.signal import Signal, needs_of
+from vqagate.signals import BUILT_IN, find_signal
+
+
+@dataclass
+class Parts:
+    """Made from settings alone, which checks all that can be checked before a model loads."""
+
+    settings: Settings
+    given_signals: Iterable[object] | None = None  # in the place of those that the settings name
+    backbone: BaseBackbone | None = None
+    paraphraser: Paraphraser | None = None
+    given_aligners: Aligners | None = None
+    gpu_note: str | None = None  # why a GPU that is there was passed over
+
+    def __post_init__(self) -> None:
+        settings = self.settings
+        self.signals: dict[str, Signal] = dict(BUILT_IN)
+        further = list(
+            map(self.add_signal, settings.signals if self.given_signals is None else self.given_signals)
+        )
+        self.calibration: CalibrationInUse | None = None
+        if settings.calibration is not None:
+            file, path = read_certified(settings.calibration, settings.models_dir)
+            further += map(self.add_signal, file.signals)
+            self.calibration = CalibrationInUse.of(file, path, {name: self.signals[name] for name in further})
+            for name in file.scorer.signals:
+                self.add_signal(name)
+        self.further = tuple(dict.fromkeys(further))
+        self.policy = self.policy_named(settings.policy_name, settings.method)
+        self.needs = self.needs_of(self.policy.signals)
+        self.aligners = wiring.lazy_aligners(settings) if self.given_aligners is None else self.given_aligners
+
+    def add_signal(self, given: object) -> str:
+        """It returns the signal's name."""
+        if isinstance(given, str) and given in self.signals:
+            return given
+        signal = find_signal(given)
+        if type(self.signals.setdefault(signal.name, signal)) is not type(signal):
+            raise SetupError(f"Two of the signals are named {signal.name}.")
+        return signal.name
+
+    def policy_named(self, name: PolicyName, method: str) -> Policy:
+        if name != "calibrated":
+            return (paper_policy if name == "paper" else guarded_policy)(self.settings, method, self.further)
+        if self.calibration is None:
+            raise InputError("policy_unavailable", "This gate has no calibration. Name another policy.")
+        return calibrated_policy(self.calibration.file, method, self.further)
+
+    def needs_of(self, names: Iterable[str]) -> frozenset[str]:
+        return needs_of(self.signals[name] for name in names)
+
+    def load_all(self, every_aligner: bool = False) -> None:
+        """What a gate needs to answer. It raises if the calibration belongs to another configuration."""
+        self.gpu_note = None if self.settings.profile else wiring.gpu_note()
+        self.settings = (wiring.resolve if self.backbone else wiring.resolve_for_generating)(self.settings)
+        self._require_same(describe_settings(self.settings, perturbs=True))
+        self.load_generators()
+        self.load_aligners(every_aligner)
+        if self.calibration and self.backbone:
+            current = describe_settings(self.settings, perturbs=True) | describe_backbone(self.backbone)
+            # A model server may be down now, so each of its probes compares the dialect instead.
+            current.pop("dialect", None)
+            self.require_calibrated_for(current)
+            self.backbone.required_dialect = (self.calibration.file.configuration or {}).get("dialect")
+            for note in self.calibration.notes:
+                log.warning("calibration_note", note=note)
+        for model, path in self.fast_paths:
+            if path.state == "failed":
+                log.warning("fast_path_failed", model=model, path=path.name, cause=path.detail)
+
+    def load_generators(self) -> None:
+        self.load_backbone()
+        if PERTURBED in self.needs and self.paraphraser is None:
+            self.paraphraser = wiring.build_paraphraser(self.settings)
+
+    def load_backbone(self) -> None:
+        self.backbone = self.backbone or wiring.build_backbone(self.settings)
+        for name in self.further:
+            if lacking := set(self.signals[name].needs) - ALWAYS_THERE - {PERTURBED} - self.backbone.supplies:
+                raise SetupError(
+                    f"The signal {name} needs {min(lacking)}, which {self.settings.backbone} cannot "
+                    "supply. Leave the signal out, or use another backbone."
+                )
+
+    def load_aligners(self, every_one: bool = False) -> None:
+        if roles := [role for role in ROLES if every_one or role in self.needs]:
+            self.settings = wiring.resolve(self.settings)
+            for role in roles:
+                self.aligners[role]
+
+    def release(self) -> None:
+        self.backbone = self.paraphraser = self.given_aligners = None
+        self.aligners = wiring.lazy_aligners(self.settings)
+
+    def require_calibrated_for(self, *generated_with: Configuration) -> None:
+        for each in generated_with:
+            self._require_same(each | describe_scoring(self.settings, self.aligners, self.needs))
+
+    def _require_same(self, current: Configuration) -> None:
+        if self.calibration:
+            require_same(self.calibration.file, current)
+
+    @property
+    def generator(self) -> BaseBackbone:
+        """The backbone, where there must be one: a gate that only replays is never asked about a frame."""
+        assert self.backbone is not None
+        return self.backbone
+
+    @property
+    def fast_paths(self) -> list[tuple[str, FastPath]]:
+        """Each with the role of its model."""
+        models = {"backbone": self.backbone, **self.aligners, "paraphraser": self.paraphraser}
+        return [(role, path) for role, model in models.items() for path in getattr(model, "fast_paths", ())]
+
+    @property
+    def configuration(self) -> Configuration:
+        """Of decisions on a frame. A model server's dialect may change while the gate runs."""
+        generating = describe_settings(self.settings, PERTURBED in self.needs) | describe_backbone(
+            self.generator
+        )
+        others = self.settings.model_dump(include={"seed", "early_stopping"})
+        return generating | self.scoring_configuration(self.policy) | others
+
+    def scoring_configuration(self, policy: Policy) -> Configuration:
+        """All that is known of answers that were made elsewhere."""
+        return self._scoring | {
+            "method": policy.method,
+            "policy": policy.name,
+            "threshold": self.settings.threshold if policy.method == self.settings.method else None,
+            "risk_threshold": policy.risk.threshold if policy.risk else None,
+            "calibration": self._calibration_digest if policy.name == "calibrated" else None,
+        }
+
+    @cached_property
+    def _scoring(self) -> Configuration:
+        further = versions_of(self.signals)
+        described = describe_scoring(self.settings, self.aligners, self.aligners.keys())
+        return described | {"vqagate": version("vqagate")} | ({"signals": {**further}} if further else {})
+
+    @cached_property
+    def _calibration_digest(self) -> str:
+        written = self.calibration.file.model_dump_json() if self.calibration else ""
+        return hashlib.sha256(written.encode()).hexdigest()[:16]

@@ -1,0 +1,284 @@
+"""Settings from the environment and an optional TOML file (docs/settings.md)."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from vqagate.core.aligners import ROLES
+from vqagate.core.backbone import Sampling
+from vqagate.core.decision import MethodName
+from vqagate.core.errors import SetupError
+from vqagate.core.evidence import PERTURBED
+from vqagate.core.limits import MAX_SAMPLES, MIB, MIN_SAMPLES, PERTURBATIONS
+from vqagate.core.policy import PolicyName
+from vqagate.scoring.snne import PAPER_SAMPLES
+from vqagate.signals.guard.findings import FAULT_RISK, RISK_THRESHOLD
+from vqagate.signals.methods import DEFAULT_METHOD, METHODS
+
+PREFIX = "VQAGATE_"
+CONFIG_VARIABLE = f"{PREFIX}CONFIG"
+
+Profile = Literal["cpu", "gpu"]
+
+PROFILE_MODELS: dict[Profile, dict[str, str]] = {
+    "cpu": {
+        "backbone": "HuggingFaceTB/SmolVLM-256M-Instruct",
+        "embedding_model": "sentence-transformers/all-MiniLM-L6-v2",
+        "entailment_model": "cross-encoder/nli-deberta-v3-small",
+        "cross_encoder_model": "cross-encoder/ms-marco-MiniLM-L6-v2",
+        "paraphraser": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    },
+    "gpu": {
+        "backbone": "Qwen/Qwen2.5-VL-3B-Instruct",
+        "embedding_model": "pritamdeka/S-PubMedBert-MS-MARCO",
+        "entailment_model": "microsoft/deberta-large-mnli",
+        "cross_encoder_model": "BAAI/bge-reranker-large",
+        "paraphraser": "Qwen/Qwen2.5-3B-Instruct",
+    },
+}
+# More on a CPU would take it past 4 GB in float32, under load.
+PROFILE_FRAME_CACHE_MB: dict[Profile, int] = {"cpu": 64, "gpu": 256}
+SURGICAL_PROMPT = (
+    "You assist a surgical team. Look at the medical image and answer the question in one short sentence."
+)
+
+
+class Settings(BaseSettings):
+    """A model left empty is the profile's: see `with_profile`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+    )
+
+    profile: Profile | None = None
+    backbone: str = ""
+    backbone_url: str | None = None
+    backbone_api_key: SecretStr | None = None
+    probe_seconds: float = Field(60, ge=0.1, le=3600)
+    embedding_model: str = ""
+    entailment_model: str = ""
+    cross_encoder_model: str = ""
+    multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    paraphraser: str = ""
+    models_dir: Path = Path("models")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    # The weights are softmax(10 * logits), so bfloat16's rounding of the logits moves the score.
+    aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
+    frame_cache_mb: int | None = Field(None, ge=0, le=65_536)
+    aligner_cache_entries: int = Field(8192, ge=0, le=1_000_000)
+    fast_paths: bool = True
+    cuda_graphs: bool = True
+
+    system_prompt: str = Field(SURGICAL_PROMPT, max_length=8000)
+    samples: int = Field(PAPER_SAMPLES, ge=MIN_SAMPLES, le=MAX_SAMPLES)
+    answer_temperature: float = Field(0.1, ge=0, le=2)
+    # Near-greedy samples always agree, which would pass every answer: hence the floors.
+    temperature: float = Field(1.0, ge=0.3, le=2)
+    top_k: int = Field(50, ge=5, le=10_000)
+    top_p: float = Field(0.9, ge=0.5, le=1)
+    max_new_tokens: int = Field(64, ge=1, le=512)
+    thinking_tokens: int | None = Field(None, ge=0, le=32_768)
+    seed: int | None = Field(None, ge=0, lt=2**32)
+    early_stopping: bool = False
+
+    method: MethodName = DEFAULT_METHOD
+    signals: Annotated[tuple[str, ...], NoDecode] = ()
+    policy: PolicyName | None = None
+    threshold: float | None = None
+    risk_threshold: float = Field(RISK_THRESHOLD, gt=0, le=FAULT_RISK)
+    calibration: Path | None = None
+
+    data_dir: Path = Path("data")
+    database_url: SecretStr | None = None
+    keep_frames: bool = False
+    frame_retention_days: float = Field(30, gt=0, le=36_500)
+
+    api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    reviewer_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    allow_no_keys: bool = False
+    # In a container, the address on which the host publishes the port. It counts in place of --host.
+    published_on: str | None = None
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+
+    max_pending: int = Field(8, ge=1, le=1024)
+    max_batch: int = Field(4, ge=1, le=32)
+    deadline_seconds: float = Field(30, ge=0.01, le=3600)
+    stuck_seconds: float = Field(30, ge=0.1, le=3600)
+    drain_seconds: int = Field(20, ge=0, le=3600)
+    chat_errors_as_replies: bool = False
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("profile", "dtype", "aligner_dtype", "method", "policy", "log_level", mode="before")
+    @classmethod
+    def _any_letter_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("models_dir", "data_dir", "calibration")
+    @classmethod
+    def _from_home(cls, value: Path | None) -> Path | None:
+        return value and value.expanduser()
+
+    @field_validator("api_keys", "reviewer_keys", "cors_origins", "signals", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return (
+            [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+        )
+
+    @field_validator("api_keys", "reviewer_keys", "backbone_api_key")
+    @classmethod
+    def _fit_a_header(cls, value: Any) -> Any:
+        keys = value if isinstance(value, tuple) else filter(None, [value])
+        if not all(re.fullmatch("[!-~]+", key.get_secret_value()) for key in keys):
+            raise ValueError("A key may hold only ASCII letters, digits and punctuation, and no spaces")
+        return value
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        """As browsers send them: in lower case, without a path or the scheme's own port."""
+        origins = tuple(
+            re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", o.lower().rstrip("/")) for o in origins
+        )
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+", origin) for origin in origins):
+            raise ValueError("Each must be like https://ui.example or http://localhost:3000, without a path")
+        return origins
+
+    @field_validator("backbone_url")
+    @classmethod
+    def _is_a_base_url(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        url = urlsplit(value := value.strip().rstrip("/"))
+        if (
+            url.scheme not in {"http", "https"}
+            or not url.hostname
+            or url.port == 0
+            or not value.endswith("/v1")
+        ):
+            raise ValueError("It must start with http:// or https:// and end in /v1")
+        if url.username or url.password:
+            raise ValueError(f"Put the credentials in {PREFIX}BACKBONE_API_KEY, not in the URL")
+        return value
+
+    @model_validator(mode="after")
+    def _no_caller_is_a_reviewer(self) -> Self:
+        if set(self.api_keys) & set(self.reviewer_keys):
+            raise ValueError(
+                f"A key is in both {PREFIX}API_KEYS and {PREFIX}REVIEWER_KEYS, so a caller could read "
+                "withheld answers. A reviewer's key may also ask"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _a_calibration_decides_alone(self) -> Self:
+        if self.calibration is None and self.policy == "calibrated":
+            raise ValueError(f"{PREFIX}POLICY=calibrated needs a file in {PREFIX}CALIBRATION")
+        others = {
+            "POLICY": self.policy not in {None, "calibrated"},
+            "THRESHOLD": self.threshold is not None,
+            "RISK_THRESHOLD": self.risk_threshold != RISK_THRESHOLD,
+            "EARLY_STOPPING": self.early_stopping,
+        }
+        if self.calibration is not None and (given := [name for name, is_set in others.items() if is_set]):
+            raise ValueError(
+                f"{PREFIX}{given[0]} would void the bound of {PREFIX}CALIBRATION: unset one of them"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _threshold_is_in_range(self) -> Self:
+        method = METHODS[self.method]
+        n = len(PERTURBATIONS) if PERTURBED in method.needs else self.samples
+        lowest, highest = (bound - method.offset(n) for bound in method.score_range(n))
+        if self.threshold is not None and not lowest < self.threshold < highest:
+            raise ValueError(
+                f"{PREFIX}THRESHOLD must lie between {lowest:.3f} and {highest:.3f} for {self.method}: "
+                "outside that range the gate would always answer or always abstain"
+            )
+        return self
+
+    def with_profile(self, default: Profile) -> Self:
+        """These settings with the profile and every model named."""
+        profile = self.profile or default
+        models = {name: getattr(self, name) or model for name, model in PROFILE_MODELS[profile].items()}
+        if self.backbone_url:
+            models["backbone"] = self.backbone  # if empty, the server is asked
+        return self.model_copy(update={"profile": profile, **models})
+
+    def without_calibration(self) -> Self:
+        """For the commands that make one, which must run whether or not the file in use is sound."""
+        return self.model_copy(update={"calibration": None, "policy": None})
+
+    @property
+    def frame_cache_bytes(self) -> int:
+        if not self.fast_paths:
+            return 0
+        default = PROFILE_FRAME_CACHE_MB[self.profile or "cpu"]
+        return MIB * (default if self.frame_cache_mb is None else self.frame_cache_mb)
+
+    @property
+    def sampling(self) -> Sampling:
+        temperatures = (self.answer_temperature, *[self.temperature] * self.samples)
+        limits = self.top_k, self.top_p, self.max_new_tokens
+        return Sampling(temperatures, *limits, self.seed, thinking_tokens=self.thinking_tokens)
+
+    @property
+    def aligner_models(self) -> dict[str, str]:
+        return {role: getattr(self, f"{role}_model") for role in ROLES}
+
+    @property
+    def policy_name(self) -> PolicyName:
+        return self.policy or ("calibrated" if self.calibration else "guarded")
+
+
+def load_settings(config: Path | None = None, **arguments: Any) -> Settings:
+    """Arguments outrank the environment, and that outranks the file."""
+    _refuse_unknown(arguments, list(Settings.model_fields))
+    variables = [name.upper() for name in os.environ if name.upper().startswith(PREFIX)]
+    _refuse_unknown(variables, [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)])
+    path = config or os.environ.get(CONFIG_VARIABLE)
+    try:
+        return Settings(
+            **(_read_toml(Path(path)) if path else {}) | EnvSettingsSource(Settings)() | arguments
+        )
+    except ValidationError as error:
+        faults = [
+            "".join(f"{PREFIX}{str(name).upper()} ({name}): " for name in fault["loc"][:1])
+            + fault["msg"].removeprefix("Value error, ")
+            for fault in error.errors()
+        ]
+        raise SetupError(f"Bad setting. {'; '.join(faults)}.") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"The settings file {path} is not valid UTF-8 TOML: {error}.") from None
+    values = {
+        name.lower().replace("-", "_").removeprefix(PREFIX.lower()): value for name, value in table.items()
+    }
+    if len(values) < len(table):
+        raise SetupError(f"The settings file {path} gives one setting twice, in different spellings.")
+    _refuse_unknown(values, list(Settings.model_fields))
+    return values
+
+
+def _refuse_unknown(names: Iterable[str], known: list[str]) -> None:
+    bare = {name.removeprefix(PREFIX): name for name in known}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name.removeprefix(PREFIX), bare, n=1, cutoff=0.75)
+            hint = f"Did you mean {bare[close[0]]}?" if close else "docs/settings.md lists the settings."
+            raise SetupError(f"Unknown setting {name}. {hint}")

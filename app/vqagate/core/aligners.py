@@ -1,0 +1,60 @@
+"""Aligners are the text models that signals use to compare answers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqagate.core.deadline import Deadline
+from vqagate.core.errors import NotFiniteError
+
+ROLES = ("embedding", "entailment", "cross_encoder", "multilingual")
+# A usual request fits. A far larger one takes minutes on a CPU, so it must be able to stop on the way.
+_CHARS_AT_ONCE = 20_000
+
+TextPair = tuple[str, str]
+_Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
+
+
+class Aligners(dict[str, Any]):
+    """By role. Each is loaded when it is first asked for."""
+
+    def __init__(self, load: Callable[[str], Any], identify: Callable[[str], str] = str) -> None:
+        super().__init__()
+        # `identify` gives a digest of a role's weights and their precision.
+        self._load, self.identify = load, identify
+
+    def __missing__(self, role: str) -> Any:
+        return self.setdefault(role, self._load(role))
+
+
+class RequestAligners:
+    """The aligners for one request: no pair goes through the NLI model twice, and none past the deadline."""
+
+    def __init__(self, aligners: Aligners, deadline: Deadline) -> None:
+        self.by_role, self._deadline = aligners, deadline
+        self._logits: dict[TextPair, NDArray[np.float64]] = {}
+
+    def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
+        """[pairs, 3] for (premise, hypothesis) pairs: entailment, contradiction, best other label."""
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]:
+            size = max(1, _CHARS_AT_ONCE // max(1, *(len(first + second) for first, second in new)))
+            for batch in (new[start : start + size] for start in range(0, len(new), size)):
+                self._deadline.check()
+                self._logits.update(zip(batch, self.by_role["entailment"].logits(batch), strict=True))
+        return np.array([self._logits[pair] for pair in pairs]).reshape(len(pairs), 3)
+
+    def knows(self, word: str) -> bool:
+        """Whether the NLI model has it as one token, as it has the words that it met often."""
+        return bool(self.by_role["entailment"].knows(word))
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """[texts, width], each of length 1."""
+        return np.asarray(self.by_role["multilingual"].embed(texts))
+
+
+def finite(values: _Numbers) -> _Numbers:
+    if not np.isfinite(values).all():
+        raise NotFiniteError
+    return values

@@ -1,0 +1,129 @@
+"""A backbone is the model that answers a question about a frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from PIL.Image import Image
+
+from vqagate.core.deadline import Deadline
+from vqagate.core.limits import THINKING_TOKENS
+
+Unfamiliar = Literal["frame", "question"]
+FastPathName = Literal["fused-layers", "shared-prefix", "batching", "cuda-graphs"]
+
+
+class Backbone(Protocol):
+    """All that a model of your own needs. docs/python.md lists what it may add."""
+
+    name: str
+
+    def generate(self, image: Image, question: str, temperatures: Sequence[float]) -> Sequence[str]:
+        """One text for each temperature."""
+
+
+@dataclass(frozen=True)
+class FastPath:
+    """How one of a model's faster ways to compute compared with the plain way. Unless it is on, that runs."""
+
+    name: FastPathName
+    state: Literal["on", "failed", "off"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """One completion is drawn for each temperature. Temperature 0 is greedy."""
+
+    temperatures: tuple[float, ...]
+    top_k: int
+    top_p: float
+    max_new_tokens: int
+    seed: int | None = None
+    deadline: Deadline = field(default_factory=Deadline, compare=False)  # checked between tokens
+    thinking_tokens: int | None = None  # room beside the answer's; None gives it only where it is needed
+
+    def with_room_to_think(self, is_known_to_think: bool) -> "Sampling":
+        usual = THINKING_TOKENS if is_known_to_think else 0
+        room = usual if self.thinking_tokens is None else self.thinking_tokens
+        return replace(self, max_new_tokens=self.max_new_tokens + room, thinking_tokens=0)
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class FrameQuestion:
+    frame: Image
+    question: str
+    sampling: Sampling
+
+
+class BaseBackbone(ABC):
+    """A backbone as the gate uses it. The defaults are those of a general model in this process."""
+
+    seen_cases: frozenset[str] = frozenset()  # those of its fine-tuning, on which it looks better than it is
+    supplies: frozenset[str] = frozenset()  # the evidence that it can give beside text
+    is_remote = False  # if so, any thread may call it
+    required_dialect: object = None  # if it is set, any other dialect is a fault
+
+    @abstractmethod
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]: ...
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Changes whenever the model does."""
+
+    @property
+    def sampler_path(self) -> str:
+        return "custom"
+
+    @property
+    def precision(self) -> str:
+        return "its own"
+
+    @property
+    def fast_paths(self) -> Sequence[FastPath]:
+        return ()
+
+    @property
+    def fault(self) -> str | None:
+        """Why it cannot be trusted now."""
+        return None
+
+    @property
+    def dialect(self) -> str | None:
+        """What a model server takes in a request, which shapes the samples."""
+        return None
+
+    def speaks(self, recorded: object) -> bool:
+        """Whether that is its dialect, in this release's words or an earlier one's."""
+        return recorded == self.dialect
+
+    def answer_together(self, asked: Sequence[FrameQuestion]) -> list[list[Completion] | None]:
+        """None for each that must be asked again, alone."""
+        return [None] * len(asked)
+
+    def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...] | None:
+        """Which of the two is unlike what it was fine-tuned on. None where that is not known."""
+        return None
+
+    def supply(self, need: str, frame: Image, question: str, answer: str) -> object:
+        raise LookupError(need)
+
+    def require_probe(self) -> None:  # noqa: B027
+        """Waits for a model server's first probe, and raises if it failed."""
+
+    def close(self) -> None: ...  # noqa: B027
+
+
+class Paraphraser(Protocol):
+    @property
+    def fast_paths(self) -> Sequence[FastPath]: ...
+
+    def reword(self, question: str, sampling: Sampling) -> list[Completion]: ...

@@ -1,0 +1,113 @@
+"""Reads a model's reply into what it answers. Every score, check and label starts from this."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Literal
+
+from vqagate.core.language.choices import choice_in
+from vqagate.core.language.disclaimers import without_disclaimers
+from vqagate.core.language.envelopes import inside_envelope
+from vqagate.core.language.options import Listing
+from vqagate.core.language.parsed_text import ParsedText
+from vqagate.core.language.reply_cues import alternatives, cue
+from vqagate.core.language.thoughts import without_thoughts
+from vqagate.core.language.vocabulary import Vocabulary
+from vqagate.core.language.wrappers import (
+    after_the_answer_tag,
+    final_part,
+    inside_tags,
+    without_control_tokens,
+    without_markup,
+)
+from vqagate.core.language.yes_no import verdict
+from vqagate.core.limits import MAX_ANSWER_CHARS
+from vqagate.scoring.tokens import has_words, words
+
+_TRUTH = re.compile(
+    rf"(?:(?P<yes>{alternatives('true')})|{alternatives('false')})(?=\s*(?:\Z|[.,;:!\n(—–]|- |because\b))",
+    re.IGNORECASE,
+)
+
+
+_VERDICT_WORDS = frozenset({"yes", "no", "true", "false"})
+_INITIALS = {"t": "yes", "y": "yes", "f": "no", "n": "no"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str  # the model's own words, as they would be served
+    meaning: str  # what is scored: the option's words for its letter, and "yes" for "true"
+    withdrawn: Literal["refusal", "hedged"] | None = None  # by a part of the reply that `text` leaves out
+    picks: frozenset[int] = frozenset()  # of the question's options
+    remarks: str | None = None  # set if `text` only picks options: what the reply says beside their words
+    reasons: str = field(default="", compare=False)  # given before or after the answer, and not served
+
+
+@cache
+def _shipped_vocabulary() -> Vocabulary:
+    return Vocabulary()
+
+
+def unwrap(reply: str) -> Answer:
+    """Without its thoughts, tokens, tags, markup, reasons and disclaimers. A plain answer stays as it is."""
+    text, before, after = without_control_tokens(without_thoughts(reply)), "", ""
+    for step in (inside_tags, inside_envelope, final_part):
+        text, *asides = step(text)
+        before, after = f"{before} {asides[0]}", f"{asides[1]} {after}"
+    if cue("placeholder").fullmatch(text):
+        return Answer("", "")
+    kept = without_disclaimers(text)
+    if has_words(text) and not has_words(kept):
+        return Answer(text, text, "refusal")
+    if cue("answer_closes").search(without_thoughts(reply)):
+        after += after_the_answer_tag(reply)
+    before, after = without_markup(before), without_markup(after)
+    is_withdrawn = cue("inability").search(f"{before} {after}") or cue("correction").search(after)
+    return Answer(kept, kept, "hedged" if is_withdrawn else None, reasons=f"{before} {after}".strip())
+
+
+def read_answer(reply: str, question: Listing, vocabulary: Vocabulary | None = None) -> Answer:
+    answer, vocabulary = unwrap(reply), vocabulary or _shipped_vocabulary()
+    if question.options and has_words(answer.text) and len(answer.text) <= MAX_ANSWER_CHARS:
+        answer = _with_its_choice(answer, question, vocabulary)
+    if answer.reasons and words(answer.meaning) == ["yes"] and _denies(answer.reasons, question, vocabulary):
+        answer = replace(answer, withdrawn="hedged")
+    if question.asks_for_a_verdict and (spelled := _INITIALS.get(" ".join(words(answer.meaning)))):
+        return replace(answer, meaning=spelled)
+    # "Is this the true or the false lumen?" is answered by the word itself.
+    if (truth := _TRUTH.match(answer.meaning)) and not {"true", "false"} & set(words(question.stem)):
+        said = "yes" if truth["yes"] else "no"
+        rest = answer.meaning[truth.end() :]
+        return replace(answer, meaning=said + ("," if rest[:1] == " " else "") + rest)
+    return answer
+
+
+def _denies(reasons: str, question: Listing, vocabulary: Vocabulary) -> bool:
+    """The reasons for a "yes" end by denying the question, or by affirming it of another side or thing."""
+    asked = ParsedText(question.stem, vocabulary)
+    sides = {side.start for side in asked.mentions({"side"})}
+    stems = {stem for at, stem in asked.content().items() if at not in sides}
+    for sentence in reversed(re.split(r"(?<=[.!?])\s|\n", reasons[-MAX_ANSWER_CHARS:])):
+        said = ParsedText(f"Yes. {sentence}", vocabulary)
+        if 2 * len(stems & set(said.content().values())) >= len(stems):
+            return verdict(asked, said) is None
+    return False
+
+
+def _with_its_choice(answer: Answer, question: Listing, vocabulary: Vocabulary) -> Answer:
+    picks, stated = choice_in(answer.text, question, vocabulary)
+    if stated is not None and cue("correction").search(answer.text[len(stated) :].strip()):
+        answer = replace(answer, withdrawn="hedged")
+    if stated is None:
+        return answer if question.asks_for_a_verdict else replace(answer, picks=picks)
+    chosen = [question.options[at] for at in sorted(picks)]
+    if question.asks_for_a_verdict:
+        if _VERDICT_WORDS & set(words(stated)) > set(words(" ".join(chosen))):
+            return answer  # "yes/no"
+        # It stays a yes or a no with all that follows it, which may be about something else.
+        return replace(
+            answer, meaning=" or ".join(chosen) + re.sub(r"\A\s+(?=\w)", ", ", answer.text[len(stated) :])
+        )
+    remarks = re.sub("|".join(map(re.escape, chosen)), " ", answer.text, flags=re.IGNORECASE)
+    return replace(answer, text=stated, meaning=", ".join(chosen), picks=picks, remarks=remarks)

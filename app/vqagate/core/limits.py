@@ -1,0 +1,36 @@
+"""What the gate accepts. `/v1/info` and docs/api.md state these."""
+
+MIB = 1024 * 1024
+
+MAX_IMAGE_BYTES = 32 * MIB
+MAX_IMAGE_PIXELS = 50_000_000
+# Qwen2.5-VL's processor crashes on a shorter side, and on very thin frames.
+MIN_IMAGE_SIDE = 28
+MAX_ASPECT_RATIO = 100
+
+MAX_QUESTION_CHARS = 1000
+MAX_ANSWER_CHARS = 2000
+# An answer with the thoughts that came before it.
+MAX_REPLY_CHARS = 20_000
+# The room that a thinking model gets, unless the operator sets another.
+THINKING_TOKENS = 2048
+MIN_SAMPLES = 5
+MAX_SAMPLES = 100
+
+# The largest image as base64 with escaped line breaks, and a question.
+MAX_ASK_BODY_BYTES = 46 * MIB
+# The most samples at their longest, with every character escaped.
+MAX_SCORE_BODY_BYTES = 3 * MIB
+# An upload may stall for this long, and must otherwise keep up this many bytes a second.
+UPLOAD_GRACE_SECONDS = 5
+MIN_UPLOAD_RATE = 128 * 1024
+
+MAX_CHAT_MESSAGES = 1000
+MAX_CHAT_PARTS = 100
+MAX_CASE_CHARS = 200
+MAX_FRAME_INDEX = 1_000_000
+
+# VL-Uncertainty's five pairs of a blur radius and a temperature for rewording the question.
+PERTURBATIONS = ((0.6, 0.1), (0.8, 0.2), (1.0, 0.3), (1.2, 0.4), (1.4, 0.5))
+# Of one piece of evidence that a signal asked for, as JSON.
+MAX_EXTRA_BYTES = MIB

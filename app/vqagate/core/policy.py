@@ -1,0 +1,143 @@
+"""A policy is data: which signals are read, how they combine, and where the gate abstains."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from scipy.special import expit
+
+from vqagate.core.decision import Decision, Reason, Risk
+from vqagate.core.evidence import Evidence
+from vqagate.core.question_types import QuestionType, type_of
+from vqagate.core.signal import DetailedReading, Reading, Readings, comparable
+from vqagate.scoring.tokens import has_words
+
+PolicyName = Literal["paper", "guarded", "calibrated"]
+RANGE_CHECKS = ("frame-range", "question-range")
+RELEVANCE, DISAGREEMENT = "relevance", "disagreement"
+# In reports, the policy's risk. In a calibration file, the default policy's, which is the disagreement.
+GATE = "gate"
+ALL_TYPES = "all"
+HIGHEST_RISK = 1.0
+
+
+class Scorer(BaseModel):
+    """A logistic combination of signals. Without weights, it is the disagreement as it stands."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    weights: dict[str, float] = {}
+    intercept: float = 0.0
+
+    @property
+    def signals(self) -> list[str]:
+        return [DISAGREEMENT if name == GATE else name for name in self.weights or [GATE]]
+
+    def score(self, scores: Mapping[str, float]) -> float:
+        """`scores` has the disagreement under GATE, as calibration files name it."""
+        if not self.weights:
+            return scores[GATE]
+        return float(expit(self.intercept + sum(scores[name] * each for name, each in self.weights.items())))
+
+    def scores_of(self, readings: Mapping[str, Reading]) -> dict[str, float]:
+        names = zip(self.weights or [GATE], self.signals, strict=True)
+        return {key: comparable(readings[name]) for key, name in names}
+
+
+@dataclass(frozen=True)
+class RiskRule:
+    """How signals become a risk from 0 to 1, and from which risk the gate abstains."""
+
+    scorer: Scorer
+    thresholds: Mapping[str, float]  # by type of question, or else under ALL_TYPES
+    question_types: Sequence[QuestionType] = ()
+    # The least risk of an answer that misses its question. Below 1, such answers keep their ranks.
+    risk_of_a_veto: float = HIGHEST_RISK
+    reason: Reason | None = None  # for a risk that is too high; without one, the disagreement's own cause
+
+    @property
+    def threshold(self) -> float | None:
+        """None where it depends on the question."""
+        return None if self.question_types else self.thresholds.get(ALL_TYPES)
+
+    @property
+    def highest(self) -> Risk:
+        return Risk(score=HIGHEST_RISK, threshold=self.threshold or 0.0)
+
+    def weigh(self, evidence: Evidence, readings: Readings) -> tuple[Risk, list[str]]:
+        if failures := readings.reasons([DISAGREEMENT]):
+            return self.highest, failures
+        vetoes = readings.reasons([RELEVANCE])
+        if vetoes and (self.risk_of_a_veto == HIGHEST_RISK or not math.isfinite(readings[RELEVANCE].score)):
+            return self.highest, vetoes
+        if readings.reasons(self.scorer.signals):
+            return self.highest, [Reason.INVALID_SCORE]
+        score = self.scorer.score(self.scorer.scores_of(readings))
+        threshold, floor = self._threshold_for(evidence), self.risk_of_a_veto if vetoes else 0.0
+        risk = Risk(score=floor + (1 - floor) * score, threshold=threshold or 0.0)
+        if threshold is None:
+            return risk, [Reason.UNCERTIFIED_QUESTION]
+        cause = self.reason or getattr(readings[DISAGREEMENT], "cause", Reason.UNSUPPORTED)
+        return risk, [*vetoes, *([cause] if score >= threshold else [])]
+
+    def _threshold_for(self, evidence: Evidence) -> float | None:
+        if not self.question_types:
+            return self.threshold
+        return self.thresholds.get(
+            type_of(evidence.aligners.embed([evidence.question])[0], self.question_types) or ""
+        )
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: PolicyName
+    method: str  # the signal that each decision reports as `uncertainty`
+    threshold: float  # the method's, for 20 samples
+    method_decides: bool  # whether reaching that threshold abstains
+    further: tuple[str, ...] = ()  # signals that are read and recorded, and whose vetoes hold
+    risk: RiskRule | None = None
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        weighed = (DISAGREEMENT, RELEVANCE, *self.risk.scorer.signals) if self.risk else ()
+        return tuple(dict.fromkeys((self.method, *self.further, *weighed)))
+
+    def decide(self, evidence: Evidence, readings: Readings) -> Decision:
+        """The checks that no threshold can lift come first. When one fails, the risk is not worked out."""
+        reasons = readings.reasons(RANGE_CHECKS if evidence.unfamiliar is not None else ())
+        reasons += [*_faults_of_the_reply(evidence), *readings.reasons([self.method, *self.further])]
+        measured, uncertainty = readings[self.method], None
+        if isinstance(measured, DetailedReading) and measured.uncertainty:
+            uncertainty = measured.uncertainty.model_copy(
+                update={"threshold": self.threshold + measured.offset}
+            )
+        is_uncertain = self.method_decides and uncertainty and uncertainty.score >= uncertainty.threshold
+        risk, probability = self.risk.highest if self.risk else None, None
+        if self.risk and not reasons:
+            risk, reasons = self.risk.weigh(evidence, readings)
+            if self.risk.scorer.weights and risk != self.risk.highest:
+                probability = 1 - risk.score
+        read = [readings[name] for name in self.signals if name in readings]
+        return Decision.of(
+            evidence.answers[0].text,
+            [*reasons, *([Reason.UNCERTAIN] if is_uncertain else [])],
+            uncertainty=uncertainty,
+            risk=risk,
+            signals={
+                name: readings[name].score
+                for name in (*RANGE_CHECKS, *self.signals)
+                if name in readings and math.isfinite(readings[name].score)
+            },
+            probability_correct=probability,
+            regions=[reading.region for reading in read if reading.region],
+            samples_drawn=len(evidence.perturbed if self.method == "vl-uncertainty" else evidence.samples),
+        )
+
+
+def _faults_of_the_reply(evidence: Evidence) -> list[str]:
+    answer = evidence.answers[0]
+    faults = {Reason.EMPTY_ANSWER: not has_words(answer.text), Reason.CUT_OFF: evidence.cut_off}
+    # No policy may serve an answer without the doubt that came with it.
+    return [*(reason for reason, found in faults.items() if found), *filter(None, [answer.withdrawn])]

@@ -1,0 +1,1 @@
+"""What users bring and keep: frames, data sets, runs and the audit store."""

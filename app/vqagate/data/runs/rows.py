@@ -1,0 +1,75 @@
+"""The run format (docs/evaluation.md). Field names are the QA-SNNE authors', so that their files load."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from vqagate.core.backbone import Unfamiliar
+from vqagate.core.configuration import Configuration
+from vqagate.core.errors import DataError
+from vqagate.core.evidence import Evidence, PerturbedAnswer
+from vqagate.core.tables import Place, Text, json_objects, validated
+
+FORMAT_VERSION = 1
+MAX_RUN_SAMPLES = 1000
+MAX_RUN_TEXT_CHARS = 20_000
+
+_Bounded = Annotated[Text, Field(max_length=MAX_RUN_TEXT_CHARS)]
+_Sample = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
+
+
+class RunRow(BaseModel):
+    """Every row carries the version and the configuration, so that no copy or slice of a run loses them."""
+
+    format_version: int = FORMAT_VERSION
+    row: int | None = None  # the example's position in its data set
+    question: _Bounded
+    original_question: _Bounded | None = None
+    reference: _Bounded = ""
+    key: _Bounded | None = None
+    type: Text | None = None
+    case: Text | None = None
+    image_path: Text | None = None
+    correct: bool | None = None
+    most_likely_answer: _Bounded = ""
+    cut_off: bool = False
+    generated_answers: list[_Sample] = Field([], max_length=MAX_RUN_SAMPLES)
+    samples_requested: int | None = None
+    perturbed_answers: list[PerturbedAnswer] | None = Field(None, max_length=MAX_RUN_SAMPLES)
+    unfamiliar: list[Unfamiliar] | None = None
+    extras: dict[str, Any] | None = None
+    seen_in_training: bool | None = None
+    error: Text | None = None
+    configuration: Configuration | None = None
+    # Of a row that was exported from the audit trail.
+    decision_id: Text | None = None
+    frame_sha256: Text | None = None
+    reviewed_share: float | None = Field(None, ge=0, le=1)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence.decode(self.model_dump())
+
+
+def read_run(path: Path) -> Iterator[tuple[Place, RunRow]]:
+    """One row at a time, so that memory does not grow with the samples."""
+    for place, fields in json_objects(path):
+        yield place, _run_row(fields, place)
+
+
+def _run_row(fields: dict[str, Any], place: Place) -> RunRow:
+    version = fields.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DataError(
+            f"{place}: run format {version} is newer than this vqagate reads ({FORMAT_VERSION}). Upgrade it."
+        )
+    # Either may be empty, as when the model failed. A file without them is not a run at all.
+    for name in ("most_likely_answer", "generated_answers"):
+        if name not in fields and not fields.get("error"):
+            raise DataError(f"{place}: {name}: missing. `vqagate generate` makes a run from a data set.")
+    row = validated(RunRow, fields, place)
+    if not row.reference and row.correct is None:  # a reviewer's verdict needs none
+        raise DataError(f"{place}: reference: missing or empty.")
+    return row

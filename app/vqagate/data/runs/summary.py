@@ -1,0 +1,66 @@
+"""A first pass over a run, before models load: it checks every row, and finds what can score them."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vqagate.core.configuration import Configuration
+from vqagate.core.errors import DataError
+from vqagate.core.evidence import PERTURBED
+from vqagate.data.runs.rows import read_run
+
+_LACKS = {
+    "samples": "It needs at least 2 samples, and no row of this run has that many.",
+    PERTURBED: "It needs answers to blurred frames and reworded questions, and this run has none. "
+    "Record them with `generate --vl-uncertainty`.",
+}
+
+
+@dataclass
+class RunSummary:
+    path: Path
+    rows: int = 0
+    configurations: list[Configuration | None] = field(default_factory=list)  # the distinct ones
+    holds: set[str] = field(default_factory=set)  # the needs that some row meets
+    seen_in_training: Counter[str | None] = field(default_factory=Counter)  # rows, by case
+    rows_without_case: int = 0
+    has_frames: bool = False
+    has_types: bool = False
+    reviewed_share: float = 1.0  # of the decisions that an exported run was taken from
+
+    def lacks(self, needs: Collection[str]) -> str | None:
+        """Why a signal with those needs cannot read this run."""
+        if (need := min(set(needs) - self.holds, default=None)) is None:
+            return None
+        return _LACKS.get(
+            need, f"It needs {need}, and this run has none. Record it with the signal in VQAGATE_SIGNALS."
+        )
+
+
+def summarize_run(path: Path) -> RunSummary:
+    run = RunSummary(path)
+    for _, row in read_run(path):
+        if row.seen_in_training:
+            run.seen_in_training[row.case] += 1
+        run.rows += 1
+        run.rows_without_case += row.case is None
+        run.has_frames |= row.image_path is not None or row.frame_sha256 is not None
+        run.reviewed_share = min(run.reviewed_share, row.reviewed_share or 1.0)
+        run.has_types |= row.type is not None
+        run.holds |= row.evidence.holds - (set() if len(row.generated_answers) >= 2 else {"samples"})
+        if row.configuration not in run.configurations:
+            run.configurations.append(row.configuration)
+    if not run.rows:
+        raise DataError(f"{path} holds no rows.")
+    return run
+
+
+def review_warning(reviewed_share: float) -> str | None:
+    if reviewed_share == 1:
+        return None
+    return (
+        f"Only {math.floor(100 * reviewed_share)}% of this configuration's decisions were reviewed. "
+        "The figures hold only if those were chosen at random, and not by what the model or the gate said."
+    )

@@ -1,0 +1,84 @@
+"""What reviewers read."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, RowMapping, Select, exists, func, select
+
+from vqagate.data.store.entries import Filter, HumanReview, Stored
+from vqagate.data.store.format_1 import in_todays_layout
+from vqagate.data.store.schema import configurations, decisions, frames, reviews
+
+_WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
+
+
+def stored_decisions(kept_since: datetime) -> Select[Any]:
+    return select(
+        decisions,
+        configurations.c.description.label("configuration"),
+        *(reviews.c[name].label(f"review_{name}") for name in HumanReview.model_fields),
+        exists()
+        .where(frames.c.decision_id == decisions.c.id, frames.c.time >= kept_since)
+        .label("has_frame"),
+    ).select_from(_WITH_REVIEWS.join(configurations))
+
+
+def as_stored(row: RowMapping) -> Stored:
+    review = {name: row[f"review_{name}"] for name in HumanReview.model_fields}
+    return Stored.model_validate(
+        {
+            **row,
+            "evidence": row["draw"] and in_todays_layout(row["draw"]),
+            "case": row["case_id"],
+            "review": review if review["time"] else None,
+        }
+    )
+
+
+def filtered(query: Select[Any], wanted: Filter) -> Select[Any]:
+    equal = {
+        "outcome": wanted.decision,
+        "reason": wanted.reason,
+        "configuration_id": wanted.configuration,
+        "case_id": wanted.case,
+    }
+    conditions = [decisions.c[name] == value for name, value in equal.items() if value]
+    if wanted.since:
+        conditions.append(decisions.c.time >= wanted.since)
+    if wanted.until:
+        conditions.append(decisions.c.time < wanted.until)
+    if wanted.verdict:
+        conditions.append(_has_verdict(wanted.verdict))
+    # Ids are random, so their order is a shuffle that stays the same from page to page.
+    key = decisions.c.id if wanted.order == "random" else decisions.c.number
+    if wanted.after:
+        other = decisions.alias()
+        last = select(other.c[key.name]).where(other.c.id == wanted.after).scalar_subquery()
+        conditions.append(key < last if wanted.order == "newest" else key > last)
+    return (
+        query.where(*conditions).order_by(key.desc() if wanted.order == "newest" else key).limit(wanted.limit)
+    )
+
+
+def _has_verdict(verdict: str) -> ColumnElement[bool]:
+    if verdict == "unreviewed":
+        return reviews.c.verdict.is_(None) & decisions.c.draw.is_not(None)
+    return reviews.c.verdict.is_not(None) if verdict == "reviewed" else reviews.c.verdict == verdict
+
+
+def configuration_uses() -> Select[Any]:
+    counts = (
+        select(
+            decisions.c.configuration_id.label("id"),
+            func.count(decisions.c.draw).label("decisions"),
+            func.count(reviews.c.verdict).label("reviewed"),
+            func.max(decisions.c.time).label("last_used"),
+        )
+        .select_from(_WITH_REVIEWS)
+        .group_by(decisions.c.configuration_id)
+        .subquery()
+    )
+    query = select(counts, configurations.c.description).join(
+        configurations, configurations.c.id == counts.c.id
+    )
+    return query.order_by(counts.c.last_used.desc())

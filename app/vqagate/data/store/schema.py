@@ -1,0 +1,68 @@
+"""The tables as they are now. A change here needs a migration, and a test fails until it has one."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+# SQLite numbers only a column that is declared INTEGER.
+_Number = BigInteger().with_variant(Integer(), "sqlite")
+
+configurations = Table(
+    "configurations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("description", JSON, nullable=False),
+)
+
+# Models' texts lie in JSON, not JSONB or TEXT: only that holds a NUL character in PostgreSQL.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("number", _Number, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("time", DateTime(timezone=True), nullable=False, index=True),
+    Column("route", Text, nullable=False),
+    Column("caller", Text),
+    Column("case_id", Text, index=True),
+    Column("configuration_id", Text, ForeignKey("configurations.id"), nullable=False, index=True),
+    Column("frame_sha256", Text),
+    Column("frame_index", Integer),
+    Column("question", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text),
+    Column("draw", JSON(none_as_null=True)),  # the evidence; null if the model was not asked
+    Column("signals", JSON, nullable=False),
+    Column("reply", JSON, nullable=False),
+    Column("review_number", _Number),  # the review in force
+)
+
+# Rows are only ever added, so that every change of mind stays on record.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("number", _Number, primary_key=True),
+    Column("decision_id", Text, ForeignKey("decisions.id"), nullable=False, index=True),
+    Column("time", DateTime(timezone=True), nullable=False),
+    Column("reviewer", Text),
+    Column("verdict", Text),
+    Column("reference", Text),
+    Column("type", Text),
+)
+
+frames = Table(
+    "frames",
+    metadata,
+    Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
+    Column("time", DateTime(timezone=True), nullable=False, index=True),
+    Column("jpeg", LargeBinary, nullable=False),
+)

@@ -1,0 +1,35 @@
+"""Everything that decides what a run records. A run resumes only under the same."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from vqagate.config.description import describe_settings
+from vqagate.config.parts import Parts
+from vqagate.core.configuration import Configuration
+from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, UNFAMILIAR
+from vqagate.data.datasets import Example
+from vqagate.data.datasets.paraphrases import Paraphrases
+
+
+def describe_plan(parts: Parts, dataset: Sequence[Example], paraphrases: Paraphrases | None) -> Configuration:
+    """The part that is known before any model loads."""
+    settings, extras = parts.settings, sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR})
+    return {
+        **describe_settings(settings, PERTURBED in parts.needs),
+        "extras": [*extras] or None,
+        "seed": settings.seed or 0,
+        "paraphrases": paraphrases.digest if paraphrases else None,
+        "dataset": dataset_digest(dataset),
+    }
+
+
+def dataset_digest(dataset: Sequence[Example]) -> str:
+    """A frame counts by its name and size, so that the data set may move to another folder or machine."""
+    digest = hashlib.sha256()
+    for each in dataset:
+        frame = (each.image.name, each.image.stat().st_size)
+        digest.update(
+            json.dumps([frame, each.question, each.reference, each.key, each.type, each.case]).encode()
+        )
+    return digest.hexdigest()[:16]

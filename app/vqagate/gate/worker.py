@@ -1,0 +1,186 @@
+"""The one thread that owns the models. Tokenizers shared between threads truncate wrongly, and silently."""
+
+import contextvars
+import gc
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from vqagate.config.parts import Parts
+from vqagate.core.backbone import Completion, FrameQuestion
+from vqagate.core.deadline import Deadline
+from vqagate.core.errors import DeadlineError, UnavailableError
+from vqagate.core.log import log
+from vqagate.core.stopwatch import Stopwatch
+from vqagate.gate.schedule import Schedule, Task
+
+_Result = TypeVar("_Result")
+
+
+class ModelWorker:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._schedule = parts, Schedule()
+        self._waiting: dict[Future[Any], Task] = {}
+        self._running: list[Task] = []
+        self._changed, self._stopping = threading.Condition(), False
+        self._callers = ThreadPoolExecutor(parts.settings.max_pending, "vqagate-remote-caller")
+        # A daemon, so that a stop never waits for a download.
+        self._thread = threading.Thread(target=self._work, name="vqagate-models", daemon=True)
+        self._thread.start()
+
+    @property
+    def failure(self) -> UnavailableError | None:
+        """What `/healthz` reports, so that a supervisor restarts the gate."""
+        if self._stopping:
+            return _stopped()
+        if (
+            max((task.deadline.remaining for task in self._running), default=0)
+            < -self._parts.settings.stuck_seconds
+        ):
+            return UnavailableError("worker_stuck", "The model worker is stuck, long past a deadline.")
+        return None
+
+    def require_open(self) -> None:
+        if self._stopping:
+            raise _stopped()
+
+    def stop(self, timeout: float | None = None) -> None:
+        """Without a timeout, every job that was taken is finished first."""
+        self._callers.shutdown(wait=timeout is None, cancel_futures=timeout is not None)
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+        if threading.current_thread() is not self._thread:
+            self._thread.join(timeout)
+
+    def run(self, job: Callable[[], _Result], deadline: Deadline) -> _Result:
+        deadline.check()
+        on_this_thread = threading.current_thread() is self._thread
+        return job() if on_this_thread else deadline.wait_for(self.submit(job, deadline))
+
+    def submit(
+        self,
+        job: Callable[..., _Result],
+        deadline: Deadline,
+        stopwatch: Stopwatch | None = None,
+        asked: FrameQuestion | None = None,
+        generates: bool = False,
+        can_wait: bool = False,
+    ) -> Future[_Result]:
+        """The options are those of `Task`. A job that was generated in a batch is given its `completions`."""
+        task = Task(job, deadline, generates, asked, can_wait, stopwatch or Stopwatch())
+        # A cancelled job leaves at once, or the frames of callers who gave up would pile up here.
+        task.future.add_done_callback(self._forget)
+        with self._changed:
+            self.require_open()
+            self._waiting[task.future] = task
+            self._changed.notify()
+        return task.future
+
+    def submit_beside(self, job: Callable[[], _Result], stopwatch: Stopwatch) -> Future[_Result]:
+        """On another thread, for a job that mostly waits for a model server."""
+
+        def timed() -> _Result:
+            stopwatch.lap("queue")
+            return job()
+
+        return self._callers.submit(contextvars.copy_context().run, timed)
+
+    def _forget(self, future: Future[Any]) -> None:
+        with self._changed:
+            self._waiting.pop(future, None)
+
+    def _work(self) -> None:
+        try:
+            while self._next():
+                started = time.perf_counter()
+                self._run_all()
+                self._schedule.note(self._running, time.perf_counter() - started)
+                if any(_raised(task.future) for task in self._running) and not device_works():
+                    log.error("device_failed")
+                    return
+                self._running = []  # an idle worker must not hold the last frames
+        finally:
+            with self._changed:
+                self._stopping, left = True, [*self._running, *self._waiting.values()]
+            for task in left:
+                if task.future.running() or (
+                    not task.future.done() and task.future.set_running_or_notify_cancel()
+                ):
+                    task.future.set_exception(_stopped())
+            if self._parts.backbone:
+                self._parts.backbone.close()
+
+    def _next(self) -> bool:
+        """It never waits for a batch to fill, so a lone request is never delayed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopping)
+            tasks = self._schedule.choose(self._waiting.values(), self._parts.settings.max_batch)
+            self._running = [self._waiting.pop(task.future) for task in tasks]
+            return bool(tasks)
+
+    def _run_all(self) -> None:
+        tasks, backbone = self._running, self._parts.backbone
+        drawn: Sequence[list[Completion] | None] = [None] * len(tasks)
+        started = time.perf_counter()
+        if len(tasks) > 1 and backbone:
+            try:
+                drawn = backbone.answer_together([task.asked for task in tasks if task.asked])
+            except Exception as error:
+                # Each is now asked alone, so that only the request at fault fails.
+                log.warning("batch_failed", exception=type(error).__name__)
+        for task, completions in zip(tasks, drawn, strict=True):
+            task.stopwatch.lap("queue", started if completions else None)
+            task.context.run(_complete, task, partial(task.job, completions) if completions else task.job)
+
+
+def device_works() -> bool:
+    """After some CUDA errors every call fails, until the process is restarted."""
+    try:
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _stopped() -> UnavailableError:
+    return UnavailableError("worker_stopped", "The gate is closed, or its model worker has stopped.")
+
+
+def _raised(future: Future[Any]) -> bool:
+    return not future.cancelled() and isinstance(future.exception(), RuntimeError)
+
+
+def _complete(task: Task, job: Callable[[], Any]) -> None:
+    if not task.future.set_running_or_notify_cancel():
+        return
+    try:
+        task.deadline.check()
+        task.future.set_result(job())
+        return
+    except DeadlineError:
+        # A new one: the traceback of this one would hold the frame and the cache until a garbage collection.
+        task.future.set_exception(DeadlineError())
+        return
+    except StopIteration as error:
+        # asyncio cannot deliver this one type, and the request would hang.
+        task.future.set_exception(RuntimeError().with_traceback(error.__traceback__))
+        return
+    except Exception as error:
+        if not _is_out_of_memory(error):
+            task.future.set_exception(error)
+            return
+    # Outside the handler, whose traceback holds the failed request's tensors.
+    gc.collect()
+    task.future.set_exception(UnavailableError("out_of_memory", "This request ran out of memory."))
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch has a type of its own on a GPU, and only a message on a CPU."""
+    on_cpu = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    return on_cpu or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

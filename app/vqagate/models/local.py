@@ -1,0 +1,103 @@
+"""A vision-language model in this process."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from PIL.Image import Image
+from torch import Tensor
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from vqagate.core.backbone import BaseBackbone, Completion, FastPath, FrameQuestion, Sampling
+from vqagate.core.language.thoughts import marked_as_a_thought
+from vqagate.data.media.drawn import drawn_frame
+from vqagate.models.completer import TRIAL_QUESTIONS, Completer, stop_tokens
+from vqagate.models.prompt import ChatPrompt
+from vqagate.models.runtime.files import fingerprint
+from vqagate.models.runtime.installed_code import FROM_DISK
+from vqagate.models.runtime.loading import Adapt, Loader
+from vqagate.models.sampler import text_dtype
+
+# About 1,280 image tokens. Left to itself, Qwen turns a 4K frame into more than 10,000.
+_QWEN_PIXELS = {"shortest_edge": 56 * 56, "longest_edge": 1280 * 28 * 28}
+
+
+class LocalBackbone(BaseBackbone):
+    def __init__(self, model: Any, folder: Path, system_prompt: str) -> None:
+        self.folder, self.model = folder, model
+        self.processor = AutoProcessor.from_pretrained(folder, **FROM_DISK)
+        _limit_image_cost(model, self.processor.image_processor)
+        self.prompt = ChatPrompt(self.processor, system_prompt)
+        self.layer_proofs: list[FastPath] = []
+        self._completer = Completer(model, self.processor.tokenizer)
+
+    @classmethod
+    def load(
+        cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0, adapt: Adapt | None = None
+    ) -> "LocalBackbone":
+        backbone = loader.load(
+            name, AutoModelForImageTextToText, partial(cls, system_prompt=system_prompt), adapt
+        )
+        with loader.explaining(name):
+            prompts = (backbone.prompt.inputs(drawn_frame(), question) for question in TRIAL_QUESTIONS)
+            backbone._completer.take_fast_paths(next(prompts), loader, next(prompts), cache_bytes)
+        return backbone
+
+    def trial(self) -> Tensor:
+        return self._completer.trial(self.prompt.inputs(drawn_frame(), TRIAL_QUESTIONS[0]))
+
+    @property
+    def fast_paths(self) -> list[FastPath]:
+        return [*self.layer_proofs, *self._completer.fast_paths]
+
+    @property
+    def sampler_path(self) -> str:
+        return self._completer.sampler.name
+
+    @property
+    def precision(self) -> str:
+        return str(text_dtype(self.model)).removeprefix("torch.")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.folder)
+
+    def answer_tokens(self, answer: str) -> list[int]:
+        """What the model must write after its prompt to give this answer and stop."""
+        tokenizer = self.processor.tokenizer
+        lead, rest = self.prompt.around_answer
+        stops = stop_tokens(self.model, tokenizer)
+        ends = [token for token in tokenizer.encode(rest, add_special_tokens=False) if token in stops]
+        return [*self.prompt.text_tokens(lead + answer), ends[0] if ends else min(stops)]
+
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
+        inputs = self.prompt.inputs(frame, question)
+        return self._marked(self._completer.complete(inputs, self._with_room(sampling)))
+
+    def answer_together(self, asked: Sequence[FrameQuestion]) -> list[list[Completion] | None]:
+        inputs = (self.prompt.inputs(each.frame, each.question) for each in asked)
+        drawn = self._completer.complete_together(inputs, [self._with_room(each.sampling) for each in asked])
+        return [completions and self._marked(completions) for completions in drawn]
+
+    def _with_room(self, sampling: Sampling) -> Sampling:
+        return sampling.with_room_to_think(self.prompt.opens_a_thought)
+
+    def _marked(self, completions: list[Completion]) -> list[Completion]:
+        if not self.prompt.opens_a_thought:
+            return completions
+        return [
+            replace(each, text=marked_as_a_thought(each.text)) if each.cut_off else each
+            for each in completions
+        ]
+
+
+def _limit_image_cost(model: Any, image_processor: Any) -> None:
+    if model.config.model_type in {"idefics3", "smolvlm"} and model.device.type == "cpu":
+        # One tile instead of up to 17. The tile has a resize of its own, so the first is wasted work.
+        image_processor.do_image_splitting = False
+        image_processor.do_resize = False
+    if model.config.model_type in {"qwen2_vl", "qwen2_5_vl"}:
+        for edge, pixels in _QWEN_PIXELS.items():
+            image_processor.size[edge] = min(image_processor.size[edge], pixels)

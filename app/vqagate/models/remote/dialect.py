@@ -1,0 +1,76 @@
+"""What one server takes in a request, and how its model replies. Both shape the samples."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from vqagate.core.backbone import Sampling
+
+# Fields beyond OpenAI's own, in the order in which servers support them. Left out, each would take the
+# server's or the checkpoint's default: Qwen2.5-VL's top-k of 1 makes sampling greedy, and llama.cpp's min-p
+# of 0.05 narrows it.
+EXTRA_FIELDS = (("top_k",), ("min_p",), ("repetition_penalty", "repeat_penalty"))
+# OpenAI's own, which its reasoning models refuse.
+STANDARD_FIELDS = (("temperature",), ("top_p",), ("presence_penalty", "frequency_penalty"), ("seed",))
+TEMPLATE_FIELD, EFFORT_FIELD = "chat_template_kwargs", "reasoning_effort"
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+_EXTRA = tuple(name for group in EXTRA_FIELDS for name in group)
+_STANDARD = tuple(name for group in STANDARD_FIELDS for name in group)
+_FIXED: dict[str, Any] = {
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "repeat_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    # vLLM, SGLang and llama.cpp hand these to the chat template. Llama's would write today's date.
+    TEMPLATE_FIELD: {"enable_thinking": False, "thinking": False, "date_string": "26 Jul 2024"},
+    EFFORT_FIELD: "none",  # Ollama's and OpenAI's way to turn thinking off
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    fields: frozenset[str] = frozenset({*_EXTRA, *_STANDARD, TEMPLATE_FIELD})
+    limit_field: str = LIMIT_FIELDS[0]
+    system_turn: bool = True
+    # Ollama accepts any field, and ignores those that it does not know.
+    top_k: Literal["untested", "obeyed", "ignored"] = "untested"
+    thinking_tokens: int = 0  # the room that a model gets whose thinking cannot be turned off
+    opens_a_thought: bool = False  # its prompt does, so a reply shows only the closing mark
+    served_by: str | None = None  # the server's own name for a model that it does not list
+
+    def body(self, sampling: Sampling, temperature: float, seed: int) -> dict[str, Any]:
+        values = _FIXED | {
+            "temperature": temperature,
+            "seed": seed,
+            "top_k": sampling.top_k,
+            "top_p": sampling.top_p,
+        }
+        room = (
+            self.thinking_tokens or sampling.thinking_tokens or 0
+        )  # the operator's, for a model that may think
+        return {self.limit_field: sampling.max_new_tokens + room} | {
+            name: values[name] for name in sorted(self.fields)
+        }
+
+    def matches(self, recorded: object) -> bool:
+        """A record that was made without the test of top-k names the fields that were sent."""
+        return recorded in (str(self), self._described("untested"))
+
+    def __str__(self) -> str:
+        return self._described(self.top_k)
+
+    def _described(self, top_k: str) -> str:
+        extra = [name for name in _EXTRA if name in self.fields and top_k != "ignored"]
+        refused = [name for name in _STANDARD if name not in self.fields]
+        parts = {
+            ", ".join(extra) or "no extra fields": True,
+            f"prompt in the {'system' if self.system_turn else 'user'} turn": True,
+            "top-k obeyed": top_k == "obeyed",
+            "extra fields ignored": top_k == "ignored",
+            self.limit_field: self.limit_field != LIMIT_FIELDS[0],
+            f"refuses {', '.join(refused)}": bool(refused),
+            "thinking turned off": EFFORT_FIELD in self.fields,
+            f"thinks for up to {self.thinking_tokens} tokens": bool(self.thinking_tokens),
+            f"served by {self.served_by}": bool(self.served_by),
+        }
+        return "; ".join(part for part, holds in parts.items() if holds)

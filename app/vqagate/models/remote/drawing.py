@@ -1,0 +1,90 @@
+"""Gets exactly the completions that were asked for, from servers that differ in what they take."""
+
+import asyncio
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, groupby
+from typing import Any
+
+from vqagate.core.backbone import Completion, Sampling
+from vqagate.core.language.thoughts import marked_as_a_thought
+from vqagate.core.limits import MAX_SAMPLES
+from vqagate.models.remote.client import Client, StatusError
+from vqagate.models.remote.dialect import Dialect
+from vqagate.models.remote.prompt import Prompt
+
+# What servers reply to a field that they do not take. Older llama.cpp says 500.
+REFUSALS = {400, 422, 500}
+# vLLM and llama.cpp give choice i the seed plus i, so two requests' seeds lie further apart than any n.
+_SEED_STEP = 1000
+_AT_ONCE = 10
+
+
+@dataclass
+class Drawer:
+    client: Client
+    model: str
+    dialect: Dialect
+    largest_n: int = MAX_SAMPLES  # lowered when the server refuses or ignores it
+
+    async def draw(self, prompt: Prompt, sampling: Sampling) -> list[Completion]:
+        """One for each temperature, in their order."""
+        seeds = fresh_seeds(sampling.seed)
+        tasks = [
+            asyncio.ensure_future(self.replies(prompt, sampling, temperature, len(list(same)), seeds))
+            for temperature, same in groupby(sampling.temperatures)
+        ]
+        try:
+            return [each for replies in await asyncio.gather(*tasks) for reply in replies for each in reply]
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def replies(
+        self, prompt: Prompt, sampling: Sampling, temperature: float, wanted: int, seeds: Iterator[int]
+    ) -> list[list[Completion]]:
+        """The choices of each reply. Together they number `wanted`."""
+        replies: list[list[Completion]] = []
+        largest = first_largest = self.largest_n if temperature else 1  # vLLM refuses n > 1 when greedy
+        while missing := wanted - sum(map(len, replies)):
+            sizes = [min(largest, missing - done) for done in range(0, missing, largest)][:_AT_ONCE]
+            bodies = [self._body(prompt, sampling, temperature, n, next(seeds)) for n in sizes]
+            # A lone request has no other to be kept apart from. And vLLM on a CPU dies if it has to split
+            # the prompt of one that samples with a seed.
+            if sampling.seed is None and temperature and sizes == [wanted]:
+                bodies[0].pop("seed", None)
+            calls = (self.client.complete(body, sampling.deadline) for body in bodies)
+            for n, reply in zip(sizes, await asyncio.gather(*calls, return_exceptions=True), strict=True):
+                if isinstance(reply, StatusError) and reply.status in REFUSALS and n > 1:
+                    largest = min(largest, next(size for size in (8, 4, 2, 1) if size < n))
+                elif isinstance(reply, BaseException):
+                    raise reply
+                else:
+                    replies.append([self._marked(each) for each in reply[:n]])
+                    largest = min(largest, len(reply)) if len(reply) < n else largest
+        # Only now is it known that a smaller n helped.
+        if largest < first_largest:
+            self.largest_n = min(self.largest_n, largest)
+        return replies
+
+    def _body(
+        self, prompt: Prompt, sampling: Sampling, temperature: float, n: int, seed: int
+    ) -> dict[str, Any]:
+        messages = prompt.messages(self.dialect.system_turn)
+        return {
+            "model": self.model,
+            "messages": messages,
+            "n": n,
+            **self.dialect.body(sampling, temperature, seed),
+        }
+
+    def _marked(self, completion: Completion) -> Completion:
+        if self.dialect.opens_a_thought and completion.cut_off:
+            return replace(completion, text=marked_as_a_thought(completion.text))
+        return completion
+
+
+def fresh_seeds(seed: int | None) -> Iterator[int]:
+    """Every request has its own, or a deterministic server or a proxy's cache would repeat one reply."""
+    return count(random.Random(seed).randrange(1, 2**30), _SEED_STEP)

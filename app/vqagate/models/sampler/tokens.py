@@ -1,0 +1,117 @@
+"""From logits to tokens: the one place where temperature, top-k and top-p apply."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from vqagate.core.backbone import Sampling
+from vqagate.core.errors import ModelError
+
+ModelInputs = Mapping[str, Tensor]
+
+
+@dataclass
+class TokenRun:
+    """One completion's tokens, without the stop token. It is cut off until a stop token is seen."""
+
+    tokens: list[int] = field(default_factory=list)
+    cut_off: bool = True
+
+    def take(self, token: int, stop_tokens: Collection[int]) -> None:
+        if token in stop_tokens:
+            self.cut_off = False
+        else:
+            self.tokens.append(token)
+
+
+@dataclass(frozen=True)
+class Script(Sampling):
+    """Given tokens in the place of drawn ones, so that two samplers can be compared logit by logit."""
+
+    rows: Sequence[Sequence[int]] = ()
+    _seen: list[Tensor] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Script":
+        return cls((1.0,) * len(rows), 1, 1.0, min(map(len, rows)), rows=rows)
+
+    @property
+    def logits(self) -> Tensor:
+        """Those before each token, [rows, tokens, vocabulary]."""
+        return torch.stack(self._seen, dim=1)
+
+    def follow(self, logits: Tensor, step: int, sources: list[int]) -> list[int]:
+        self._seen.append(logits[sources].float().cpu())
+        return [row[step] for row in self.rows]
+
+
+class Sampler(Protocol):
+    name: str
+
+    def sample(self, inputs: ModelInputs, sampling: Sampling) -> list[TokenRun]:
+        """One run for each temperature. `inputs` is a processor's output for one prompt, on the CPU."""
+
+
+class TokenDrawer:
+    """Each row has its own random numbers, so no draw depends on which rows share a prefix."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        self._sampling = sampling
+        generator = torch.Generator()
+        if sampling.seed is None:
+            generator.seed()
+        else:
+            generator.manual_seed(sampling.seed)
+        shape = (sampling.max_new_tokens, len(sampling.temperatures))
+        self._uniform = torch.rand(shape, generator=generator, dtype=torch.float64)
+        self._temperatures = torch.tensor(sampling.temperatures, dtype=torch.float64).clamp(min=1e-8)
+
+    def draw(self, logits: Tensor, step: int, rows: list[int], sources: list[int]) -> list[int]:
+        """The next token of each of `rows`, where `rows[i]` reads `logits[sources[i]]`."""
+        self._sampling.deadline.check()
+        if isinstance(self._sampling, Script):
+            return self._sampling.follow(logits, step, sources)
+        best = logits.float().topk(min(self._sampling.top_k, logits.shape[-1]))
+        values, candidates = best.values.cpu()[sources].double(), best.indices.cpu()[sources]  # [rows, k]
+        # topk ranks NaN first, so a NaN anywhere in the vocabulary shows here.
+        if not values[:, 0].isfinite().all():
+            raise ModelError("The model's logits are not finite. Try VQAGATE_DTYPE=float32.")
+        probabilities = (values / self._temperatures[rows, None]).softmax(dim=-1)
+        mass_before = probabilities.cumsum(dim=-1) - probabilities
+        cumulative = probabilities.masked_fill(mass_before >= self._sampling.top_p, 0).cumsum(dim=-1)
+        point = self._uniform[step, rows, None] * cumulative[:, -1:]
+        chosen = (cumulative < point).sum(dim=-1, keepdim=True)
+        return candidates.gather(1, chosen).flatten().tolist()
+
+
+def continued(inputs: ModelInputs, tokens: list[int]) -> dict[str, Tensor]:
+    """A prompt's inputs with text tokens added at its end."""
+    added = torch.tensor([tokens], dtype=torch.long)
+    tails = {
+        "input_ids": added,
+        "attention_mask": torch.ones_like(added),
+        "token_type_ids": torch.zeros_like(added),
+        "mm_token_type_ids": torch.zeros_like(added),
+    }
+    if "cross_attention_mask" in inputs:
+        tails["cross_attention_mask"] = inputs["cross_attention_mask"][:, -1:].expand(-1, len(tokens), -1, -1)
+    return {
+        name: torch.cat([value, tails[name]], dim=1) if name in tails else value
+        for name, value in inputs.items()
+    }
+
+
+def text_dtype(model: Any) -> torch.dtype:
+    """`model.dtype` is its first layer's, and a vision tower may be kept wider than the rest."""
+    dtype: torch.dtype = model.get_input_embeddings().weight.dtype
+    return dtype
+
+
+def on_device(inputs: ModelInputs, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
+    return {
+        name: value.to(device, dtype if value.is_floating_point() else value.dtype)
+        for name, value in inputs.items()
+    }

@@ -1,0 +1,73 @@
+"""`vqagate.json`: what a fine-tuned folder holds, what it builds on, and how it was made."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from vqagate.core.errors import SetupError
+from vqagate.models.runtime.files import TUNED_MANIFEST
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE = "weights.safetensors"
+RANGE_FILE = "range.safetensors"
+TOKENIZER_FILE = "tokenizer.json"
+
+Architecture = Literal["compact", "surgicalgpt", "pitvqa", "lora"]
+
+
+class Base(BaseModel):
+    """A pretrained model that the folder names and does not copy."""
+
+    name: str
+    weights: str  # a digest, because what was learnt fits only these very weights
+
+
+class Design(BaseModel):
+    """All that is needed to build the network again."""
+
+    architecture: Architecture
+    image_encoder: Base
+    question_encoder: Base
+    language_model: Base | None  # `compact` learns its own
+    grid: tuple[int, int]  # rows and columns of patches
+    system_prompt: str = ""
+
+
+class Cases(BaseModel):
+    trained: list[str]
+    validation: list[str]  # they chose when to stop
+    held_out: list[str]
+
+
+class Accuracy(BaseModel):
+    """Of greedy answers, by the clinical label, on cases whose rows never changed a weight."""
+
+    cases: list[str]
+    rows: int
+    overall: float
+    by_type: dict[str, float]
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    design: Design
+    cases: Cases
+    training: dict[str, JsonValue]
+    history: list[dict[str, float]] = []
+    accuracy: Accuracy | None = None
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / TUNED_MANIFEST
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise SetupError(
+                f"{folder} has format {fields['format_version']}, which is newer than this vqagate reads "
+                f"({FORMAT_VERSION}). Upgrade it."
+            )
+        return Manifest.model_validate(fields)
+    except (OSError, ValueError, LookupError, TypeError, ValidationError):
+        raise SetupError(f"{path} is damaged. Copy the whole folder again.") from None

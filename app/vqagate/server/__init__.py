@@ -1,0 +1,1 @@
+"""The HTTP service: routes, access, admission, metrics and the console."""

@@ -1,0 +1,122 @@
+"""Who may do what. It is decided from the headers alone, before any of the body is read."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from vqagate.config.settings import Settings
+from vqagate.core.errors import InputError, SetupError
+from vqagate.server import paths
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def require_keys_beyond_loopback(settings: Settings, address: str) -> None:
+    if not (is_loopback(address) or settings.api_keys or settings.allow_no_keys):
+        raise SetupError(
+            f"Others can reach {address}, and no keys are set. Set VQAGATE_API_KEYS, or, on a network where "
+            "anyone may ask, VQAGATE_ALLOW_NO_KEYS=true."
+        )
+
+
+class _Keys:
+    def __init__(self, keys: Iterable[SecretStr]) -> None:
+        self._digests = [hashlib.sha256(key.get_secret_value().encode()).digest() for key in keys]
+
+    def __bool__(self) -> bool:
+        return bool(self._digests)
+
+    def hold(self, digest: bytes) -> bool:
+        """Digests have one length, and all are compared: the time tells neither how near, nor which."""
+        return sum(hmac.compare_digest(digest, each) for each in self._digests) > 0
+
+
+class Access:
+    def __init__(self, app: ASGIApp, settings: Settings, on_loopback: bool) -> None:
+        self._app, self._origins, self._on_loopback = app, settings.cors_origins, on_loopback
+        self._callers, self._reviewers = _Keys(settings.api_keys), _Keys(settings.reviewer_keys)
+        # With no key of either kind, whoever reaches loopback is the operator.
+        self._anyone_reviews = on_loopback and not self._callers and not self._reviewers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not paths.is_public(scope["path"]):
+            scope["state"]["key_id"] = self._check(scope["path"], Headers(scope=scope))
+        await self._app(scope, receive, send)
+
+    def _check(self, path: str, headers: Headers) -> str | None:
+        """The name of the key that was sent, if it is a known one."""
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        digest = hashlib.sha256(key.strip().encode() if scheme.lower() == "bearer" else b"").digest()
+        is_caller, is_reviewer = self._callers.hold(digest), self._reviewers.hold(digest)
+        if paths.is_under(path, paths.AUDIT):
+            self._check_reviewer(headers, is_caller, is_reviewer)
+        elif self._callers and not (is_caller or is_reviewer):
+            raise _no_key()
+        elif not self._callers and not {"*", headers.get("origin")} & {*self._origins}:
+            # A browser sends another page's form without asking first, and no key is there to stop it.
+            is_rebound = self._on_loopback and "origin" in headers and not _names_loopback(headers)
+            if _is_foreign(headers) or is_rebound:
+                raise InputError("origin_forbidden", "This page's origin is not in VQAGATE_CORS_ORIGINS.")
+        return digest.hex()[:8] if is_caller or is_reviewer else None
+
+    def _check_reviewer(self, headers: Headers, is_caller: bool, is_reviewer: bool) -> None:
+        if _is_foreign(headers):
+            raise InputError("origin_forbidden", "Only the gate's own console may review from a browser.")
+        if self._anyone_reviews:
+            if _names_loopback(headers):
+                return
+            raise InputError("origin_forbidden", "Without keys, reviews open only as localhost or 127.0.0.1.")
+        if is_reviewer:
+            return
+        if is_caller or not (self._callers or self._reviewers):
+            raise InputError("reviewer_key_needed", "This needs one of the keys in VQAGATE_REVIEWER_KEYS.")
+        raise _no_key()
+
+
+def _no_key() -> InputError:
+    return InputError("key_invalid", "Send a valid key as Authorization: Bearer KEY.")
+
+
+def _names_loopback(headers: Headers) -> bool:
+    """A page whose name has been rebound to 127.0.0.1 counts as the same origin, but for its name."""
+    with suppress(ValueError):
+        return is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname or "")
+    return False
+
+
+def _is_foreign(headers: Headers) -> bool:
+    """Whether a browser sent it for a page of another origin. Browsers omit Sec-Fetch-Site on plain HTTP."""
+    if site := headers.get("sec-fetch-site"):
+        return site not in {"same-origin", "none"}
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "").lower()
+
+
+class CallersCors(CORSMiddleware):
+    """Lets the operator's origins ask. It never opens the audit trail to them."""
+
+    def __init__(self, app: ASGIApp, origins: tuple[str, ...]) -> None:
+        super().__init__(
+            app,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],  # OpenAI's browser client sends a dozen of its own
+            expose_headers=["X-Request-ID", "Retry-After", "X-Should-Retry"],
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_audit = paths.is_under(scope.get("path", ""), paths.AUDIT)
+        await (self.app if is_audit else super().__call__)(scope, receive, send)

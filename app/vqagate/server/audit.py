@@ -1,0 +1,140 @@
+"""The reviewers' routes. Only these show withheld answers and samples."""
+
+import asyncio
+from collections import Counter
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from vqagate.core.deadline import Deadline
+from vqagate.core.errors import DeadlineError, InputError
+from vqagate.core.evidence import Evidence
+from vqagate.core.language.answers import unwrap
+from vqagate.core.limits import MAX_ANSWER_CHARS, MIB
+from vqagate.data.runs.export import choose_configuration, exported_lines
+from vqagate.data.store import ConfigurationUse, Filter, HumanReview, Stored, Verdict
+from vqagate.data.store.entries import ID_PATTERN, ONE_LINE
+from vqagate.gate.meanings import agreeing_with
+from vqagate.server import paths
+from vqagate.server.bodies import JSON, read_json
+from vqagate.server.problems import documented
+from vqagate.server.service import CurrentService
+
+router = APIRouter(prefix=paths.AUDIT, tags=["audit"], responses=documented(401, 403, 404, 422, 503))
+Id = Annotated[str, Path(pattern=ID_PATTERN)]
+RUN = "application/jsonl"
+
+
+class ReviewBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    verdict: Verdict | None = Field(description="Of the model's answer, served or not. Null takes it back.")
+    reference: str | None = Field(None, max_length=MAX_ANSWER_CHARS, pattern=ONE_LINE)
+    type: str | None = Field(None, max_length=100, pattern=ONE_LINE, description="For calibrate --by-type.")
+
+
+class Wording(BaseModel):
+    text: str
+    count: int
+
+
+class Meaning(BaseModel):
+    is_the_answer: bool
+    wordings: list[Wording]
+
+
+def _stored(id: Id, service: CurrentService) -> Stored:
+    if (found := service.trail.get(id)) is None:
+        raise InputError("decision_unknown", "No decision has this id.")
+    return found
+
+
+StoredDecision = Annotated[Stored, Depends(_stored)]
+
+
+def _file(media_type: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+@router.get("/decisions")
+def decisions(wanted: Annotated[Filter, Query()], service: CurrentService) -> list[Stored]:
+    """One page of decisions."""
+    return service.trail.find(wanted)
+
+
+@router.get("/decisions/{id}")
+def decision(stored: StoredDecision) -> Stored:
+    return stored
+
+
+@router.get("/decisions/{id}/frame", **_file("image/jpeg"))
+def frame(id: Id, service: CurrentService) -> Response:
+    if (jpeg := service.trail.frame(id)) is None:
+        raise InputError("frame_not_kept", "No frame is kept for this id, or its retention has ended.")
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@router.get("/decisions/{id}/meanings", responses=documented(409, 504))
+async def meanings(stored: StoredDecision, request: Request, service: CurrentService) -> list[Meaning]:
+    """The samples grouped by meaning: the answer's group first, then the largest."""
+    evidence, gate = _evidence(stored), service.startup.require_gate()
+    deadline, groups = Deadline(service.settings.deadline_seconds), list[Meaning]()
+    # Samples that differ only in their thoughts are one wording.
+    left, leader = Counter(unwrap(sample).text for sample in evidence.sample_replies), evidence.reply
+    while not groups or (left and not await request.is_disconnected()):
+        # One group a job, so that a live question never waits for more than one.
+        job = partial(agreeing_with, leader, list(left.elements()), evidence.question, gate)
+        try:
+            async with asyncio.timeout(deadline.remaining):
+                agreeing = await asyncio.wrap_future(gate.worker.submit(job, deadline, can_wait=True))
+        except TimeoutError:
+            raise DeadlineError from None
+        wordings = [Wording(text=text, count=count) for text, count in agreeing.most_common()]
+        groups.append(Meaning(is_the_answer=not groups, wordings=wordings))
+        left -= agreeing
+        leader = max(left, key=left.__getitem__, default="")
+    return sorted(groups, key=lambda each: (not each.is_the_answer, -sum(w.count for w in each.wordings)))
+
+
+@router.put(
+    "/decisions/{id}/review",
+    openapi_extra={
+        "requestBody": {"required": True, "content": {JSON: {"schema": ReviewBody.model_json_schema()}}}
+    },
+    responses=documented(400, 408, 409, 413, 415),
+)
+async def review(stored: StoredDecision, request: Request, service: CurrentService) -> HumanReview:
+    """Mark the model's answer. It replaces the review in force; earlier ones stay in the store."""
+    body = await read_json(request, ReviewBody, MIB)
+    _evidence(stored)
+    made = HumanReview(
+        reviewer=request.state.key_id,
+        verdict=body.verdict,
+        reference=body.reference or None,
+        type=body.type or None,
+    )
+    await run_in_threadpool(service.trail.review, stored.id, made)
+    return made
+
+
+@router.get("/configurations")
+def configurations(service: CurrentService) -> list[ConfigurationUse]:
+    return service.trail.configurations()
+
+
+@router.get("/configurations/{id}/run", **_file(RUN))
+def run(id: Id, service: CurrentService, day_as_case: bool = False) -> Response:
+    """The configuration's reviewed decisions, as a run for `evaluate` and `calibrate`."""
+    use = choose_configuration(service.trail, id)
+    headers = {"Content-Disposition": f'attachment; filename="run-{use.id}.jsonl"'}
+    return StreamingResponse(exported_lines(service.trail, use, day_as_case), 200, headers, RUN)
+
+
+def _evidence(stored: Stored) -> Evidence:
+    if stored.evidence is None:
+        raise InputError("nothing_to_review", "The model was not asked, so there is no answer to review.")
+    return Evidence.decode(stored.evidence)

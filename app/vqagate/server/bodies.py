@@ -1,0 +1,137 @@
+"""Reads request bodies within their limits, in memory only."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from vqagate.core.errors import InputError
+from vqagate.core.limits import (
+    MAX_ASK_BODY_BYTES,
+    MAX_IMAGE_BYTES,
+    MIB,
+    MIN_UPLOAD_RATE,
+    UPLOAD_GRACE_SECONDS,
+)
+from vqagate.server.schemas import AskBody
+
+JSON, MULTIPART = "application/json", "multipart/form-data"
+_FAULTS_NAMED = 5
+
+_Body = TypeVar("_Body", bound=BaseModel)
+
+
+class _MemoryParser(MultiPartParser):
+    # Starlette writes an upload past this size to the temporary folder, and frames are patient data.
+    spool_max_size = MAX_ASK_BODY_BYTES + 1
+
+
+async def read_ask(request: Request) -> tuple[bytes | str, int | None, str]:
+    """The image, as bytes or as base64, the index of its frame, and the question."""
+    if _media_type(request, MULTIPART, JSON) == JSON:
+        body = await read_json(request, AskBody, MAX_ASK_BODY_BYTES)
+        return body.image, body.frame_index, body.question
+    async with _chunks(request, MAX_ASK_BODY_BYTES) as chunks:
+        return await _read_form(request, chunks)
+
+
+async def read_json(request: Request, model: type[_Body], limit: int) -> _Body:
+    _media_type(request, JSON)
+    async with _chunks(request, limit) as chunks:
+        data = b"".join([chunk async for chunk in chunks])
+    return _validated(model, model.model_validate_json, data.removeprefix(b"\xef\xbb\xbf"))
+
+
+def _media_type(request: Request, *accepted: str) -> str:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type not in accepted:
+        raise InputError("content_type_unsupported", f"Send Content-Type {' or '.join(accepted)}.")
+    return media_type
+
+
+@asynccontextmanager
+async def _chunks(request: Request, limit: int) -> AsyncIterator[AsyncGenerator[bytes, None]]:
+    """An upload earns its time by its bytes, so a trickle loses its slot within seconds."""
+    now = asyncio.get_running_loop().time
+    started = now()
+
+    async def counted() -> AsyncGenerator[bytes, None]:
+        received = 0
+        async for chunk in request.stream():
+            if (received := received + len(chunk)) > limit:
+                raise _too_large(limit)
+            allowed.reschedule(min(now(), started + received / MIN_UPLOAD_RATE) + UPLOAD_GRACE_SECONDS)
+            yield chunk
+
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise _too_large(limit)
+    try:
+        async with asyncio.timeout(UPLOAD_GRACE_SECONDS) as allowed:
+            yield counted()
+    except TimeoutError:
+        raise InputError(
+            "upload_too_slow", f"The upload stalled, or ran below {MIN_UPLOAD_RATE // 1024} KB a second."
+        ) from None
+
+
+def _too_large(limit: int) -> InputError:
+    images = f": the image may have at most {MAX_IMAGE_BYTES // MIB} MB" if limit > MAX_IMAGE_BYTES else ""
+    return InputError("body_too_large", f"The request is larger than {limit // MIB} MB{images}.")
+
+
+async def _read_form(
+    request: Request, chunks: AsyncGenerator[bytes, None]
+) -> tuple[bytes | str, int | None, str]:
+    parser = _MemoryParser(
+        request.headers, chunks, max_files=8, max_fields=8, max_part_size=MAX_ASK_BODY_BYTES
+    )
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InputError("body_malformed", f"The multipart body cannot be read. {error.message}") from None
+    try:
+        fields: dict[str, Any] = dict(form)
+        if len(form.multi_items()) > len(fields):
+            raise _unknown_field(AskBody)
+        if isinstance(fields.get("question"), UploadFile):
+            raise InputError("field_invalid", "question: Send it as a text field, not as a file.")
+        if isinstance(upload := fields.get("image"), UploadFile):
+            fields["image"] = ""
+        # A browser's form sends an empty field where nothing was typed.
+        body = _validated(
+            AskBody, AskBody.model_validate, fields | {"frame_index": form.get("frame_index") or None}
+        )
+        return (
+            await upload.read() if isinstance(upload, UploadFile) else body.image,
+            body.frame_index,
+            body.question,
+        )
+    finally:
+        await form.close()
+
+
+def _validated(model: type[_Body], validate: Callable[[Any], _Body], data: Any) -> _Body:
+    try:
+        return validate(data)
+    except ValidationError as error:
+        raise refusal(error.errors(include_input=False, include_url=False), model) from None
+
+
+def refusal(faults: Any, model: type[BaseModel]) -> InputError:
+    """pydantic's faults, without the input that they came from."""
+    if faults[0]["type"] == "json_invalid":
+        return InputError("body_malformed", f"{faults[0]['msg']}.")
+    # An unknown field's name is the caller's text, so it is not repeated.
+    if known := [fault for fault in faults if fault["type"] != "extra_forbidden"][:_FAULTS_NAMED]:
+        details = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in known)
+        return InputError("field_invalid", " ".join(details))
+    return _unknown_field(model)
+
+
+def _unknown_field(model: type[BaseModel]) -> InputError:
+    return InputError("field_unknown", f"Send only the fields {', '.join(model.model_fields)}, once each.")

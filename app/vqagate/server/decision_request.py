@@ -1,0 +1,145 @@
+"""What every deciding route does: read the frame, run the gate, put the decision on record."""
+
+import asyncio
+import contextvars
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from PIL.Image import Image
+
+from vqagate.core.configuration import Configuration
+from vqagate.core.deadline import Deadline
+from vqagate.core.decision import Decision, Reason
+from vqagate.core.errors import InputError
+from vqagate.core.evidence import Evidence
+from vqagate.core.limits import MAX_CASE_CHARS
+from vqagate.core.log import log
+from vqagate.core.policy import Policy
+from vqagate.core.stopwatch import Stopwatch
+from vqagate.data.media import as_jpeg, decode_base64, read_frame
+from vqagate.data.store import Entry
+from vqagate.gate.gate import DecisionRecord
+from vqagate.server.service import CurrentService
+
+CASE_HEADER = "X-Case-ID"
+_Result = TypeVar("_Result")
+
+
+def takes(schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The routes read their own bodies: FastAPI's reader spools to disk, and its errors echo the input."""
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
+    case = {"type": "string", "maxLength": MAX_CASE_CHARS}
+    return {
+        "requestBody": {"required": True, "content": content},
+        "parameters": [
+            {"name": CASE_HEADER, "in": "header", "description": "Names the operation.", "schema": case}
+        ],
+    }
+
+
+@dataclass(frozen=True)
+class _Frame:
+    image: Image
+    sha256: str
+    index: int | None
+    jpeg: bytes | None  # only if frames are kept
+
+
+class DecisionRequest:
+    def __init__(self, request: Request, service: CurrentService) -> None:
+        self._request, self._service, self._stopwatch = request, service, Stopwatch()
+        self._deadline: Deadline = request.state.deadline
+        self._case = unquote(request.headers.get(CASE_HEADER, "")).strip() or None
+        if self._case and (len(self._case) > MAX_CASE_CHARS or not self._case.isprintable()):
+            raise InputError(
+                "header_invalid", f"{CASE_HEADER} must be text, of up to {MAX_CASE_CHARS} characters."
+            )
+        self.gate = service.startup.require_gate()
+
+    async def ask(self, frame: _Frame, question: str) -> Decision:
+        made = await asyncio.wrap_future(
+            self.gate.submit(frame.image, question, self._deadline, self._stopwatch)
+        )
+        return await self._record(made.decision, question, self.gate.parts.configuration, made, frame)
+
+    async def score(self, evidence: Evidence, policy: Policy) -> Decision:
+        self._stopwatch.lap("read")
+        made = await asyncio.wrap_future(
+            self.gate.submit_evidence(evidence, policy, self._deadline, self._stopwatch)
+        )
+        return await self._record(
+            made.decision, evidence.question, self.gate.parts.scoring_configuration(policy), made
+        )
+
+    async def abstain_without_frame(self, question: str) -> Decision:
+        rule = self.gate.parts.policy.risk
+        decision = Decision.of("", [Reason.NO_FRAME], uncertainty=None, risk=rule and rule.highest)
+        return await self._record(decision, question, self.gate.parts.configuration)
+
+    async def read(self, image: bytes | str, index: int | None) -> _Frame:
+        """A step of its own, so that a route can let go of the upload before the frame waits its turn."""
+
+        def read() -> _Frame:
+            data = decode_base64(image) if isinstance(image, str) else image
+            frame = read_frame(data, index)
+            jpeg = as_jpeg(frame) if self._service.settings.keep_frames else None
+            return _Frame(frame, hashlib.sha256(data).hexdigest(), index, jpeg)
+
+        frame = await _on(self._service.frame_reader, read)
+        self._stopwatch.lap("read")
+        return frame
+
+    async def _record(
+        self,
+        decision: Decision,
+        question: str,
+        configuration: Configuration,
+        made: DecisionRecord | None = None,
+        frame: _Frame | None = None,
+    ) -> Decision:
+        service, state, route = self._service, self._request.state, self._request.scope["route"].path
+        decision = decision.model_copy(update={"id": state.request_id})
+        entry = Entry(
+            id=decision.id,
+            route=route,
+            caller=state.key_id,
+            case=self._case,
+            frame_sha256=frame.sha256 if frame else None,
+            frame_index=frame.index if frame else None,
+            question=question,
+            evidence=made.evidence.encode() if made else None,
+            signals=made.for_reviewers if made else {},
+            reply=decision.to_dict(),
+            configuration=configuration,
+        )
+        jpeg = frame.jpeg if frame else None
+        self._deadline.check()
+        await _on(service.audit_writers, lambda: service.trail.record(entry, jpeg))
+        self._deadline.check()
+        self._stopwatch.lap("audit")
+        decision = decision.model_copy(update={"timings_ms": self._stopwatch.milliseconds()})
+        service.metrics.count_decision(route, decision)
+        logged = {"decision", "reasons", "uncertainty", "risk", "timings_ms"}
+        log.info("decision", **decision.model_dump(mode="json", include=logged))
+        return decision
+
+
+async def _on(threads: Executor, job: Callable[[], _Result]) -> _Result:
+    # An executor keeps a cancelled job until its turn, so the job and its frame are taken back.
+    held = [job]
+    try:
+        return await asyncio.wrap_future(threads.submit(contextvars.copy_context().run, lambda: held.pop()()))
+    finally:
+        held.clear()
+
+
+async def _decision_request(request: Request, service: CurrentService) -> DecisionRequest:
+    return DecisionRequest(request, service)  # FastAPI would make a class on a thread of its pool
+
+
+CurrentRequest = Annotated[DecisionRequest, Depends(_decision_request)]

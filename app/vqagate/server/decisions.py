@@ -1,0 +1,37 @@
+"""The gate's own deciding routes."""
+
+from fastapi import APIRouter, Request
+
+from vqagate.core.decision import Decision
+from vqagate.core.evidence import Evidence
+from vqagate.core.limits import MAX_SCORE_BODY_BYTES
+from vqagate.core.question import checked_question
+from vqagate.data.media import FORMATS
+from vqagate.server import paths
+from vqagate.server.bodies import JSON, MULTIPART, read_ask, read_json
+from vqagate.server.decision_request import CurrentRequest, takes
+from vqagate.server.problems import DECIDING_STATUSES, documented
+from vqagate.server.schemas import AskBody, ScoreBody
+
+router = APIRouter(tags=["decisions"], responses=documented(*DECIDING_STATUSES, 422))
+
+_ASK_JSON = AskBody.model_json_schema()
+_UPLOAD = {"type": "string", "format": "binary", "description": ", ".join([*FORMATS, "DICOM"])}
+_ASK_FORM = {**_ASK_JSON, "properties": {**_ASK_JSON["properties"], "image": _UPLOAD}}
+
+
+@router.post(paths.ASK, openapi_extra=takes({MULTIPART: _ASK_FORM, JSON: _ASK_JSON}))
+async def ask(request: Request, asked: CurrentRequest) -> Decision:
+    """Answer a question about a frame, or abstain. Both are HTTP 200."""
+    image, index, question = await read_ask(request)
+    question, frame = checked_question(question), await asked.read(image, index)
+    del image
+    return await asked.ask(frame, question)
+
+
+@router.post(paths.SCORE, openapi_extra=takes({JSON: ScoreBody.model_json_schema()}))
+async def score(request: Request, asked: CurrentRequest) -> Decision:
+    """Gate an answer and its samples that were made elsewhere."""
+    body = await read_json(request, ScoreBody, MAX_SCORE_BODY_BYTES)
+    evidence = Evidence(checked_question(body.question), body.answer, tuple(body.samples), body.cut_off)
+    return await asked.score(evidence, asked.gate.policy_for(body.policy, body.method))

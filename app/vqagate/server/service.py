@@ -1,0 +1,69 @@
+"""What the routes share."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from vqagate.config.settings import Settings
+from vqagate.core.errors import UnavailableError
+from vqagate.data.store import AuditTrail
+from vqagate.server import paths
+from vqagate.server.metrics import Metrics
+from vqagate.server.startup import Startup
+
+
+class Service:
+    def __init__(self, settings: Settings, startup: Startup, trail: AuditTrail) -> None:
+        self.settings, self.startup, self.trail = settings, startup, trail
+        # Apart from the model worker, so that a bad image is refused while the models are busy.
+        # One thread, because a 50-megapixel image takes hundreds of megabytes to decode.
+        self.frame_reader = ThreadPoolExecutor(1, "vqagate-frames")
+        # SQLite has one writer, and a second would poll for its lock.
+        self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
+        self.metrics = metrics = Metrics(sorted(paths.DECIDING))
+        metrics.ready.set_function(self._is_ready)
+        metrics.probe_failing.set_function(lambda: self.backbone_fault is not None)
+        metrics.store_failing.set_function(lambda: trail.fault is not None)
+        metrics.drift.set_function(self._drift)
+
+    @property
+    def backbone_fault(self) -> str | None:
+        backbone = self.startup.gate and self.startup.gate.parts.backbone
+        return backbone.fault if backbone else None
+
+    def require_models(self) -> None:
+        if failure := self.startup.require_gate().worker.failure:
+            raise failure
+        if fault := self.backbone_fault:
+            raise UnavailableError("backbone_unfit", fault)
+
+    def require_ready(self) -> None:
+        self.require_models()
+        if fault := self.trail.fault:
+            raise UnavailableError("audit_failed", fault)
+
+    def close(self) -> None:
+        for threads in (self.frame_reader, self.audit_writers):
+            threads.shutdown(wait=False, cancel_futures=True)
+        self.startup.stop()
+        self.trail.close()
+
+    def _is_ready(self) -> bool:
+        try:
+            self.require_ready()
+        except UnavailableError:
+            return False
+        return True
+
+    def _drift(self) -> float:
+        calibration = self.startup.gate and self.startup.gate.parts.calibration
+        return self.metrics.recent_risks.distance(calibration.file.score_quantiles if calibration else ())
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+CurrentService = Annotated[Service, Depends(_service)]

@@ -1,0 +1,92 @@
+"""The routes that describe the service. None waits for the model worker."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from vqagate import NOTICE
+from vqagate.config.policies import CalibrationInUse
+from vqagate.core import limits
+from vqagate.server.problems import documented
+from vqagate.server.schemas import CalibrationInfo, FastPathInfo, Info, Status
+from vqagate.server.service import CurrentService
+from vqagate.signals.methods import METHODS
+
+router, info_router = APIRouter(tags=["status"]), APIRouter(tags=["status"])
+_DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration", "fast_paths", "signals"}
+
+
+@router.get("/healthz", responses=documented(503))
+async def health(service: CurrentService) -> Status:
+    """The process and its model worker are alive, and not stuck. The models may still be loading."""
+    if (gate := service.startup.gate) and (failure := gate.worker.failure):
+        raise failure
+    return Status(status="alive")
+
+
+@router.get("/readyz", responses=documented(503))
+async def readiness(service: CurrentService) -> Status:
+    """The models are loaded and warm, a model server has passed its probe, and the store takes writes."""
+    service.require_ready()
+    return Status(status="ready")
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(service: CurrentService) -> Response:
+    """For Prometheus."""
+    if gate := service.startup.gate:
+        service.metrics.note_fast_paths(gate.parts.fast_paths)
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@info_router.get("/v1/info", responses=documented(401, 403, 503))
+async def info(service: CurrentService) -> Info:
+    """The models, the sampling, the policy and the limits in force."""
+    parts = service.startup.require_gate().parts
+    settings, policy, backbone = parts.settings, parts.policy, parts.generator
+    return Info(
+        **settings.model_dump(include=set(Info.model_fields) - _DERIVED),
+        version=version("vqagate"),
+        notice=NOTICE,
+        precision=backbone.precision,
+        sampler=backbone.sampler_path,
+        gpu_note=parts.gpu_note,
+        fast_paths=[FastPathInfo(model=role, **asdict(path)) for role, path in parts.fast_paths],
+        dialect=backbone.dialect,
+        aligners=settings.aligner_models,
+        paraphraser=settings.paraphraser if parts.paraphraser else None,
+        policy=policy.name,
+        signals=list(policy.signals),
+        threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
+        risk_threshold=policy.risk.threshold if policy.risk else None,
+        calibration=_describe(parts.calibration) if parts.calibration else None,
+        limits={
+            "max_image_bytes": limits.MAX_IMAGE_BYTES,
+            "max_image_pixels": limits.MAX_IMAGE_PIXELS,
+            "min_image_side": limits.MIN_IMAGE_SIDE,
+            "max_question_chars": limits.MAX_QUESTION_CHARS,
+            "max_answer_chars": limits.MAX_ANSWER_CHARS,
+            "max_reply_chars": limits.MAX_REPLY_CHARS,
+            "min_samples": limits.MIN_SAMPLES,
+            "max_samples": limits.MAX_SAMPLES,
+            "max_pending": settings.max_pending,
+        },
+    )
+
+
+def _describe(in_use: CalibrationInUse) -> CalibrationInfo:
+    calibration = in_use.file
+    fields = calibration.model_dump(
+        include={"max_risk", "confidence", "scope", "statement", "coverage", "label"}
+    )
+    if in_use.renewal:
+        fields |= {"max_risk": None, "confidence": None, "statement": in_use.notes[0]}
+    return CalibrationInfo(
+        **fields,
+        renew_with=in_use.renewal,
+        notes=in_use.notes,
+        configuration_recorded=calibration.configuration is not None,
+        question_types=sorted(calibration.thresholds) if calibration.question_types else None,
+    )

@@ -1,0 +1,67 @@
+"""The built-in signals by name, and those that other packages add (docs/signals.md)."""
+
+import pkgutil
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from importlib.metadata import entry_points
+from typing import Any
+
+from vqagate.core.errors import SetupError
+from vqagate.core.policy import GATE
+from vqagate.core.signal import Signal
+from vqagate.signals.familiarity import RangeCheck
+from vqagate.signals.guard import Disagreement, Relevance
+from vqagate.signals.methods import METHODS
+
+GROUP = "vqagate.signals"
+_OTHERS: tuple[Signal, ...] = (Disagreement(), Relevance(), RangeCheck("frame"), RangeCheck("question"))
+BUILT_IN: dict[str, Signal] = {**METHODS, **{signal.name: signal for signal in _OTHERS}}
+
+
+def find_signal(given: object) -> Signal:
+    """From a signal, its class, its name, or `module:Class`."""
+    if isinstance(given, str) and (signal := BUILT_IN.get(_spelled_alike(given))):
+        return signal
+    try:
+        found: Any = _installed(given) if isinstance(given, str) else given
+        found = found() if isinstance(found, type) else found
+    except SetupError:
+        raise
+    except Exception as error:
+        raise SetupError(
+            f"The signal {given} could not be loaded: {type(error).__name__}: {error}"
+        ) from error
+    name, needs = getattr(found, "name", None), getattr(found, "needs", None)
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.-]{0,39}", name, re.ASCII):
+        raise SetupError(f"The signal {given} needs a `name` of up to 40 letters, digits, dots and dashes.")
+    if (
+        isinstance(needs, str)
+        or not isinstance(needs, Collection)
+        or not callable(getattr(found, "read", None))
+    ):
+        raise SetupError(f"The signal {name} needs a set called `needs`, and a method `read(evidence)`.")
+    if _spelled_alike(name) in {*BUILT_IN, GATE} and found is not BUILT_IN.get(name):
+        raise SetupError(f"The signal {name} has the name of a built-in one. Give it another.")
+    return found  # type: ignore[no-any-return]
+
+
+def _installed(name: str) -> object:
+    if ":" in name:
+        return pkgutil.resolve_name(name)
+    entries = entry_points(group=GROUP)
+    for entry in entries:
+        if _spelled_alike(entry.name) == _spelled_alike(name):
+            return entry.load()
+    # An entry point need not have its signal's name. Another package's broken one must not get in the way.
+    for entry in entries:
+        with suppress(Exception):
+            if entry.load().name == name:
+                return entry.load()
+    raise SetupError(
+        f"The signal {name} is none of {', '.join([*BUILT_IN, *sorted(entries.names)])}. Install its package."
+    )
+
+
+def _spelled_alike(name: str) -> str:
+    return name.lower().replace("_", "-")

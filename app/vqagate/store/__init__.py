@@ -1,6 +1,0 @@
-"""The audit trail: every decision, its reviews, and the frames that are kept."""
-
-from vqagate.store.entries import ConfigurationUse, Entry, Filter, Review, Stored, Verdict
-from vqagate.store.trail import AuditTrail
-
-__all__ = ["AuditTrail", "ConfigurationUse", "Entry", "Filter", "Review", "Stored", "Verdict"]
