@@ -20,7 +20,7 @@ from vqagate.gate.gate import Gate
 def decide(recorded: list[Evidence], settings: Settings) -> np.ndarray:
     """[rows, 4]: served under guarded, served under paper, the score, and the seconds."""
     gate, rows = Gate.of(Parts(settings), Parts.load_aligners), []
-    policies = [gate.policy_for(name, None) for name in ("guarded", "paper")]
+    policies = [gate.parts.policy_for_texts(name, None) for name in ("guarded", "paper")]
     for evidence in recorded:
         started = time.perf_counter()
         guarded, paper = (each.decision for each in gate.replay(evidence, policies))

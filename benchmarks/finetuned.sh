@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rebuilds the fine-tuned backbones of docs/results.md under models/, and their runs and reports under runs/.
+# Rebuilds the fine-tuned backbones of docs/reference/results.md under models/, and their runs and reports under runs/.
 # Run it again to resume.
 #
 #     benchmarks/finetuned.sh DATA_FOLDER [STEP...]

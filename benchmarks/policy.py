@@ -36,7 +36,7 @@ def main() -> int:
         evidence = gate.record(frame, row.question, seed)
         drawing.append(time.perf_counter() - started)
         for times, name in ((paper, "paper"), (guarded, "guarded")):
-            times.append(seconds(partial(gate.replay, evidence, [gate.policy_for(name, None)])))
+            times.append(seconds(partial(gate.replay, evidence, [gate.parts.policy_for_texts(name, None)])))
 
     without, with_guard = (fmean(drawing) + fmean(times) for times in (paper, guarded))
     added = with_guard / without - 1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rebuilds the zero-shot runs and reports of docs/results.md under runs/. Run it again to resume.
+# Rebuilds the zero-shot runs and reports of docs/reference/results.md under runs/. Run it again to resume.
 #
 #     benchmarks/zero_shot.sh DATA_FOLDER     (it holds vqa-rad/qa.jsonl and cholec-vqa/qa.jsonl)
 set -euo pipefail

@@ -1,4 +1,4 @@
-# The gate on a hospital network: keys are required, and the only way in is TLS (docs/deployment.md).
+# The gate on a hospital network: keys are required, and the only way in is TLS (docs/guides/deployment.md).
 services:
   gate:
     ports: !reset []

@@ -70,7 +70,7 @@ def test_a_profile_fills_in_only_the_models_that_are_not_named():
 
 
 def test_the_manual_lists_exactly_the_settings():
-    first_cells = re.findall(r"^\|[^|]*", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    first_cells = re.findall(r"^\|[^|]*", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE)
     listed = re.findall(rf"`{PREFIX}(\w+)`", "".join(first_cells))
     assert {name.lower() for name in listed} == {*Settings.model_fields, "config"}
 

@@ -107,7 +107,8 @@ def weightless_settings(**settings):
 
 
 def weightless_gate(backbone=None, aligners=None, paraphraser=None, signals=None, **settings):
-    chosen, aligners = weightless_settings(**settings).with_profile("cpu"), aligners or word_aligners()
+    chosen = weightless_settings(**settings).with_profile("cpu")
+    aligners = word_aligners() if aligners is None else aligners
     parts = Parts(chosen, signals, backbone or ScriptedBackbone(), paraphraser, aligners)
     if "perturbed_answers" in parts.needs:
         parts.paraphraser = paraphraser or NumberingParaphraser()

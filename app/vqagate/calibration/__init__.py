@@ -1,1 +1,1 @@
-"""Risk bounds, the fitting of a policy, and the calibration file (docs/calibration.md)."""
+"""Risk bounds, the fitting of a policy, and the calibration file (docs/guides/calibration.md)."""

@@ -20,9 +20,7 @@ def advise(search: Search, scope: Scope, by_type: bool, draws: int) -> list[str]
             f"This run has {draws}, and tests on {tested}."
         )
     if growth := search.growth_needed():
-        advice.append(
-            f"If further {unit} were like these, about {math.ceil(draws * growth)} in all would do."
-        )
+        advice.append(f"With further {unit} like these, about {math.ceil(draws * growth)} in all would do.")
     elif tested:
         advice.append(f"More {unit} like these would not help: too many of the surest answers are wrong.")
     if risk := search.least_certifiable_risk():

@@ -1,4 +1,4 @@
-"""The calibration file, format 1 (docs/calibration.md)."""
+"""The calibration file, format 1 (docs/reference/formats.md)."""
 
 import json
 import shlex
@@ -100,12 +100,7 @@ def read_calibration(path: Path) -> Calibration:
         cause = f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else "too deep"
         raise DataError(f"{path} is not a calibration file: it is not valid JSON ({cause}).") from None
     if not isinstance(fields, dict) or not isinstance(version := fields.get("version"), int):
-        raise DataError(
-            f"{path} is not a calibration file: it has no version. `vqagate calibrate` writes one."
-        )
+        raise DataError(f"{path} is not a calibration file: it has no version.")
     if version > FORMAT_VERSION:
-        raise DataError(
-            f"{path}: calibration format {version} is newer than this vqagate reads ({FORMAT_VERSION}). "
-            "Upgrade it."
-        )
+        raise DataError(f"{path}: format {version} is newer than this vqagate reads. Upgrade it.")
     return validated(Calibration, fields, path)

@@ -21,9 +21,7 @@ def fit_scorer(signals: Sequence[Mapping[str, float]], wrong: Sequence[bool]) ->
     names = list(signals[0])
     columns = {name: np.array([row[name] for row in signals]) for name in names}
     choices = list(dict.fromkeys([(GATE,), *((name,) for name in names), tuple(names)]))
-    losses = {
-        choice: _loss(np.column_stack([columns[name] for name in choice]), labels) for choice in choices
-    }
+    losses = {each: _loss(np.column_stack([columns[name] for name in each]), labels) for each in choices}
     best = min(choices, key=losses.__getitem__)
     if losses[best] > (1 - _MARGIN) * losses[GATE,]:
         return Scorer()

@@ -76,9 +76,8 @@ def calibrate(
     recorded = recorded_configuration(summary, PERTURBED in parts.needs)
     notes = notes_on(summary, scope, label, recorded is not None)
     with Gate.of(parts, Parts.load_aligners) as gate:
-        observed = list(
-            with_progress(observe(summary, gate, policy, label, wordings), "Scoring", summary.rows)
-        )
+        rows = observe(summary, gate, policy, label, wordings)
+        observed = list(with_progress(rows, "Scoring", summary.rows))
         if failed := sum(each.signal_failed for each in observed):
             notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
         goal = calibrating.Goal(max_risk, confidence, scope, by_type, label)
@@ -87,11 +86,8 @@ def calibrate(
         )
         used = parts.needs_of([DISAGREEMENT, *further, *result.calibration.scorer.signals])
         scored_with = describe_scoring(parts.settings, parts.aligners, used)
-    origin = Origin(
-        run=str(run.absolute()),
-        methods=methods,
-        vocabulary=[str(each.absolute()) for each in vocabulary or ()],
-    )
+    lists = [str(each.absolute()) for each in vocabulary or ()]
+    origin = Origin(run=str(run.absolute()), methods=methods, vocabulary=lists)
     calibration = result.calibration.model_copy(
         update={"scored_with": scored_with, "signals": further, "origin": origin}
     )
@@ -132,9 +128,7 @@ def _write(calibration: "Calibration", curve: bytes, out: Path) -> str:
 def _summary(calibration: "Calibration") -> list[str]:
     if not calibration.certified:
         return [f"Not certified for {calibration.scope}: the data cannot support {calibration.max_risk:g}."]
-    worst_first = sorted(
-        calibration.by_case.items(), key=lambda item: -item[1].wrong / max(1, item[1].served)
-    )
+    worst_first = sorted(calibration.by_case.items(), key=lambda it: -it[1].wrong / max(1, it[1].served))
     score = ", ".join(calibration.scorer.weights) or "gate"
     lines = [
         f"Certified for {calibration.scope}. {calibration.statement}",

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="A TOML file of settings. VQAGATE_ variables outrank it.")
 ]
-DatasetArgument = Annotated[
-    Path, typer.Argument(help="A JSONL or CSV file, or an EndoVis18-VQA or PitVQA folder.")
-]
+DatasetArgument = Annotated[Path, typer.Argument(help="JSONL, CSV, or an EndoVis18-VQA or PitVQA folder.")]
 VariantOption = Annotated[
     str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
 ]

@@ -26,9 +26,7 @@ def doctor(
     if as_json:
         typer.echo(json.dumps({"ok": not failed, "checks": list(map(asdict, checks))}, indent=2))
     else:
-        typer.echo(
-            f"{failed} of {len(checks)} checks failed." if failed else f"All {len(checks)} checks passed."
-        )
+        typer.echo(f"{failed} of {len(checks)} checks failed." if failed else "All checks passed.")
         typer.echo(NOTICE, err=True)
     raise typer.Exit(1 if failed else 0)
 

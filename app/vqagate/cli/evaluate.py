@@ -64,12 +64,9 @@ def evaluate(
                 )
                 if parts.calibration.renewal:
                     typer.echo(printable(parts.calibration.notes[0]), err=True)
-            models = {
-                role: model for role, model in parts.settings.aligner_models.items() if role in parts.needs
-            }
-            study = run_study(
-                summaries, wanted, Assessor(gate, label, wordings, Meteor()), models, with_progress
-            )
+            models = {role: parts.settings.aligner_models[role] for role in parts.aligners}
+            assessor = Assessor(gate, label, wordings, Meteor())
+            study = run_study(summaries, wanted, assessor, models, with_progress)
         write_report(study, out, parts.settings.method if parts.settings.policy == "paper" else GATE)
     except OSError as error:
         raise DataError(f"The report cannot be written to {out}: {error.strerror}.") from None
@@ -80,9 +77,8 @@ def evaluate(
 
 def _print_summary(run: "RunResult", label: str) -> None:
     figures = run.figures
-    typer.echo(
-        f"{printable(run.name)}: {figures['wrong_rows']} of {figures['rows']} wrong by the {label} label"
-    )
+    wrong = f"{figures['wrong_rows']} of {figures['rows']} wrong"
+    typer.echo(f"{printable(run.name)}: {wrong} by the {label} label")
     for method in run.methods:
         own = figures["methods"][method.name]
         auroc = "undefined" if own["auroc"] is None else f"{own['auroc']:.3f}"

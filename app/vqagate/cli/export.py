@@ -27,9 +27,7 @@ def export(
 
     settings = load_settings(config)
     if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():
-        raise DataError(
-            f"{settings.data_dir} holds no audit store. Set VQAGATE_DATA_DIR as the service has it."
-        )
+        raise DataError(f"{settings.data_dir} holds no audit store. Set VQAGATE_DATA_DIR to the service's.")
     trail = open_trail(settings)
     use = choose_configuration(trail, configuration)
     try:

@@ -83,12 +83,8 @@ def finetune(
     is_lora = architecture == "lora"
     if is_lora:
         language_model = language_model or wiring.resolve(settings).backbone
-    chosen = {
-        "image_encoder": image_encoder,
-        "language_model": language_model,
-        "patches": patches,
-        "rounds": rounds,
-    }
+    encoders = {"image_encoder": image_encoder, "language_model": language_model}
+    chosen = {**encoders, "patches": patches, "rounds": rounds}
     plan = Plan(
         dataset=dataset,
         architecture=architecture,

@@ -72,6 +72,5 @@ def generate(
                 for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
                     run.append(row)
                     failed += row.error is not None
-    typer.echo(
-        f"{out} holds {len(run.done) + len(waiting)} rows: {len(waiting)} new, of which {failed} failed."
-    )
+    rows_held = len(run.done) + len(waiting)
+    typer.echo(f"{out} holds {rows_held} rows: {len(waiting)} new, of which {failed} failed.")

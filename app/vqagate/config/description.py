@@ -48,22 +48,17 @@ def bound_part(recorded: Configuration | None, perturbs: bool) -> Configuration 
     """Of a run's configuration, what a calibration depends on. None unless it names the weights."""
     if not recorded or not recorded.get("weights"):
         return None
-    return {
-        name: value
-        for name, value in recorded.items()
-        if name in _BOUND and (perturbs or name != "paraphraser") and value is not None
-    }
+    bound = _BOUND if perturbs else _BOUND - {"paraphraser"}
+    return {name: value for name, value in recorded.items() if name in bound and value is not None}
 
 
 def require_same(calibration: Calibration, current: Configuration) -> None:
     """Of `current`, compares what the calibration records. A model may move, so its weights identify it."""
     unset = {"thinking_tokens": None} if calibration.configuration else {}
     recorded = {**unset, **(calibration.configuration or {}), **calibration.scored_with}
+    weights = {name: _weights_of(name) for name in current}
     moved = {
-        name
-        for name in current
-        if (weights := _weights_of(name))
-        and current.get(weights, recorded.get(weights)) == recorded.get(weights)
+        name for name, of in weights.items() if of and (of not in current or current[of] == recorded.get(of))
     }
     # Other rules take the bound away, and not the thresholds: see `CalibrationInUse.renewal`.
     comparable = {name: current[name] for name in current if name in recorded and name not in {*moved, RULES}}
@@ -75,6 +70,5 @@ def require_same(calibration: Calibration, current: Configuration) -> None:
 
 
 def _weights_of(name: str) -> str | None:
-    return (
-        "weights" if name == "backbone" else name.replace("_model", "_weights") if "_model" in name else None
-    )
+    of_aligner = name.replace("_model", "_weights") if "_model" in name else None
+    return "weights" if name == "backbone" else of_aligner

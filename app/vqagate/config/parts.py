@@ -5,17 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from typing import get_args
 
 from vqagate.config import wiring
 from vqagate.config.description import describe_backbone, describe_scoring, describe_settings, require_same
-from vqagate.config.policies import (
-    CalibrationInUse,
-    calibrated_policy,
-    guarded_policy,
-    paper_policy,
-    read_certified,
-    versions_of,
-)
+from vqagate.config.policies import CalibrationInUse, make_policy, read_certified, versions_of
 from vqagate.config.settings import Settings
 from vqagate.core.aligners import ROLES, Aligners
 from vqagate.core.backbone import BaseBackbone, FastPath, Paraphraser
@@ -26,6 +20,7 @@ from vqagate.core.log import log
 from vqagate.core.policy import Policy, PolicyName
 from vqagate.core.signal import Signal, needs_of
 from vqagate.signals import BUILT_IN, find_signal
+from vqagate.signals.methods import METHODS
 
 
 @dataclass
@@ -42,9 +37,8 @@ class Parts:
     def __post_init__(self) -> None:
         settings = self.settings
         self.signals: dict[str, Signal] = dict(BUILT_IN)
-        further = list(
-            map(self.add_signal, settings.signals if self.given_signals is None else self.given_signals)
-        )
+        given = settings.signals if self.given_signals is None else self.given_signals
+        further = list(map(self.add_signal, given))
         self.calibration: CalibrationInUse | None = None
         if settings.calibration is not None:
             file, path = read_certified(settings.calibration, settings.models_dir)
@@ -67,11 +61,19 @@ class Parts:
         return signal.name
 
     def policy_named(self, name: PolicyName, method: str) -> Policy:
-        if name != "calibrated":
-            return (paper_policy if name == "paper" else guarded_policy)(self.settings, method, self.further)
-        if self.calibration is None:
-            raise InputError("policy_unavailable", "This gate has no calibration. Name another policy.")
-        return calibrated_policy(self.calibration.file, method, self.further)
+        file = self.calibration.file if self.calibration else None
+        return make_policy(name, method, self.settings, self.further, file)
+
+    def policy_for_texts(self, name: PolicyName | None, method: str | None) -> Policy:
+        """For an answer and samples that came without their frame."""
+        for given, known in ((method, METHODS), (name, get_args(PolicyName))):
+            if given is not None and given not in known:
+                raise InputError("field_invalid", f"Name one of {', '.join(known)}.")
+        policy = self.policy_named(name or self.policy.name, method or self.policy.method)
+        for signal in policy.signals:
+            if self.needs_of([signal]) - ALWAYS_THERE:
+                raise InputError("method_needs_frame", f"{signal} needs the frame, so ask with that.")
+        return policy
 
     def needs_of(self, names: Iterable[str]) -> frozenset[str]:
         return needs_of(self.signals[name] for name in names)
@@ -142,11 +144,9 @@ class Parts:
     @property
     def configuration(self) -> Configuration:
         """Of decisions on a frame. A model server's dialect may change while the gate runs."""
-        generating = describe_settings(self.settings, PERTURBED in self.needs) | describe_backbone(
-            self.generator
-        )
-        others = self.settings.model_dump(include={"seed", "early_stopping"})
-        return generating | self.scoring_configuration(self.policy) | others
+        described = describe_settings(self.settings, PERTURBED in self.needs)
+        described |= self.settings.model_dump(include={"seed", "early_stopping"})
+        return described | describe_backbone(self.generator) | self.scoring_configuration(self.policy)
 
     def scoring_configuration(self, policy: Policy) -> Configuration:
         """All that is known of answers that were made elsewhere."""

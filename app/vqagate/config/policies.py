@@ -1,14 +1,14 @@
 """The three policies, as the settings and a calibration file fill them in. It loads no model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from vqagate.calibration.file import Calibration, read_calibration
 from vqagate.config.settings import Settings
 from vqagate.core.decision import Certificate, Reason
-from vqagate.core.errors import SetupError
-from vqagate.core.policy import ALL_TYPES, Policy, RiskRule, Scorer
+from vqagate.core.errors import InputError, SetupError
+from vqagate.core.policy import ALL_TYPES, Policy, PolicyName, RiskRule, Scorer
 from vqagate.core.signal import Signal
 from vqagate.signals import BUILT_IN
 from vqagate.signals.guard.findings import FAULT_RISK
@@ -21,33 +21,29 @@ _OTHER_RULES = (
 )
 
 
-def paper_policy(settings: Settings, method: str, further: tuple[str, ...] = ()) -> Policy:
-    """VQAGATE_THRESHOLD is for VQAGATE_METHOD alone."""
-    threshold = settings.threshold if method == settings.method else None
-    return Policy(
-        "paper", method, METHODS[method].threshold if threshold is None else threshold, True, further
-    )
-
-
-def guarded_policy(settings: Settings, method: str, further: tuple[str, ...] = ()) -> Policy:
-    """The method's own threshold has no say, but one that the operator set has."""
-    risk = RiskRule(Scorer(), {ALL_TYPES: settings.risk_threshold}, risk_of_a_veto=FAULT_RISK)
-    is_set = method == settings.method and settings.threshold is not None
-    return replace(paper_policy(settings, method, further), name="guarded", method_decides=is_set, risk=risk)
-
-
-def calibrated_policy(calibration: Calibration, method: str, further: tuple[str, ...] = ()) -> Policy:
-    risk = RiskRule(
-        calibration.scorer, calibration.thresholds, calibration.question_types, reason=Reason.RISK_TOO_HIGH
-    )
-    return Policy("calibrated", method, METHODS[method].threshold, False, further, risk)
+def make_policy(
+    name: PolicyName,
+    method: str,
+    settings: Settings,
+    further: tuple[str, ...] = (),
+    file: Calibration | None = None,
+) -> Policy:
+    """Outside `paper`, the method's threshold decides only if the operator set it, for that very method."""
+    given, risk = settings.threshold if method == settings.method else None, None
+    if name == "guarded":
+        risk = RiskRule(Scorer(), {ALL_TYPES: settings.risk_threshold}, risk_of_a_veto=FAULT_RISK)
+    elif name == "calibrated":
+        if file is None:
+            raise InputError("policy_unavailable", "This gate has no calibration. Name another policy.")
+        risk = RiskRule(file.scorer, file.thresholds, file.question_types, reason=Reason.RISK_TOO_HIGH)
+    threshold = METHODS[method].threshold if given is None else given
+    return Policy(name, method, threshold, name == "paper" or given is not None, further, risk)
 
 
 def versions_of(signals: Mapping[str, Signal]) -> dict[str, str]:
     """Of the signals that are not built in, and so not covered by the version of the rules."""
-    return {
-        name: str(getattr(signals[name], "version", "")) for name in sorted(signals.keys() - BUILT_IN.keys())
-    }
+    names = sorted(signals.keys() - BUILT_IN.keys())
+    return {name: str(getattr(signals[name], "version", "")) for name in names}
 
 
 @dataclass(frozen=True)

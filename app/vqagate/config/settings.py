@@ -1,4 +1,4 @@
-"""Settings from the environment and an optional TOML file (docs/settings.md)."""
+"""Settings from the environment and an optional TOML file (docs/reference/settings.md)."""
 
 import difflib
 import os
@@ -129,9 +129,7 @@ class Settings(BaseSettings):
     @field_validator("api_keys", "reviewer_keys", "cors_origins", "signals", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
-        return (
-            [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
-        )
+        return list(filter(None, map(str.strip, value.split(",")))) if isinstance(value, str) else value
 
     @field_validator("api_keys", "reviewer_keys", "backbone_api_key")
     @classmethod
@@ -189,9 +187,7 @@ class Settings(BaseSettings):
             "EARLY_STOPPING": self.early_stopping,
         }
         if self.calibration is not None and (given := [name for name, is_set in others.items() if is_set]):
-            raise ValueError(
-                f"{PREFIX}{given[0]} would void the bound of {PREFIX}CALIBRATION: unset one of them"
-            )
+            raise ValueError(f"{PREFIX}{given[0]} would void the bound of {PREFIX}CALIBRATION: unset one")
         return self
 
     @model_validator(mode="after")
@@ -240,16 +236,14 @@ class Settings(BaseSettings):
         return self.policy or ("calibrated" if self.calibration else "guarded")
 
 
-def load_settings(config: Path | None = None, **arguments: Any) -> Settings:
+def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any) -> Settings:
     """Arguments outrank the environment, and that outranks the file."""
     _refuse_unknown(arguments, list(Settings.model_fields))
     variables = [name.upper() for name in os.environ if name.upper().startswith(PREFIX)]
     _refuse_unknown(variables, [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)])
-    path = config or os.environ.get(CONFIG_VARIABLE)
+    stored = _read_toml(Path(path)) if (path := config or os.environ.get(CONFIG_VARIABLE)) else {}
     try:
-        return Settings(
-            **(_read_toml(Path(path)) if path else {}) | EnvSettingsSource(Settings)() | arguments
-        )
+        return Settings(**stored | EnvSettingsSource(Settings)() | arguments)
     except ValidationError as error:
         faults = [
             "".join(f"{PREFIX}{str(name).upper()} ({name}): " for name in fault["loc"][:1])
@@ -266,9 +260,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise SetupError(f"The settings file {path} is not valid UTF-8 TOML: {error}.") from None
-    values = {
-        name.lower().replace("-", "_").removeprefix(PREFIX.lower()): value for name, value in table.items()
-    }
+    values = {name.lower().replace("-", "_").removeprefix(PREFIX.lower()): table[name] for name in table}
     if len(values) < len(table):
         raise SetupError(f"The settings file {path} gives one setting twice, in different spellings.")
     _refuse_unknown(values, list(Settings.model_fields))
@@ -280,5 +272,9 @@ def _refuse_unknown(names: Iterable[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name.removeprefix(PREFIX), bare, n=1, cutoff=0.75)
-            hint = f"Did you mean {bare[close[0]]}?" if close else "docs/settings.md lists the settings."
+            hint = (
+                f"Did you mean {bare[close[0]]}?"
+                if close
+                else "docs/reference/settings.md lists the settings."
+            )
             raise SetupError(f"Unknown setting {name}. {hint}")

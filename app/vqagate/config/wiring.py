@@ -55,14 +55,8 @@ def build_backbone(settings: Settings) -> BaseBackbone:
     if url := settings.backbone_url:
         from vqagate.models.remote import RemoteBackbone
 
-        return RemoteBackbone(
-            url,
-            _server_key(settings),
-            settings.backbone,
-            settings.system_prompt,
-            settings.probe_seconds,
-            settings.thinking_tokens,
-        )
+        timing = settings.probe_seconds, settings.thinking_tokens
+        return RemoteBackbone(url, _server_key(settings), settings.backbone, settings.system_prompt, *timing)
     options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_bytes)
     if (tuned := _tuned(settings)) is None:
         from vqagate.models.local import LocalBackbone
@@ -82,9 +76,8 @@ def build_paraphraser(settings: Settings) -> Paraphraser:
 
 def lazy_aligners(settings: Settings) -> Aligners:
     resolved = cache(partial(resolve, settings))
-    return Aligners(
-        lambda role: build_aligner(resolved(), role), cache(lambda role: identify(resolved(), role))
-    )
+    digest = cache(lambda role: identify(resolved(), role))
+    return Aligners(lambda role: build_aligner(resolved(), role), digest)
 
 
 def build_aligner(settings: Settings, role: str) -> Any:
@@ -102,10 +95,8 @@ def build_aligner(settings: Settings, role: str) -> Any:
 
 def identify(settings: Settings, role: str) -> str:
     """It reads the weights."""
-    with _loader(settings, settings.aligner_dtype).locating(settings.aligner_models[role], None) as (
-        folder,
-        dtype,
-    ):
+    name, loader = settings.aligner_models[role], _loader(settings, settings.aligner_dtype)
+    with loader.locating(name, None) as (folder, dtype):
         return f"{weights_digest(folder)} in {str(dtype).removeprefix('torch.')}"
 
 

@@ -15,7 +15,7 @@ FastPathName = Literal["fused-layers", "shared-prefix", "batching", "cuda-graphs
 
 
 class Backbone(Protocol):
-    """All that a model of your own needs. docs/python.md lists what it may add."""
+    """All that a model of your own needs. docs/guides/python.md lists what it may add."""
 
     name: str
 

@@ -1,7 +1,7 @@
 """A configuration is what decides a gate's answers and scores. Runs, records and calibrations hold one."""
 
-import json
 from collections.abc import Mapping
+from json import dumps
 
 from pydantic import JsonValue
 
@@ -9,8 +9,5 @@ Configuration = dict[str, JsonValue]
 
 
 def differences(recorded: Mapping[str, JsonValue], current: Mapping[str, JsonValue]) -> list[str]:
-    return [
-        f"{name} was {json.dumps(recorded.get(name))} and is now {json.dumps(value)}"
-        for name, value in current.items()
-        if recorded.get(name) != value
-    ]
+    changed = [name for name in current if recorded.get(name) != current[name]]
+    return [f"{name} was {dumps(recorded.get(name))} and is now {dumps(current[name])}" for name in changed]

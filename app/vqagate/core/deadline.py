@@ -1,4 +1,4 @@
-"""When a request's answer stops being wanted."""
+"""A request's time: when its answer stops being wanted, and how long each stage took."""
 
 import math
 import time
@@ -11,11 +11,27 @@ _POLL_SECONDS = 0.05
 _Result = TypeVar("_Result")
 
 
+class Stopwatch:
+    def __init__(self) -> None:
+        self._start = self._last = time.perf_counter()
+        self._stages: dict[str, float] = {}
+
+    def lap(self, stage: str, ended: float | None = None) -> None:
+        """Credit the time since the last lap to `stage`."""
+        now = ended or time.perf_counter()
+        self._stages[stage] = self._stages.get(stage, 0) + now - self._last
+        self._last = now
+
+    def milliseconds(self) -> dict[str, float]:
+        seconds = {**self._stages, "total": time.perf_counter() - self._start}
+        return {stage: round(1000 * value, 1) for stage, value in seconds.items()}
+
+
 class Deadline:
     """Shared between threads. Long work calls `check` between its steps."""
 
     def __init__(self, seconds: float = math.inf) -> None:
-        self._at = time.monotonic() + seconds
+        self._at, self.stopwatch = time.monotonic() + seconds, Stopwatch()
 
     @property
     def remaining(self) -> float:

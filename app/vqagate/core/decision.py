@@ -6,65 +6,46 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MethodName = Literal[
-    "qa-snne-entailment",
-    "qa-snne-embedding",
-    "qa-snne-cross-encoder",
-    "snne",
-    "dse",
-    "dse-loose",
-    "vl-uncertainty",
-]
+_QaSnne = Literal["qa-snne-entailment", "qa-snne-embedding", "qa-snne-cross-encoder"]
+MethodName = Literal[_QaSnne, "snne", "dse", "dse-loose", "vl-uncertainty"]
 Scope = Literal["new-cases", "these-cases"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Reason(StrEnum):
-    NO_FRAME = "no_frame"
-    UNFAMILIAR_FRAME = "unfamiliar_frame"
-    UNFAMILIAR_QUESTION = "unfamiliar_question"
-    EMPTY_ANSWER = "empty_answer"
-    CUT_OFF = "cut_off"
-    TOO_FEW_SAMPLES = "too_few_samples"
-    EMPTY_SAMPLES = "empty_samples"
-    INVALID_SCORE = "invalid_score"
-    SIGNAL_FAILED = "signal_failed"
-    UNCERTAIN = "uncertain"
-    REFUSAL = "refusal"
-    HEDGED = "hedged"
-    ECHO = "echo"
-    OFF_QUESTION = "off_question"
-    OTHER_SUBJECT = "other_subject"
-    LANGUAGE_UNSUPPORTED = "language_unsupported"
-    SAMPLES_CONFLICT = "samples_conflict"
-    UNSUPPORTED = "unsupported"
-    UNCERTIFIED_QUESTION = "uncertified_question"
-    RISK_TOO_HIGH = "risk_too_high"
+    """Why the gate abstains: a code, and the words that follow "No answer is given, because"."""
+
+    cause: str
+
+    def __new__(cls, code: str, cause: str) -> Self:
+        reason = str.__new__(cls, code)
+        reason._value_, reason.cause = code, cause
+        return reason
+
+    NO_FRAME = "no_frame", "the question came without an image"
+    UNFAMILIAR_FRAME = "unfamiliar_frame", "the model was not trained on frames like this one"
+    UNFAMILIAR_QUESTION = "unfamiliar_question", "the model was not trained on such questions"
+    EMPTY_ANSWER = "empty_answer", "the model's reply held no words"
+    CUT_OFF = "cut_off", "the model's reply was cut off before its end"
+    TOO_FEW_SAMPLES = "too_few_samples", "too few samples came back to check it"
+    EMPTY_SAMPLES = "empty_samples", "too many of the model's samples held no words"
+    INVALID_SCORE = "invalid_score", "its uncertainty could not be measured"
+    SIGNAL_FAILED = "signal_failed", "one of its checks failed to run"
+    UNCERTAIN = "uncertain", "the model is not certain enough about this frame"
+    REFUSAL = "refusal", "the model declined, or said that it cannot tell"
+    HEDGED = "hedged", "the model did not commit to one answer"
+    ECHO = "echo", "the model only repeated the question"
+    OFF_QUESTION = "off_question", "the model's reply is not the kind of thing that was asked for"
+    OTHER_SUBJECT = "other_subject", "the model's reply is about something other than what was asked about"
+    LANGUAGE_UNSUPPORTED = "language_unsupported", "the model's reply could not be checked in this language"
+    SAMPLES_CONFLICT = "samples_conflict", "the model contradicts itself when it is asked again"
+    UNSUPPORTED = "unsupported", "the model does not say the same when it is asked again"
+    UNCERTIFIED_QUESTION = "uncertified_question", "no error rate is certified for this type of question"
+    RISK_TOO_HIGH = "risk_too_high", "its risk is above what the calibration allows"
 
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."
-_CAUSES: dict[str, str] = {
-    Reason.NO_FRAME: "the question came without an image",
-    Reason.UNFAMILIAR_FRAME: "the model was not trained on frames like this one",
-    Reason.UNFAMILIAR_QUESTION: "the model was not trained on such questions",
-    Reason.EMPTY_ANSWER: "the model's reply held no words",
-    Reason.CUT_OFF: "the model's reply was cut off before its end",
-    Reason.TOO_FEW_SAMPLES: "too few samples came back to check it",
-    Reason.EMPTY_SAMPLES: "too many of the model's samples held no words",
-    Reason.INVALID_SCORE: "its uncertainty could not be measured",
-    Reason.SIGNAL_FAILED: "one of its checks failed to run",
-    Reason.UNCERTAIN: "the model is not certain enough about this frame",
-    Reason.REFUSAL: "the model declined, or said that it cannot tell",
-    Reason.HEDGED: "the model did not commit to one answer",
-    Reason.ECHO: "the model only repeated the question",
-    Reason.OFF_QUESTION: "the model's reply is not the kind of thing that was asked for",
-    Reason.OTHER_SUBJECT: "the model's reply is about something other than what was asked about",
-    Reason.LANGUAGE_UNSUPPORTED: "the model's reply could not be checked in this language",
-    Reason.SAMPLES_CONFLICT: "the model contradicts itself when it is asked again",
-    Reason.UNSUPPORTED: "the model does not say the same when it is asked again",
-    Reason.UNCERTIFIED_QUESTION: "no error rate is certified for this type of question",
-    Reason.RISK_TOO_HIGH: "its risk is above what the calibration allows",
-}
+_CAUSES = {str(reason): reason.cause for reason in Reason}
 
 
 class _Figures(BaseModel):
@@ -133,9 +114,8 @@ class Decision(_Figures):
             return cls(decision="answer", answer=answer, reasons=[], message=ANSWER_MESSAGE, **fields)
         cause = _CAUSES.get(reasons[0], f"one of its checks withheld it ({reasons[0]})")
         message, fields = f"No answer is given, because {cause}.", fields | {"regions": []}
-        return cls(
-            decision="abstain", answer=None, reasons=list(dict.fromkeys(reasons)), message=message, **fields
-        )
+        reasons = list(dict.fromkeys(reasons))
+        return cls(decision="abstain", answer=None, reasons=reasons, message=message, **fields)
 
     def to_dict(self) -> dict[str, Any]:
         """The body of the HTTP reply."""

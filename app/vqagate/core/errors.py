@@ -34,17 +34,15 @@ class NotFiniteError(ArithmeticError):
     """An aligner returned NaN, so no comparison of meanings can be trusted."""
 
 
-class InputError(VqagateError):
-    """The caller's input is refused. `code` is the stable name of the cause."""
-
+class _CodedError(VqagateError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
-        self.code = code
+        self.code = code  # the stable name of the cause
 
 
-class UnavailableError(VqagateError):
+class InputError(_CodedError):
+    """The caller's input is refused."""
+
+
+class UnavailableError(_CodedError):
     """The gate cannot take the request now, and the caller may try again."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code

@@ -1,4 +1,4 @@
-"""What the gate accepts. `/v1/info` and docs/api.md state these."""
+"""What the gate accepts. `/v1/info` and docs/reference/api.md state these."""
 
 MIB = 1024 * 1024
 

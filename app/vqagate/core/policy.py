@@ -85,9 +85,8 @@ class RiskRule:
     def _threshold_for(self, evidence: Evidence) -> float | None:
         if not self.question_types:
             return self.threshold
-        return self.thresholds.get(
-            type_of(evidence.aligners.embed([evidence.question])[0], self.question_types) or ""
-        )
+        [embedding] = evidence.aligners.embed([evidence.question])
+        return self.thresholds.get(type_of(embedding, self.question_types) or "")
 
 
 @dataclass(frozen=True)
@@ -110,28 +109,23 @@ class Policy:
         reasons += [*_faults_of_the_reply(evidence), *readings.reasons([self.method, *self.further])]
         measured, uncertainty = readings[self.method], None
         if isinstance(measured, DetailedReading) and measured.uncertainty:
-            uncertainty = measured.uncertainty.model_copy(
-                update={"threshold": self.threshold + measured.offset}
-            )
+            threshold = self.threshold + measured.offset
+            uncertainty = measured.uncertainty.model_copy(update={"threshold": threshold})
         is_uncertain = self.method_decides and uncertainty and uncertainty.score >= uncertainty.threshold
         risk, probability = self.risk.highest if self.risk else None, None
         if self.risk and not reasons:
             risk, reasons = self.risk.weigh(evidence, readings)
             if self.risk.scorer.weights and risk != self.risk.highest:
                 probability = 1 - risk.score
-        read = [readings[name] for name in self.signals if name in readings]
+        read = {name: readings[name] for name in (*RANGE_CHECKS, *self.signals) if name in readings}
         return Decision.of(
             evidence.answers[0].text,
             [*reasons, *([Reason.UNCERTAIN] if is_uncertain else [])],
             uncertainty=uncertainty,
             risk=risk,
-            signals={
-                name: readings[name].score
-                for name in (*RANGE_CHECKS, *self.signals)
-                if name in readings and math.isfinite(readings[name].score)
-            },
+            signals={name: each.score for name, each in read.items() if math.isfinite(each.score)},
             probability_correct=probability,
-            regions=[reading.region for reading in read if reading.region],
+            regions=[each.region for each in read.values() if each.region],
             samples_drawn=len(evidence.perturbed if self.method == "vl-uncertainty" else evidence.samples),
         )
 

@@ -27,7 +27,7 @@ class Reading:
 
 
 class Signal(Protocol):
-    """docs/signals.md shows how to write one, and what else it may have."""
+    """docs/guides/signals.md shows how to write one, and what else it may have."""
 
     @property
     def name(self) -> str: ...

@@ -129,10 +129,7 @@ def _csv_records(path: Path, required: list[str]) -> Iterator[tuple[Place, dict[
             if not "".join(cells).strip() or [_field_name(cell) for cell in cells] == names:
                 continue
             if "".join(cells[last_named + 1 :]).strip():
-                raise DataError(
-                    f"{place}: more cells than the header has. Put quotes around a cell that holds "
-                    f"{separator!r}."
-                )
+                raise DataError(f"{place}: more cells than the header has. Quote any with {separator!r}.")
             if any(_swallows_rows(cell, separator) for cell in cells):
                 raise DataError(f"{place}: a quote is not closed.")
             yield place, dict(zip(names, cells, strict=False))
@@ -155,9 +152,8 @@ def _find_header(path: Path, required: list[str]) -> tuple[int, str]:
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return above, separator
-    raise DataError(
-        f"{path} has no header with the columns {', '.join(required)}: it lacks {', '.join(missing)}."
-    )
+    columns = ", ".join(required)
+    raise DataError(f"{path} has no header with the columns {columns}: it lacks {', '.join(missing)}.")
 
 
 def write_whole(path: Path, data: bytes) -> None:

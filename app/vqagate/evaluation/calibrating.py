@@ -49,10 +49,8 @@ class Calibrated:
 def calibrate(
     observations: Sequence[Observation], goal: Goal, provenance: Provenance, encoder: Any
 ) -> Calibrated:
-    units: list[Hashable] = [
-        each.case if goal.scope == "new-cases" and each.case else number
-        for number, each in enumerate(observations)
-    ]
+    by_case = goal.scope == "new-cases"
+    units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
     fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
     servable = [(each.signals, each.wrong) for each in fitting if each.signals]
@@ -102,12 +100,8 @@ def _group(
     questions = list(dict.fromkeys(each.question for each in observations))
     embedding_of = dict(zip(questions, encoder.embed(questions), strict=True))
     named = list(dict.fromkeys((each.question, (each.type or "untyped").casefold()) for each in fitting))
-    types = fit_types(
-        np.array([embedding_of[question] for question, _ in named]), [name for _, name in named]
-    )
-    group_of = {
-        question: type_of(vector, types) or _UNLIKE_ANY_TYPE for question, vector in embedding_of.items()
-    }
+    types = fit_types(np.array([embedding_of[text] for text, _ in named]), [name for _, name in named])
+    group_of = {text: type_of(vector, types) or _UNLIKE_ANY_TYPE for text, vector in embedding_of.items()}
     return types, [group_of[each.question] for each in observations]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from vqagate.config.parts import Parts
-from vqagate.config.policies import paper_policy
+from vqagate.config.policies import make_policy
 from vqagate.core.policy import GATE, Policy
 from vqagate.signals.methods import METHODS
 
@@ -24,12 +24,12 @@ def measure_of(name: str, parts: Parts) -> Measure:
     """A method decides as under `paper`, `gate` as the service does, and any other signal by its veto."""
     settings, threshold = parts.settings, None
     if name in METHODS:
-        title, policy = METHODS[name].title, paper_policy(settings, name)
+        title, policy = METHODS[name].title, make_policy("paper", name, settings)
         threshold = policy.threshold
     elif name == GATE:
         reported = CHEAPEST if settings.threshold is None else settings.method
         title, policy = "Gate", parts.policy_named("calibrated" if parts.calibration else "guarded", reported)
         threshold = policy.risk.threshold if policy.risk else None
     else:
-        title, policy = name, replace(paper_policy(settings, CHEAPEST, (name,)), method_decides=False)
+        title, policy = name, replace(make_policy("paper", CHEAPEST, settings, (name,)), method_decides=False)
     return Measure(name, title, policy, parts.needs_of(policy.signals), threshold)

@@ -49,9 +49,8 @@ def observe(
             failed = bool({Reason.SIGNAL_FAILED, Reason.INVALID_SCORE} & set(record.decision.reasons))
             signals = None if record.decision.reasons else policy.risk.scorer.scores_of(record.readings)
         case = row.case and row.case.casefold()
-        yield Observation(
-            row.question, row.type, case, not judge(row, vocabulary).right(label), signals, failed
-        )
+        wrong = not judge(row, vocabulary).right(label)
+        yield Observation(row.question, row.type, case, wrong, signals, failed)
 
 
 def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration | None:
@@ -79,9 +78,7 @@ def notes_on(summary: RunSummary, scope: Scope, label: Label, recorded: bool) ->
                 f"{summary.rows_without_case} rows of {summary.path} name no case, and frames of one "
                 "operation are not independent. Add `case` to each row, or use --scope these-cases."
             )
-        notes.append(
-            "No row names a case or a frame, so the bound assumes that each row is a case of its own."
-        )
+        notes.append("No row names a case or a frame, so each row is taken for a case of its own.")
     notes += filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
     if label == "rouge":
         notes.append('"Wrong" is by the ROUGE-L label, which accepts "left top" for "right bottom".')

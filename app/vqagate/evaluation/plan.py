@@ -29,7 +29,6 @@ def dataset_digest(dataset: Sequence[Example]) -> str:
     digest = hashlib.sha256()
     for each in dataset:
         frame = (each.image.name, each.image.stat().st_size)
-        digest.update(
-            json.dumps([frame, each.question, each.reference, each.key, each.type, each.case]).encode()
-        )
+        fields = [frame, each.question, each.reference, each.key, each.type, each.case]
+        digest.update(json.dumps(fields).encode())
     return digest.hexdigest()[:16]

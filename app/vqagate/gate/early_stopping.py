@@ -18,9 +18,7 @@ _FROM_SAMPLES = {Reason.UNCERTAIN, Reason.SAMPLES_CONFLICT, Reason.UNSUPPORTED, 
 
 def rounds(full: int) -> list[int]:
     """How many samples there are after each round."""
-    return sorted(
-        {min(full, max(MIN_SAMPLES, math.ceil(percent * full / 100))) for percent in _ROUND_PERCENTS}
-    )
+    return sorted({min(full, max(MIN_SAMPLES, math.ceil(each * full / 100))) for each in _ROUND_PERCENTS})
 
 
 def is_settled(decision: Decision, policy: Policy, full: int) -> bool:
@@ -54,10 +52,6 @@ def on_full_scale(decision: Decision, full: int) -> Decision:
     method = METHODS[measured.method]
     shift = method.offset(full) - method.offset(decision.samples_drawn)
     lowest, highest = method.score_range(full)
-    moved = {
-        "score": min(max(measured.score + shift, lowest), highest),
-        "threshold": measured.threshold + shift,
-        "min": lowest,
-        "max": highest,
-    }
+    score = min(max(measured.score + shift, lowest), highest)
+    moved = {"score": score, "threshold": measured.threshold + shift, "min": lowest, "max": highest}
     return decision.model_copy(update={"uncertainty": measured.model_copy(update=moved)})

@@ -6,8 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike, fspath
-from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from PIL.Image import Image
 
@@ -17,17 +16,15 @@ from vqagate.core.aligners import RequestAligners
 from vqagate.core.backbone import Backbone, Completion, FrameQuestion
 from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Decision
-from vqagate.core.errors import InputError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, Evidence
 from vqagate.core.policy import GATE, Policy, PolicyName
 from vqagate.core.question import checked_evidence, checked_question
 from vqagate.core.signal import Reading, Readings, Signal
-from vqagate.core.stopwatch import Stopwatch
 from vqagate.data.media import as_frame
 from vqagate.gate import early_stopping, generation
+from vqagate.gate.schedule import Task
 from vqagate.gate.worker import ModelWorker
 from vqagate.models.custom import CustomBackbone
-from vqagate.signals.methods import METHODS
 
 
 @dataclass(frozen=True)
@@ -41,18 +38,13 @@ class DecisionRecord:
     @property
     def for_reviewers(self) -> dict[str, Any]:
         """Every score that was read, the signals' details, and the answers if reading changed them."""
-        evidence, scores = self.evidence, self.decision.signals
-        found: dict[str, Any] = {
-            "scores": scores | ({GATE: self.decision.risk.score} if self.decision.risk else {})
-        }
+        evidence, risk = self.evidence, self.decision.risk
+        found: dict[str, Any] = {}
+        for reading in self.readings.values():
+            found |= getattr(reading, "details", {})
         if (evidence.answer, *evidence.samples) != (evidence.reply, *evidence.sample_replies):
             found |= {"answer": evidence.answers[0].text, "samples": list(evidence.samples)}
-        details = {
-            name: value
-            for each in self.readings.values()
-            for name, value in getattr(each, "details", {}).items()
-        }
-        return details | found
+        return found | {"scores": self.decision.signals | ({GATE: risk.score} if risk else {})}
 
 
 class Gate:
@@ -77,10 +69,7 @@ class Gate:
             settings |= {"backbone": backbone.name, "backbone_url": None}
         if isinstance(signals, str):
             settings["signals"], signals = signals, None
-        self._open(
-            Parts(load_settings(Path(config) if config else None, **settings), signals, custom),
-            _load_and_probe,
-        )
+        self._open(Parts(load_settings(config, **settings), signals, custom), _load_and_probe)
 
     def ask(self, image: Any, question: str) -> Decision:
         """`image` is a path, a file's bytes, a PIL image, or an RGB or grey array."""
@@ -98,7 +87,8 @@ class Gate:
     ) -> Decision:
         """Gates an answer and its samples that were made elsewhere. No certificate covers them."""
         evidence = checked_evidence(question, answer, samples, cut_off)
-        return self._wait(partial(self.submit_evidence, evidence, self.policy_for(policy, method))).decision
+        chosen = self.parts.policy_for_texts(policy, method)
+        return self._wait(partial(self.submit_texts, evidence, chosen)).decision
 
     def close(self) -> None:
         """Finishes the requests that have begun, and lets go of the models."""
@@ -113,47 +103,37 @@ class Gate:
 
     # The path of a request.
 
-    def _judge(
-        self, asked: FrameQuestion, stopwatch: Stopwatch, completions: list[Completion] | None = None
-    ) -> DecisionRecord:
-        parts, deadline = self.parts, asked.sampling.deadline
-        full = parts.settings.samples
+    def _plan(self, frame: Image, question: str, deadline: Deadline) -> FrameQuestion:
+        sampling = self.parts.settings.sampling
+        count = self._rounds[0] if "samples" in self.parts.needs else 0
+        temperatures = sampling.temperatures[: 1 + count]
+        return FrameQuestion(frame, question, replace(sampling, temperatures=temperatures, deadline=deadline))
+
+    def _judge(self, asked: FrameQuestion, completions: list[Completion] | None = None) -> DecisionRecord:
+        """There is one round, unless the gate stops early."""
+        parts, deadline, full = self.parts, asked.sampling.deadline, self.parts.settings.samples
         evidence = generation.generate(parts, asked, completions)
         for total in self._rounds:
-            if total > (evidence.samples_requested or full):
+            if total > self._rounds[0]:
                 evidence = generation.with_more_samples(parts, asked, evidence, total)
-            stopwatch.lap("sample")
-            record = self.worker.run(
-                partial(self._decide, evidence, parts.policy, deadline, stopwatch), deadline
-            )
+            deadline.stopwatch.lap("sample")
+            record = self.worker.run(partial(self._decide, evidence, parts.policy, deadline), deadline)
             if total == full or early_stopping.is_settled(record.decision, parts.policy, full):
                 break
         decision = early_stopping.on_full_scale(record.decision, full) if total < full else record.decision
         certificate = parts.calibration.certificate if parts.calibration else None
         return replace(record, decision=decision.model_copy(update={"certificate": certificate}))
 
-    def _plan(self, frame: Image, question: str, deadline: Deadline) -> FrameQuestion:
-        sampling = self.parts.settings.sampling
-        samples = self._rounds[0] if "samples" in self.parts.needs else 0
-        return FrameQuestion(
-            frame,
-            question,
-            replace(sampling, temperatures=sampling.temperatures[: 1 + samples], deadline=deadline),
-        )
-
     def read(self, evidence: Evidence, deadline: Deadline) -> tuple[Evidence, Readings]:
         evidence = replace(evidence, _aligners=RequestAligners(self.parts.aligners, deadline))
         return evidence, Readings(self.parts.signals, evidence)
 
-    def _decide(
-        self, evidence: Evidence, policy: Policy, deadline: Deadline, stopwatch: Stopwatch
-    ) -> DecisionRecord:
+    def _decide(self, evidence: Evidence, policy: Policy, deadline: Deadline) -> DecisionRecord:
         evidence, readings = self.read(evidence, deadline)
         decision = policy.decide(evidence, readings)
-        stopwatch.lap("score")
-        return DecisionRecord(
-            decision.model_copy(update={"timings_ms": stopwatch.milliseconds()}), evidence, readings
-        )
+        deadline.stopwatch.lap("score")
+        timed = decision.model_copy(update={"timings_ms": deadline.stopwatch.milliseconds()})
+        return DecisionRecord(timed, evidence, readings)
 
     # For the server and the commands. None of these is part of the public interface.
 
@@ -164,56 +144,26 @@ class Gate:
         return gate
 
     def _open(self, parts: Parts, load: Callable[[Parts], object]) -> None:
-        self.parts, self.worker = parts, ModelWorker(parts)
+        self.parts, self.worker, full = parts, ModelWorker(parts), parts.settings.samples
         weakref.finalize(self, self.worker.stop, 0).atexit = False
         stops_early = parts.settings.early_stopping and PERTURBED not in parts.needs
-        self._rounds = (
-            early_stopping.rounds(parts.settings.samples) if stops_early else [parts.settings.samples]
-        )
+        self._rounds = early_stopping.rounds(full) if stops_early else [full]
         try:
             self.worker.run(partial(load, parts), Deadline())
         except BaseException:
             self.worker.stop(0)
             raise
 
-    def submit(
-        self, frame: Image, question: str, deadline: Deadline, stopwatch: Stopwatch
-    ) -> Future[DecisionRecord]:
+    def submit(self, frame: Image, question: str, deadline: Deadline) -> Future[DecisionRecord]:
         """Requests that wait together are generated in one batch. A model server's run side by side."""
-        self.worker.require_open()
-        asked = self._plan(frame, question, deadline)
-        job = partial(self._judge, asked, stopwatch)
-        is_one_call = self.parts.needs <= ALWAYS_THERE
-        if self.parts.generator.is_remote and is_one_call:
-            return self.worker.submit_beside(job, stopwatch)
-        batchable = asked if len(self._rounds) == 1 and PERTURBED not in self.parts.needs else None
-        return self.worker.submit(job, deadline, stopwatch, batchable, generates=True)
+        asked, backbone, needs = self._plan(frame, question, deadline), self.parts.backbone, self.parts.needs
+        is_one_call = len(self._rounds) == 1 and PERTURBED not in needs
+        task = Task(partial(self._judge, asked), deadline, True, asked if is_one_call else None)
+        needs_no_local_model = backbone and backbone.is_remote and needs <= ALWAYS_THERE
+        return self.worker.submit_beside(task) if needs_no_local_model else self.worker.submit(task)
 
-    def submit_evidence(
-        self,
-        evidence: Evidence,
-        policy: Policy,
-        deadline: Deadline,
-        stopwatch: Stopwatch,
-        can_wait: bool = False,
-    ) -> Future[DecisionRecord]:
-        job = partial(self._decide, evidence, policy, deadline, stopwatch)
-        return self.worker.submit(job, deadline, stopwatch, can_wait=can_wait)
-
-    def policy_for(self, name: PolicyName | None, method: str | None) -> Policy:
-        """For evidence that holds only an answer and its samples."""
-        if method not in {None, *METHODS} or name not in {None, *get_args(PolicyName)}:
-            raise InputError(
-                "field_invalid",
-                f"The methods are {', '.join(METHODS)}, and the policies {', '.join(get_args(PolicyName))}.",
-            )
-        policy = self.parts.policy_named(name or self.parts.policy.name, method or self.parts.policy.method)
-        if lacking := self.parts.needs_of(policy.signals) - ALWAYS_THERE:
-            signal = next(each for each in policy.signals if self.parts.needs_of([each]) & lacking)
-            raise InputError(
-                "method_needs_frame", f"{signal} needs {min(lacking)}, which only a frame gives."
-            )
-        return policy
+    def submit_texts(self, evidence: Evidence, policy: Policy, deadline: Deadline) -> Future[DecisionRecord]:
+        return self.worker.submit(Task(partial(self._decide, evidence, policy, deadline), deadline))
 
     def record(self, frame: Image, question: str, seed: int) -> Evidence:
         """The evidence alone, with every sample."""
@@ -222,7 +172,6 @@ class Gate:
 
     def replay(self, evidence: Evidence, policies: Iterable[Policy]) -> list[DecisionRecord | Exception]:
         """What each policy decides on stored evidence, or the exception that the service would have met."""
-
         read, readings = self.read(evidence, Deadline())
 
         def decide(policy: Policy) -> DecisionRecord | Exception:
@@ -234,10 +183,10 @@ class Gate:
         return self.worker.run(lambda: list(map(decide, policies)), Deadline())
 
     @staticmethod
-    def _wait(submit: Callable[[Deadline, Stopwatch], Future[DecisionRecord]]) -> DecisionRecord:
+    def _wait(submit: Callable[[Deadline], Future[DecisionRecord]]) -> DecisionRecord:
         deadline = Deadline()
         try:
-            return submit(deadline, Stopwatch()).result()
+            return submit(deadline).result()
         except KeyboardInterrupt:
             deadline.abandon()  # the work stops at its next token
             raise

@@ -2,9 +2,10 @@
 
 import json
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 from PIL.Image import Image
@@ -35,16 +36,14 @@ def generate(parts: Parts, asked: FrameQuestion, completions: list[Completion] |
         tuple(each.text for each in samples),
         reply.cut_off,
         len(asked.sampling.temperatures) - 1,
-        _perturbed(parts, frame, question, one_sample) if PERTURBED in parts.needs else (),
+        tuple(_perturbed(parts, frame, question, one_sample)) if PERTURBED in parts.needs else (),
         backbone.unfamiliar(frame, question),
     )
     extras: dict[str, Any] = {}
     for need in sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR}):
-        gather = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
-        if observe := getattr(parts.signals.get(need), "observe", None):
-            gather = partial(
-                observe, frame.copy(), question, _Generator(parts.settings.backbone, backbone, one_sample)
-            )
+        observe, model = getattr(parts.signals.get(need), "observe", None), _Generator(backbone, one_sample)
+        supply = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
+        gather = partial(observe, frame.copy(), question, model) if observe else supply
         extras |= _as_stored(need, gather)
     return replace(evidence, extras=extras) if extras else evidence
 
@@ -54,9 +53,8 @@ def with_more_samples(parts: Parts, asked: FrameQuestion, evidence: Evidence, to
     # One seed would repeat the same samples in each round. torch reads only its low 32 bits.
     seed = None if seed is None else random.Random(f"{seed} {total}").getrandbits(32)
     temperatures = (parts.settings.temperature,) * (total - len(evidence.sample_replies))
-    more = parts.generator.answer(
-        asked.frame, asked.question, replace(asked.sampling, temperatures=temperatures, seed=seed)
-    )
+    sampling = replace(asked.sampling, temperatures=temperatures, seed=seed)
+    more = parts.generator.answer(asked.frame, asked.question, sampling)
     replies = (*evidence.sample_replies, *(each.text for each in more))
     return replace(evidence, sample_replies=replies, samples_requested=total)
 
@@ -79,7 +77,7 @@ def _as_stored(need: str, gather: Callable[[], object]) -> dict[str, Any]:
 class _Generator:
     """Any backbone in the form of the public protocol, for a signal that asks questions of its own."""
 
-    name: str
+    name = "backbone"
     _backbone: BaseBackbone
     _sampling: Sampling
 
@@ -88,26 +86,17 @@ class _Generator:
         return [unwrap(each.text).text for each in self._backbone.answer(image, question, sampling)]
 
 
-def _perturbed(
-    parts: Parts, frame: Image, question: str, one_sample: Sampling
-) -> tuple[PerturbedAnswer, ...]:
+def _perturbed(parts: Parts, frame: Image, question: str, one_sample: Sampling) -> Iterator[PerturbedAnswer]:
     """A paraphrase that is empty or cut off yields no answer, and the gate scores no short set."""
-    backbone, paraphraser = parts.generator, parts.paraphraser
-    assert paraphraser is not None
-
-    def reseeded(offset: int) -> Sampling:
-        """With one seed the five answers would share their random numbers, and agree too often."""
-        return one_sample if one_sample.seed is None else replace(one_sample, seed=one_sample.seed + offset)
-
-    temperatures = tuple(temperature for _, temperature in PERTURBATIONS)
-    wordings = paraphraser.reword(
-        question, replace(reseeded(1), temperatures=temperatures, max_new_tokens=_PARAPHRASE_TOKENS)
-    )
-    return tuple(
-        PerturbedAnswer(radius, wording.text, completion.text)
-        for index, ((radius, _), wording) in enumerate(zip(PERTURBATIONS, wordings, strict=False))
-        if has_words(wording.text) and not wording.cut_off
-        for completion in backbone.answer(
-            frame.filter(GaussianBlur(radius)), wording.text, reseeded(2 + index)
-        )[:1]
-    )
+    assert parts.paraphraser is not None
+    # With one seed the five answers would share their random numbers, and agree too often.
+    seed = one_sample.seed
+    samplings = (replace(one_sample, seed=None if seed is None else seed + step) for step in count(1))
+    radii, temperatures = zip(*PERTURBATIONS, strict=True)
+    rewording = replace(next(samplings), temperatures=temperatures, max_new_tokens=_PARAPHRASE_TOKENS)
+    wordings = parts.paraphraser.reword(question, rewording)
+    for radius, wording, sampling in zip(radii, wordings, samplings, strict=False):
+        if has_words(wording.text) and not wording.cut_off:
+            blurred = frame.filter(GaussianBlur(radius))
+            for each in parts.generator.answer(blurred, wording.text, sampling)[:1]:
+                yield PerturbedAnswer(radius, wording.text, each.text)

@@ -10,7 +10,6 @@ from typing import Any
 
 from vqagate.core.backbone import FrameQuestion
 from vqagate.core.deadline import Deadline
-from vqagate.core.stopwatch import Stopwatch
 
 _REMEMBERED_TURNS = 5
 
@@ -22,7 +21,6 @@ class Task:
     generates: bool = False  # it runs the backbone, so it takes about as long as others that do
     asked: FrameQuestion | None = None  # what it will ask the backbone, if that may be drawn in a batch
     can_wait: bool = False
-    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     future: Future[Any] = field(default_factory=Future)
     # It carries the request id into the worker's log lines.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)

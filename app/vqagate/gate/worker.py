@@ -1,6 +1,5 @@
 """The one thread that owns the models. Tokenizers shared between threads truncate wrongly, and silently."""
 
-import contextvars
 import gc
 import sys
 import threading
@@ -11,11 +10,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from vqagate.config.parts import Parts
-from vqagate.core.backbone import Completion, FrameQuestion
+from vqagate.core.backbone import Completion
 from vqagate.core.deadline import Deadline
 from vqagate.core.errors import DeadlineError, UnavailableError
 from vqagate.core.log import log
-from vqagate.core.stopwatch import Stopwatch
 from vqagate.gate.schedule import Schedule, Task
 
 _Result = TypeVar("_Result")
@@ -37,10 +35,8 @@ class ModelWorker:
         """What `/healthz` reports, so that a supervisor restarts the gate."""
         if self._stopping:
             return _stopped()
-        if (
-            max((task.deadline.remaining for task in self._running), default=0)
-            < -self._parts.settings.stuck_seconds
-        ):
+        overdue = -max((task.deadline.remaining for task in self._running), default=0)
+        if overdue > self._parts.settings.stuck_seconds:
             return UnavailableError("worker_stuck", "The model worker is stuck, long past a deadline.")
         return None
 
@@ -50,7 +46,7 @@ class ModelWorker:
 
     def stop(self, timeout: float | None = None) -> None:
         """Without a timeout, every job that was taken is finished first."""
-        self._callers.shutdown(wait=timeout is None, cancel_futures=timeout is not None)
+        self._callers.shutdown(wait=timeout is None)
         with self._changed:
             self._stopping = True
             self._changed.notify()
@@ -60,19 +56,10 @@ class ModelWorker:
     def run(self, job: Callable[[], _Result], deadline: Deadline) -> _Result:
         deadline.check()
         on_this_thread = threading.current_thread() is self._thread
-        return job() if on_this_thread else deadline.wait_for(self.submit(job, deadline))
+        return job() if on_this_thread else deadline.wait_for(self.submit(Task(job, deadline)))
 
-    def submit(
-        self,
-        job: Callable[..., _Result],
-        deadline: Deadline,
-        stopwatch: Stopwatch | None = None,
-        asked: FrameQuestion | None = None,
-        generates: bool = False,
-        can_wait: bool = False,
-    ) -> Future[_Result]:
-        """The options are those of `Task`. A job that was generated in a batch is given its `completions`."""
-        task = Task(job, deadline, generates, asked, can_wait, stopwatch or Stopwatch())
+    def submit(self, task: Task) -> Future[Any]:
+        """A job that was generated in a batch is given its completions."""
         # A cancelled job leaves at once, or the frames of callers who gave up would pile up here.
         task.future.add_done_callback(self._forget)
         with self._changed:
@@ -81,14 +68,11 @@ class ModelWorker:
             self._changed.notify()
         return task.future
 
-    def submit_beside(self, job: Callable[[], _Result], stopwatch: Stopwatch) -> Future[_Result]:
+    def submit_beside(self, task: Task) -> Future[Any]:
         """On another thread, for a job that mostly waits for a model server."""
-
-        def timed() -> _Result:
-            stopwatch.lap("queue")
-            return job()
-
-        return self._callers.submit(contextvars.copy_context().run, timed)
+        self.require_open()
+        self._callers.submit(task.context.run, _complete, task, task.job)
+        return task.future
 
     def _forget(self, future: Future[Any]) -> None:
         with self._changed:
@@ -107,11 +91,9 @@ class ModelWorker:
         finally:
             with self._changed:
                 self._stopping, left = True, [*self._running, *self._waiting.values()]
-            for task in left:
-                if task.future.running() or (
-                    not task.future.done() and task.future.set_running_or_notify_cancel()
-                ):
-                    task.future.set_exception(_stopped())
+            for future in (task.future for task in left):
+                if future.running() or (not future.done() and future.set_running_or_notify_cancel()):
+                    future.set_exception(_stopped())
             if self._parts.backbone:
                 self._parts.backbone.close()
 
@@ -134,8 +116,8 @@ class ModelWorker:
                 # Each is now asked alone, so that only the request at fault fails.
                 log.warning("batch_failed", exception=type(error).__name__)
         for task, completions in zip(tasks, drawn, strict=True):
-            task.stopwatch.lap("queue", started if completions else None)
-            task.context.run(_complete, task, partial(task.job, completions) if completions else task.job)
+            job = partial(task.job, completions) if completions else task.job
+            task.context.run(_complete, task, job, started if completions else None)
 
 
 def device_works() -> bool:
@@ -156,7 +138,8 @@ def _raised(future: Future[Any]) -> bool:
     return not future.cancelled() and isinstance(future.exception(), RuntimeError)
 
 
-def _complete(task: Task, job: Callable[[], Any]) -> None:
+def _complete(task: Task, job: Callable[[], Any], started: float | None = None) -> None:
+    task.deadline.stopwatch.lap("queue", started)
     if not task.future.set_running_or_notify_cancel():
         return
     try:

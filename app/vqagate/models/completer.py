@@ -42,9 +42,7 @@ class Completer:
         self._plain_logits: Tensor | None = None
         # Without its marks, a thought would read as the answer.
         added = tokenizer.added_tokens_decoder.items()
-        self._hidden = {
-            number for number, each in added if each.special and not is_thought_mark(each.content)
-        }
+        self._hidden = {token for token, it in added if it.special and not is_thought_mark(it.content)}
 
     @property
     def fast_paths(self) -> list[FastPath]:
@@ -127,10 +125,8 @@ class Completer:
 
     def _texts(self, runs: list[TokenRun]) -> list[Completion]:
         shown = ([token for token in run.tokens if token not in self._hidden] for run in runs)
-        return [
-            Completion(self._tokenizer.decode(tokens).strip(), run.cut_off)
-            for tokens, run in zip(shown, runs, strict=True)
-        ]
+        texts = (self._tokenizer.decode(tokens).strip() for tokens in shown)
+        return [Completion(text, run.cut_off) for text, run in zip(texts, runs, strict=True)]
 
 
 def stop_tokens(model: Any, tokenizer: Any) -> set[int]:

@@ -1,7 +1,5 @@
 """A user's own model as a backbone."""
 
-from collections.abc import Sequence
-
 from PIL.Image import Image
 
 from vqagate.core.backbone import Backbone, BaseBackbone, Completion, Sampling
@@ -13,16 +11,11 @@ _SUPPLY = "supply_"
 
 class CustomBackbone(BaseBackbone):
     def __init__(self, model: Backbone) -> None:
-        if not isinstance(getattr(model, "name", None), str) or not callable(
-            getattr(model, "generate", None)
-        ):
-            raise SetupError(
-                "A backbone needs a `name`, and a method `generate(image, question, temperatures)`."
-            )
+        has_a_name = isinstance(getattr(model, "name", None), str)
+        if not has_a_name or not callable(getattr(model, "generate", None)):
+            raise SetupError("A backbone needs a `name`, and `generate(image, question, temperatures)`.")
         self._model = model
-        self.supplies = frozenset(
-            name.removeprefix(_SUPPLY) for name in dir(model) if name.startswith(_SUPPLY)
-        )
+        self.supplies = frozenset(each[len(_SUPPLY) :] for each in dir(model) if each.startswith(_SUPPLY))
 
     @property
     def fingerprint(self) -> str:
@@ -30,15 +23,9 @@ class CustomBackbone(BaseBackbone):
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         texts = self._model.generate(frame.copy(), question, list(sampling.temperatures))
-        is_a_list = isinstance(texts, Sequence) and not isinstance(texts, str)
-        if (
-            not is_a_list
-            or len(texts) > len(sampling.temperatures)
-            or not all(isinstance(each, str) for each in texts)
-        ):
-            raise ModelError(
-                f"{self._model.name}.generate must return a list with one text for each temperature."
-            )
+        fits = isinstance(texts, list | tuple) and len(texts) <= len(sampling.temperatures)
+        if not fits or not all(isinstance(each, str) for each in texts):
+            raise ModelError(f"{self._model.name}.generate must return a list of one text a temperature.")
         return [bounded(text.encode(errors="replace").decode()) for text in texts]
 
     def supply(self, need: str, frame: Image, question: str, answer: str) -> object:

@@ -37,9 +37,8 @@ class LocalBackbone(BaseBackbone):
     def load(
         cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0, adapt: Adapt | None = None
     ) -> "LocalBackbone":
-        backbone = loader.load(
-            name, AutoModelForImageTextToText, partial(cls, system_prompt=system_prompt), adapt
-        )
+        build = partial(cls, system_prompt=system_prompt)
+        backbone = loader.load(name, AutoModelForImageTextToText, build, adapt)
         with loader.explaining(name):
             prompts = (backbone.prompt.inputs(drawn_frame(), question) for question in TRIAL_QUESTIONS)
             backbone._completer.take_fast_paths(next(prompts), loader, next(prompts), cache_bytes)
@@ -87,10 +86,7 @@ class LocalBackbone(BaseBackbone):
     def _marked(self, completions: list[Completion]) -> list[Completion]:
         if not self.prompt.opens_a_thought:
             return completions
-        return [
-            replace(each, text=marked_as_a_thought(each.text)) if each.cut_off else each
-            for each in completions
-        ]
+        return [replace(it, text=marked_as_a_thought(it.text)) if it.cut_off else it for it in completions]
 
 
 def _limit_image_cost(model: Any, image_processor: Any) -> None:

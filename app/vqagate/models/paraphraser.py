@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from vqagate.core.backbone import Completion, FastPath, Sampling
 from vqagate.models.completer import TRIAL_QUESTIONS, Completer
 from vqagate.models.control_tokens import ControlTokenGuard
-from vqagate.models.prompt import steady_template
+from vqagate.models.prompt import AS_A_PROMPT, steady_template
 from vqagate.models.runtime.installed_code import FROM_DISK
 from vqagate.models.runtime.loading import Loader
 from vqagate.models.sampler import ModelInputs
@@ -53,12 +53,7 @@ class LocalParaphraser:
         messages = [{"role": "system", "content": _INSTRUCTION}]
         for original, reworded in _EXAMPLES:
             messages += [_request(original), {"role": "assistant", "content": reworded}]
-        inputs = self._tokenizer.apply_chat_template(
-            [*messages, _request(question)],
-            add_generation_prompt=True,
-            return_dict=True,
-            return_tensors="pt",
-        )
+        inputs = self._tokenizer.apply_chat_template([*messages, _request(question)], **AS_A_PROMPT)
         return dict(inputs)
 
 

@@ -28,6 +28,9 @@ def steady_template(template: str | dict[str, str] | None) -> str | None:
     return "{% set enable_thinking = false %}" + dated if "enable_thinking" in dated else dated
 
 
+AS_A_PROMPT = {"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"}
+
+
 class ChatPrompt:
     def __init__(self, processor: Any, system_prompt: str) -> None:
         self._processor = processor
@@ -59,15 +62,7 @@ class ChatPrompt:
     def _process(self, frame: Image, question: str) -> ModelInputs:
         # The frame is always a decoded image: transformers would open a string as a path or a URL.
         messages = self._messages({"type": "image", "image": frame}, question, self._has_system_turn)
-        return dict(
-            self._processor.apply_chat_template(
-                messages,
-                add_generation_prompt=True,
-                tokenize=True,
-                return_dict=True,
-                return_tensors="pt",
-            )
-        )
+        return dict(self._processor.apply_chat_template(messages, **AS_A_PROMPT))
 
     def _messages(self, image: dict[str, Any], question: str, system_turn: bool) -> list[dict[str, Any]]:
         """The image comes before the question, so that questions on one frame share a prefix."""

@@ -1,4 +1,4 @@
-"""Semantic nearest-neighbour entropy, plain and question-aligned (docs/method.md)."""
+"""Semantic nearest-neighbour entropy, plain and question-aligned (docs/reference/method.md)."""
 
 import math
 from collections.abc import Sequence

@@ -19,6 +19,7 @@ from vqagate.data.runs.export import choose_configuration, exported_lines
 from vqagate.data.store import ConfigurationUse, Filter, HumanReview, Stored, Verdict
 from vqagate.data.store.entries import ID_PATTERN, ONE_LINE
 from vqagate.gate.meanings import agreeing_with
+from vqagate.gate.schedule import Task
 from vqagate.server import paths
 from vqagate.server.bodies import JSON, read_json
 from vqagate.server.problems import documented
@@ -90,7 +91,7 @@ async def meanings(stored: StoredDecision, request: Request, service: CurrentSer
         job = partial(agreeing_with, leader, list(left.elements()), evidence.question, gate)
         try:
             async with asyncio.timeout(deadline.remaining):
-                agreeing = await asyncio.wrap_future(gate.worker.submit(job, deadline, can_wait=True))
+                agreeing = await asyncio.wrap_future(gate.worker.submit(Task(job, deadline, can_wait=True)))
         except TimeoutError:
             raise DeadlineError from None
         wordings = [Wording(text=text, count=count) for text, count in agreeing.most_common()]
@@ -111,12 +112,7 @@ async def review(stored: StoredDecision, request: Request, service: CurrentServi
     """Mark the model's answer. It replaces the review in force; earlier ones stay in the store."""
     body = await read_json(request, ReviewBody, MIB)
     _evidence(stored)
-    made = HumanReview(
-        reviewer=request.state.key_id,
-        verdict=body.verdict,
-        reference=body.reference or None,
-        type=body.type or None,
-    )
+    made = HumanReview(reviewer=request.state.key_id, **{name: value or None for name, value in body})
     await run_in_threadpool(service.trail.review, stored.id, made)
     return made
 

@@ -106,11 +106,8 @@ async def _read_form(
         body = _validated(
             AskBody, AskBody.model_validate, fields | {"frame_index": form.get("frame_index") or None}
         )
-        return (
-            await upload.read() if isinstance(upload, UploadFile) else body.image,
-            body.frame_index,
-            body.question,
-        )
+        image = await upload.read() if isinstance(upload, UploadFile) else body.image
+        return image, body.frame_index, body.question
     finally:
         await form.close()
 

@@ -20,7 +20,6 @@ from vqagate.core.evidence import Evidence
 from vqagate.core.limits import MAX_CASE_CHARS
 from vqagate.core.log import log
 from vqagate.core.policy import Policy
-from vqagate.core.stopwatch import Stopwatch
 from vqagate.data.media import as_jpeg, decode_base64, read_frame
 from vqagate.data.store import Entry
 from vqagate.gate.gate import DecisionRecord
@@ -52,29 +51,22 @@ class _Frame:
 
 class DecisionRequest:
     def __init__(self, request: Request, service: CurrentService) -> None:
-        self._request, self._service, self._stopwatch = request, service, Stopwatch()
+        self._request, self._service = request, service
         self._deadline: Deadline = request.state.deadline
         self._case = unquote(request.headers.get(CASE_HEADER, "")).strip() or None
         if self._case and (len(self._case) > MAX_CASE_CHARS or not self._case.isprintable()):
-            raise InputError(
-                "header_invalid", f"{CASE_HEADER} must be text, of up to {MAX_CASE_CHARS} characters."
-            )
+            raise InputError("header_invalid", f"{CASE_HEADER} takes up to {MAX_CASE_CHARS} characters.")
         self.gate = service.startup.require_gate()
 
     async def ask(self, frame: _Frame, question: str) -> Decision:
-        made = await asyncio.wrap_future(
-            self.gate.submit(frame.image, question, self._deadline, self._stopwatch)
-        )
+        made = await asyncio.wrap_future(self.gate.submit(frame.image, question, self._deadline))
         return await self._record(made.decision, question, self.gate.parts.configuration, made, frame)
 
     async def score(self, evidence: Evidence, policy: Policy) -> Decision:
-        self._stopwatch.lap("read")
-        made = await asyncio.wrap_future(
-            self.gate.submit_evidence(evidence, policy, self._deadline, self._stopwatch)
-        )
-        return await self._record(
-            made.decision, evidence.question, self.gate.parts.scoring_configuration(policy), made
-        )
+        self._deadline.stopwatch.lap("read")
+        made = await asyncio.wrap_future(self.gate.submit_texts(evidence, policy, self._deadline))
+        configuration = self.gate.parts.scoring_configuration(policy)
+        return await self._record(made.decision, evidence.question, configuration, made)
 
     async def abstain_without_frame(self, question: str) -> Decision:
         rule = self.gate.parts.policy.risk
@@ -91,7 +83,7 @@ class DecisionRequest:
             return _Frame(frame, hashlib.sha256(data).hexdigest(), index, jpeg)
 
         frame = await _on(self._service.frame_reader, read)
-        self._stopwatch.lap("read")
+        self._deadline.stopwatch.lap("read")
         return frame
 
     async def _record(
@@ -121,8 +113,8 @@ class DecisionRequest:
         self._deadline.check()
         await _on(service.audit_writers, lambda: service.trail.record(entry, jpeg))
         self._deadline.check()
-        self._stopwatch.lap("audit")
-        decision = decision.model_copy(update={"timings_ms": self._stopwatch.milliseconds()})
+        self._deadline.stopwatch.lap("audit")
+        decision = decision.model_copy(update={"timings_ms": self._deadline.stopwatch.milliseconds()})
         service.metrics.count_decision(route, decision)
         logged = {"decision", "reasons", "uncertainty", "risk", "timings_ms"}
         log.info("decision", **decision.model_dump(mode="json", include=logged))

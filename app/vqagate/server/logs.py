@@ -21,11 +21,8 @@ def configure_logging(level: str) -> None:
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            processor=structlog.processors.JSONRenderer(), foreign_pre_chain=shared
-        )
-    )
+    renderer = structlog.processors.JSONRenderer()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=shared))
     # Libraries stay at warnings whatever the level: their debug lines quote image tags and form fields.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("vqagate").setLevel(level.upper())

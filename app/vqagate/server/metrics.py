@@ -1,6 +1,7 @@
 """Prometheus metrics. Every label value comes from a fixed set, never from a request."""
 
 from collections.abc import Collection
+from functools import partial
 from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -18,69 +19,33 @@ _FAULTS = {
     "503": "overloaded not_ready backbone_unfit audit_failed out_of_memory worker_stuck worker_stopped",
     "504": "deadline_passed",
 }
-# The SNNE family on its 20-sample scale, then the entropies.
-_SCORE_BUCKETS = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
-_RISK_BUCKETS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
-_SECONDS_BUCKETS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30)
+# Buckets. For scores, the SNNE family on its 20-sample scale, then the entropies.
+_SCORES = (*(step / 10 for step in range(-39, -28)), 0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3)
+_RISKS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
+_SECONDS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30)
 
 
 class Metrics:
     def __init__(self, routes: Collection[str]) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(namespace="vqagate", registry=registry)
-        self.ready = Gauge("vqagate_ready", "1 when the gate can decide.", registry=registry)
-        self.pending = Gauge(
-            "vqagate_pending_requests", "Requests admitted and not finished.", registry=registry
-        )
-        self.probe_failing = Gauge(
-            "vqagate_probe_failing", "1 while the model server fails its probe.", registry=registry
-        )
-        self.store_failing = Gauge(
-            "vqagate_store_failing", "1 while the audit store refuses writes.", registry=registry
-        )
-        self._fast_path_failed = Gauge(
-            "vqagate_fast_path_failed",
-            "1 where a fast path failed its proof, so that the plain path runs.",
-            ["model", "path"],
-            registry=registry,
-        )
-        self._decisions = Counter(
-            "vqagate_decisions",
-            "Decisions, by outcome and first reason.",
-            ["route", "outcome", "reason"],
-            registry=registry,
-        )
-        self._scores = Histogram(
-            "vqagate_uncertainty_score",
-            "Scores; those of the SNNE family are moved to the 20-sample scale.",
-            ["route", "method"],
-            buckets=_SCORE_BUCKETS,
-            registry=registry,
-        )
-        self._risks = Histogram(
-            "vqagate_risk_score", "Risk scores.", ["route"], buckets=_RISK_BUCKETS, registry=registry
-        )
-        self.recent_risks = Drift()
-        self.drift = Gauge(
-            "vqagate_score_drift",
-            f"How far the last {WINDOW} risk scores lie from the calibration's, from 0 to 1.",
-            registry=registry,
-        )
-        self._stages = Histogram(
-            "vqagate_stage_seconds",
-            "Time per stage of a decision.",
-            ["route", "stage"],
-            buckets=_SECONDS_BUCKETS,
-            registry=registry,
-        )
-        self._errors = Counter(
-            "vqagate_errors", "Error replies, by cause.", ["status", "code"], registry=registry
-        )
+        self.registry, self.recent_risks = CollectorRegistry(), Drift()
+        ProcessCollector(namespace="vqagate", registry=self.registry)
+        gauge = partial(Gauge, namespace="vqagate", registry=self.registry)
+        counter = partial(Counter, namespace="vqagate", registry=self.registry)
+        histogram = partial(Histogram, namespace="vqagate", registry=self.registry)
+        self.ready = gauge("ready", "1 when the gate can decide.")
+        self.pending = gauge("pending_requests", "Requests admitted and not finished.")
+        self.probe_failing = gauge("probe_failing", "1 while the model server fails its probe.")
+        self.store_failing = gauge("store_failing", "1 while the audit store refuses writes.")
+        self.drift = gauge("score_drift", f"How far the last {WINDOW} risks lie from the calibration's.")
+        self._fast_path_failed = gauge("fast_path_failed", "1 where a proof failed.", ["model", "path"])
+        self._decisions = counter("decisions", "Decisions, by first reason.", ["route", "outcome", "reason"])
+        self._errors = counter("errors", "Error replies, by cause.", ["status", "code"])
+        self._scores = histogram("uncertainty_score", "For 20 samples.", ["route", "method"], buckets=_SCORES)
+        self._risks = histogram("risk_score", "Risk scores.", ["route"], buckets=_RISKS)
+        self._stages = histogram("stage_seconds", "Time per stage.", ["route", "stage"], buckets=_SECONDS)
         # A series that starts at its first event hides that event from rate().
-        for route, labels in product(
-            routes, [("answer", "none"), *(("abstain", reason) for reason in (*Reason, _OTHER_VETO))]
-        ):
-            self._decisions.labels(route, *labels)
+        for route, reason in product(routes, ["none", *Reason, _OTHER_VETO]):
+            self._decisions.labels(route, "answer" if reason == "none" else "abstain", reason)
         for status, codes in _FAULTS.items():
             for code in codes.split():
                 self._errors.labels(status, code)

@@ -36,10 +36,8 @@ class RequestContext:
         started = time.perf_counter()
         outcome: dict[str, int | str] = {}
         fault_reply = None
-        if self._service.settings.chat_errors_as_replies and (scope["method"], scope["path"]) == (
-            "POST",
-            paths.CHAT,
-        ):
+        is_chat = (scope["method"], scope["path"]) == ("POST", paths.CHAT)
+        if is_chat and self._service.settings.chat_errors_as_replies:
             fault_reply = FaultReply(receive)
             receive = fault_reply.receive
 

@@ -27,23 +27,17 @@ _HEADERS = {
 }
 
 # Any other refused input is a 422.
-_STATUS_OF_CODE = {
-    "body_malformed": 400,
-    "header_invalid": 400,
-    "key_invalid": 401,
-    "origin_forbidden": 403,
-    "reviewer_key_needed": 403,
-    "decision_unknown": 404,
-    "frame_not_kept": 404,
-    "nothing_to_export": 404,
-    "upload_too_slow": 408,
-    "nothing_to_review": 409,
-    "body_too_large": 413,
-    "image_too_large": 413,
-    "image_too_many_pixels": 413,
-    "content_type_unsupported": 415,
-    "image_format_unknown": 415,
+_CODES_OF_STATUS = {
+    400: ("body_malformed", "header_invalid"),
+    401: ("key_invalid",),
+    403: ("origin_forbidden", "reviewer_key_needed"),
+    404: ("decision_unknown", "frame_not_kept", "nothing_to_export"),
+    408: ("upload_too_slow",),
+    409: ("nothing_to_review",),
+    413: ("body_too_large", "image_too_large", "image_too_many_pixels"),
+    415: ("content_type_unsupported", "image_format_unknown"),
 }
+_STATUS_OF_CODE = {code: status for status, codes in _CODES_OF_STATUS.items() for code in codes}
 
 
 class Problem(BaseModel):

@@ -29,9 +29,8 @@ class _Server(uvicorn.Server):
 def run_server(settings: Settings, host: str, port: int) -> None:
     configure_logging(settings.log_level)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. Try --port or --host.") from None
     address = settings.published_on or listener.getsockname()[0]

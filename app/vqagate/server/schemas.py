@@ -18,8 +18,7 @@ from vqagate.core.limits import (
 from vqagate.core.policy import PolicyName
 
 Question = Annotated[
-    str,
-    Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is the grasper located?"]),
+    str, Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is it?"])
 ]
 
 
@@ -124,9 +123,7 @@ class Info(BaseModel):
     policy: PolicyName
     signals: list[str] = Field(description="Those that the policy reads.")
     threshold: float
-    risk_threshold: float | None = Field(
-        description="Null under `paper`, and where it depends on the question."
-    )
+    risk_threshold: float | None = Field(description="Null under `paper`, or if it depends on the question.")
     calibration: CalibrationInfo | None
     deadline_seconds: float
     keep_frames: bool

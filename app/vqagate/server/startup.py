@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 
 from vqagate.config.parts import Parts
-from vqagate.config.policies import guarded_policy
+from vqagate.config.policies import make_policy
 from vqagate.config.settings import Settings
 from vqagate.core.errors import BackboneError, SetupError, UnavailableError
-from vqagate.core.evidence import PERTURBED, Evidence
+from vqagate.core.evidence import Evidence
 from vqagate.core.log import log
 from vqagate.data.media.drawn import drawn_frame
 from vqagate.gate.gate import Gate
@@ -24,9 +24,7 @@ def warm_gate(settings: Settings) -> Gate:
     try:
         if not gate.parts.generator.is_remote:
             gate.ask(drawn_frame(), _QUESTION)
-        policies = [
-            guarded_policy(settings, name) for name, each in METHODS.items() if PERTURBED not in each.needs
-        ]
+        policies = [make_policy("guarded", name, settings) for name in METHODS]
         for result in gate.replay(Evidence(_QUESTION, _SAMPLES[0], _SAMPLES), policies):
             if isinstance(result, Exception):
                 raise result
@@ -34,9 +32,7 @@ def warm_gate(settings: Settings) -> Gate:
     except Exception as error:
         gate.close()
         # Safe to quote: the warm-up's frame and question are our own.
-        raise SetupError(
-            f"The models loaded but failed their warm-up: {type(error).__name__}: {error}"
-        ) from error
+        raise SetupError(f"The models failed their warm-up: {type(error).__name__}: {error}") from error
     # The libraries and models are half a million objects. Collecting them stalls every thread for 300 ms.
     gc.collect()
     gc.freeze()

@@ -15,6 +15,8 @@ from vqagate.server.service import CurrentService
 from vqagate.signals.methods import METHODS
 
 router, info_router = APIRouter(tags=["status"]), APIRouter(tags=["status"])
+_LIMITS = ["MAX_IMAGE_BYTES", "MAX_IMAGE_PIXELS", "MIN_IMAGE_SIDE", "MAX_QUESTION_CHARS", "MAX_ANSWER_CHARS"]
+_LIMITS += ["MAX_REPLY_CHARS", "MIN_SAMPLES", "MAX_SAMPLES"]
 _DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration", "fast_paths", "signals"}
 
 
@@ -46,6 +48,7 @@ async def info(service: CurrentService) -> Info:
     """The models, the sampling, the policy and the limits in force."""
     parts = service.startup.require_gate().parts
     settings, policy, backbone = parts.settings, parts.policy, parts.generator
+    stated = {name.lower(): getattr(limits, name) for name in _LIMITS}
     return Info(
         **settings.model_dump(include=set(Info.model_fields) - _DERIVED),
         version=version("vqagate"),
@@ -62,25 +65,13 @@ async def info(service: CurrentService) -> Info:
         threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
         risk_threshold=policy.risk.threshold if policy.risk else None,
         calibration=_describe(parts.calibration) if parts.calibration else None,
-        limits={
-            "max_image_bytes": limits.MAX_IMAGE_BYTES,
-            "max_image_pixels": limits.MAX_IMAGE_PIXELS,
-            "min_image_side": limits.MIN_IMAGE_SIDE,
-            "max_question_chars": limits.MAX_QUESTION_CHARS,
-            "max_answer_chars": limits.MAX_ANSWER_CHARS,
-            "max_reply_chars": limits.MAX_REPLY_CHARS,
-            "min_samples": limits.MIN_SAMPLES,
-            "max_samples": limits.MAX_SAMPLES,
-            "max_pending": settings.max_pending,
-        },
+        limits=stated | {"max_pending": settings.max_pending},
     )
 
 
 def _describe(in_use: CalibrationInUse) -> CalibrationInfo:
     calibration = in_use.file
-    fields = calibration.model_dump(
-        include={"max_risk", "confidence", "scope", "statement", "coverage", "label"}
-    )
+    fields = calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"notes", "question_types"})
     if in_use.renewal:
         fields |= {"max_risk": None, "confidence": None, "statement": in_use.notes[0]}
     return CalibrationInfo(

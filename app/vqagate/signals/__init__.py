@@ -1,8 +1,8 @@
-"""The built-in signals by name, and those that other packages add (docs/signals.md)."""
+"""The built-in signals by name, and those that other packages add (docs/guides/signals.md)."""
 
 import pkgutil
 import re
-from collections.abc import Collection
+from collections.abc import Set
 from contextlib import suppress
 from importlib.metadata import entry_points
 from typing import Any
@@ -29,17 +29,11 @@ def find_signal(given: object) -> Signal:
     except SetupError:
         raise
     except Exception as error:
-        raise SetupError(
-            f"The signal {given} could not be loaded: {type(error).__name__}: {error}"
-        ) from error
+        raise SetupError(f"The signal {given} did not load: {type(error).__name__}: {error}") from error
     name, needs = getattr(found, "name", None), getattr(found, "needs", None)
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.-]{0,39}", name, re.ASCII):
         raise SetupError(f"The signal {given} needs a `name` of up to 40 letters, digits, dots and dashes.")
-    if (
-        isinstance(needs, str)
-        or not isinstance(needs, Collection)
-        or not callable(getattr(found, "read", None))
-    ):
+    if not isinstance(needs, Set | list | tuple) or not callable(getattr(found, "read", None)):
         raise SetupError(f"The signal {name} needs a set called `needs`, and a method `read(evidence)`.")
     if _spelled_alike(name) in {*BUILT_IN, GATE} and found is not BUILT_IN.get(name):
         raise SetupError(f"The signal {name} has the name of a built-in one. Give it another.")
@@ -58,9 +52,8 @@ def _installed(name: str) -> object:
         with suppress(Exception):
             if entry.load().name == name:
                 return entry.load()
-    raise SetupError(
-        f"The signal {name} is none of {', '.join([*BUILT_IN, *sorted(entries.names)])}. Install its package."
-    )
+    known = ", ".join([*BUILT_IN, *sorted(entries.names)])
+    raise SetupError(f"The signal {name} is none of {known}. Install its package.")
 
 
 def _spelled_alike(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The paper's uncertainty methods and their baselines (docs/method.md)."""
+"""The paper's uncertainty methods and their baselines (docs/reference/method.md)."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -32,10 +32,10 @@ class Method(BuiltInSignal):
     entropy_base: float | None = None  # None for the SNNE family
 
     def read(self, evidence: Evidence) -> Reading:
-        texts = evidence.perturbed_answers if PERTURBED in self.needs else evidence.samples
-        veto = sample_fault(
-            texts, len(PERTURBATIONS) if PERTURBED in self.needs else evidence.samples_requested
-        )
+        texts, requested = evidence.samples, evidence.samples_requested
+        if PERTURBED in self.needs:
+            texts, requested = evidence.perturbed_answers, len(PERTURBATIONS)
+        veto = sample_fault(texts, requested)
         if veto == Reason.TOO_FEW_SAMPLES or not any(map(has_words, texts)):
             return Reading(math.nan, veto)
         try:
@@ -66,19 +66,16 @@ def sample_fault(texts: Sequence[str], requested: int | None) -> Reason | None:
 
 def _by_relevance(role: str, evidence: Evidence) -> float:
     distinct = list(dict.fromkeys(evidence.samples))
-    value_of = dict(
-        zip(distinct, evidence.aligners.by_role[role].relevance(evidence.question, distinct), strict=True)
-    )
-    return qa_snne(evidence.similarities, [value_of[sample] for sample in evidence.samples])
+    values = evidence.aligners.by_role[role].relevance(evidence.question, distinct)
+    return qa_snne(evidence.similarities, [values[distinct.index(sample)] for sample in evidence.samples])
 
 
 def _by_entailment(evidence: Evidence) -> float:
     question = evidence.question
     pairs = [pair for sample in evidence.samples for pair in ((question, sample), (sample, question))]
     logits = evidence.aligners.logits(pairs).reshape(-1, 2, 3)  # [samples, direction, label]
-    return qa_snne(
-        evidence.similarities, entailment_alignment(logits[..., _ENTAILMENT], logits[..., _CONTRADICTION])
-    )
+    alignment = entailment_alignment(logits[..., _ENTAILMENT], logits[..., _CONTRADICTION])
+    return qa_snne(evidence.similarities, alignment)
 
 
 def _labels(evidence: Evidence, pairs: Sequence[TextPair]) -> list[int]:
@@ -113,28 +110,19 @@ def _vl_uncertainty(evidence: Evidence) -> float:
     return cluster_entropy(cluster(evidence.perturbed_answers, partial(_entail_both_ways, evidence)), base=2)
 
 
-_SAMPLES, _NLI = frozenset({"samples"}), frozenset({"samples", "entailment"})
-METHODS: dict[str, Method] = {
-    method.name: method
-    for method in (
-        Method("dse", "DSE, two-way rule", _NLI, partial(_dse, _entail_both_ways), _DSE_THRESHOLD, math.e),
-        Method("dse-loose", "DSE, loose rule", _NLI, partial(_dse, _loosely_agree), _DSE_THRESHOLD, math.e),
-        Method("snne", "SNNE", _SAMPLES, lambda evidence: snne(evidence.similarities)),
-        Method(
-            "vl-uncertainty", "VL-Uncertainty", frozenset({PERTURBED, "entailment"}), _vl_uncertainty, 1.0, 2
-        ),
-        Method(
-            "qa-snne-embedding",
-            "QA-SNNE embedding",
-            _SAMPLES | {"embedding"},
-            partial(_by_relevance, "embedding"),
-        ),
-        Method("qa-snne-entailment", "QA-SNNE entailment", _NLI, _by_entailment),
-        Method(
-            "qa-snne-cross-encoder",
-            "QA-SNNE cross-encoder",
-            _SAMPLES | {"cross_encoder"},
-            partial(_by_relevance, "cross_encoder"),
-        ),
-    )
-}
+def _aligned_by(role: str, name: MethodName) -> Method:
+    compute = _by_entailment if role == "entailment" else partial(_by_relevance, role)
+    return Method(name, f"QA-SNNE {role.replace('_', '-')}", frozenset({"samples", role}), compute)
+
+
+_NLI = frozenset({"samples", "entailment"})
+_ALL = (
+    Method("dse", "DSE, two-way rule", _NLI, partial(_dse, _entail_both_ways), _DSE_THRESHOLD, math.e),
+    Method("dse-loose", "DSE, loose rule", _NLI, partial(_dse, _loosely_agree), _DSE_THRESHOLD, math.e),
+    Method("snne", "SNNE", frozenset({"samples"}), lambda evidence: snne(evidence.similarities)),
+    Method("vl-uncertainty", "VL-Uncertainty", frozenset({PERTURBED, "entailment"}), _vl_uncertainty, 1.0, 2),
+    _aligned_by("embedding", "qa-snne-embedding"),
+    _aligned_by("entailment", "qa-snne-entailment"),
+    _aligned_by("cross_encoder", "qa-snne-cross-encoder"),
+)
+METHODS: dict[str, Method] = {method.name: method for method in _ALL}

@@ -1,1 +1,1 @@
-"""From labelled frames to a backbone's folder (docs/finetuning.md)."""
+"""From labelled frames to a backbone's folder (docs/guides/finetuning.md)."""

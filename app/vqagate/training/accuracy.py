@@ -20,12 +20,8 @@ def measure(backbone: BaseBackbone, examples: Iterable[Example]) -> Accuracy:
     cases = set()
     for example in examples:
         [answer] = backbone.answer(frame_at(example.image), example.question, _GREEDY)
-        row = RunRow(
-            question=example.question,
-            reference=example.reference,
-            key=example.key,
-            most_likely_answer=answer.text,
-        )
+        labelled = {"question": example.question, "reference": example.reference, "key": example.key}
+        row = RunRow.model_validate(labelled | {"most_likely_answer": answer.text})
         right = judge(row, vocabulary).right("clinical")
         rights.setdefault((example.type or "untyped").casefold(), []).append(right)
         cases.add(example.group)

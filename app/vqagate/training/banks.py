@@ -55,7 +55,5 @@ class QuestionBank:
             encoded = self.encoder.encode(new)
             self._tokens |= {text: tokens[mask] for text, tokens, mask in zip(*encoded, strict=True)}
         own = [self._tokens[text] for text in texts]
-        mask = pad_sequence(
-            [tokens.new_ones(len(tokens), dtype=torch.bool) for tokens in own], batch_first=True
-        )
+        mask = pad_sequence([each.new_ones(len(each), dtype=torch.bool) for each in own], batch_first=True)
         return Questions(texts, pad_sequence(own, batch_first=True), mask)

@@ -19,9 +19,7 @@ def render_card(manifest: Manifest, accuracy: Accuracy) -> str:
     elif set(accuracy.cases) & set(cases.trained):
         standing = "These are other frames of a case that it trained on, so expect much less on a new case."
     else:
-        standing = (
-            "These cases chose when to stop, so the figure is a little too good. --hold-out avoids that."
-        )
+        standing = "These cases chose when to stop, so the figure is a little too good. Use --hold-out."
     facts = {
         "Data": f"{_code(training['dataset_name'])}, {training['rows']} rows (digest {training['dataset']})",
         "Trained on": _listed(cases.trained),

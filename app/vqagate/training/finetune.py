@@ -72,15 +72,13 @@ class Finetuning:
             # From the saved files, as the service will load them.
             backbone = TunedBackbone(self.folder, manifest, self.loader, self.plan.system_prompt, 64 * MIB)
             rows = select(splits.measured, self.plan.recipe.measured_rows)
-            return complete(
-                self.folder, manifest, measure(backbone, self.watch(rows, "Measuring", len(rows)))
-            )
+            accuracy = measure(backbone, self.watch(rows, "Measuring", len(rows)))
+            return complete(self.folder, manifest, accuracy)
 
     def _train(self, material: Material, checkpoint: Checkpoint) -> Design:
         plan, recipe, splits = self.plan, self.plan.recipe, material.splits
-        frames = FrameBank(
-            FrameEncoder.load(recipe.image_encoder, self._stock), material.grid(recipe.patches)
-        )
+        encoder = FrameEncoder.load(recipe.image_encoder, self._stock)
+        frames = FrameBank(encoder, material.grid(recipe.patches))
         questions = QuestionBank(QuestionEncoder.load(plan.question_encoder, self._stock.in_float32()))
         training, final = (
             Curriculum(rows, material.paraphrases, recipe.views, plan.mirror, plan.seed)
@@ -105,9 +103,7 @@ class Finetuning:
             learner.standardize(training.views)
 
         Trainer(learner, plan, checkpoint, self.folder, self.report).fit(training, validation, final)
-        weights = {
-            name: value.detach().cpu().contiguous() for name, value in learnt_state(learner.model).items()
-        }
+        weights = {name: it.detach().cpu().contiguous() for name, it in learnt_state(learner.model).items()}
         trained_range = asdict(learn_range(splits.final, frames, questions, material.paraphrases))
         # Not `save_file`, whose files only their owner can read: a container serves them as another user.
         for name, tensors in ((WEIGHTS_FILE, weights), (RANGE_FILE, trained_range)):

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from vqagate.core.configuration import differences
 from vqagate.core.errors import DataError
+from vqagate.core.tables import write_whole
 from vqagate.models.runtime.files import TUNED_MANIFEST
 from vqagate.models.tuned.manifest import Accuracy, Manifest, read_manifest
 from vqagate.training.card import CARD_FILE, render_card
@@ -36,9 +37,7 @@ def open_folder(folder: Path, plan: dict[str, JsonValue]) -> Iterator[Manifest |
 def complete(folder: Path, manifest: Manifest, accuracy: Accuracy) -> Manifest:
     manifest = manifest.model_copy(update={"accuracy": accuracy})
     (folder / CARD_FILE).write_text(render_card(manifest, accuracy), encoding="utf-8")
-    partial = folder / f"{TUNED_MANIFEST}.partial"
-    partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    partial.replace(folder / TUNED_MANIFEST)
+    write_whole(folder / TUNED_MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
     (folder / CHECKPOINT_FILE).unlink()
     return manifest
 

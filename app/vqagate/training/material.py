@@ -42,9 +42,7 @@ def gather(plan: Plan) -> Material:
     splits = split(examples, hold_out, plan.validate_on, plan.limit, plan.seed)
     paraphrases = Paraphrases.read(plan.paraphrases, "training") if plan.paraphrases else Paraphrases({})
     if plan.paraphrases and not paraphrases.by_template:
-        raise DataError(
-            f"{plan.paraphrases} has no row whose `use` is training, and no other is ever trained on."
-        )
+        raise DataError(f"{plan.paraphrases} has no row whose `use` is training, and no other is trained on.")
     boxes = Boxes.read(plan.boxes, {each.image for each in splits.final}) if plan.boxes else None
     description: dict[str, JsonValue] = {
         "architecture": plan.architecture,

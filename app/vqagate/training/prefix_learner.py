@@ -60,9 +60,7 @@ class PrefixLearner:
         self.model.bridge.train(training)
         self.model.decoder.eval()  # GPT-2's dropout is slow on a CPU, and its weights are frozen
         pairs = [pair for item in items for pair in item.pairs]
-        frame_of_row = torch.tensor(
-            [n for n, item in enumerate(items) for _ in item.pairs], device=self._device
-        )
+        frame_of_row = torch.tensor([n for n, it in enumerate(items) for _ in it.pairs], device=self._device)
         patches = torch.stack([self._frames.patches(item.view) for item in items]).to(self._device)
         questions = self._questions.questions([question for question, _ in pairs])
         tokens = [self._tokens(answer) for _, answer in pairs]

@@ -41,10 +41,8 @@ def split(
     limit: int | None,
     seed: int,
 ) -> Splits:
-    held, validating = (
-        named_cases(examples, hold_out, "--hold-out"),
-        named_cases(examples, validate_on, "--validate-on"),
-    )
+    held = named_cases(examples, hold_out, "--hold-out")
+    validating = named_cases(examples, validate_on, "--validate-on")
     if held & validating:
         raise DataError(f"{min(held & validating)} cannot be both held out and validated on.")
     rest = select([example for example in examples if example.group not in held], limit)

@@ -1,1 +1,1 @@
-"""Checks an installation on frames and questions of its own (docs/deployment.md)."""
+"""Checks an installation on frames and questions of its own (docs/guides/deployment.md)."""

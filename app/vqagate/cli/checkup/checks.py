@@ -16,8 +16,7 @@ from vqagate.core.evidence import PERTURBED
 from vqagate.gate.gate import Gate
 
 _FAST_PATH_CURE = (
-    "The slower plain path runs in its place. Install the versions in constraints.txt, "
-    "or accept that with VQAGATE_FAST_PATHS=false."
+    "The plain path runs. Install the versions in constraints.txt, or set VQAGATE_FAST_PATHS=false."
 )
 
 
@@ -36,16 +35,10 @@ def run_checks(given: Settings) -> Iterator[Check]:
         yield check
     with Gate.of(doctor.parts, lambda _: None) as gate:
         unchecked = "It needs every model. Cure the failures above first."
-        if calibration is None or not calibration.ok:
-            yield calibration or Check(
-                "calibration", True, "None is set, so no bound on the error is stated."
-            )
-        else:
-            yield (
-                attempt("calibration", doctor.check_calibration)
-                if can_load
-                else Check("calibration", False, unchecked)
-            )
+        if calibration and calibration.ok:
+            calibration = Check("calibration", False, unchecked)
+            calibration = attempt("calibration", doctor.check_calibration) if can_load else calibration
+        yield calibration or Check("calibration", True, "None is set, so no bound on the error is stated.")
         yield attempt("speed", partial(check_speed, gate)) if can_load else Check("speed", False, unchecked)
 
 
@@ -78,12 +71,8 @@ class _Doctor:
             parts.load_backbone()
             parts.generator.require_probe()
         except BackboneError as error:
-            raise SetupError(
-                f"{error} Check the server, VQAGATE_BACKBONE_URL and VQAGATE_BACKBONE."
-            ) from None
-        return (
-            f"{parts.settings.backbone} sees the image and samples. Its dialect: {parts.generator.dialect}."
-        )
+            raise SetupError(f"{error} Check VQAGATE_BACKBONE_URL and VQAGATE_BACKBONE.") from None
+        return f"{parts.settings.backbone} sees the image and samples. Dialect: {parts.generator.dialect}."
 
     def _check_backbone(self) -> str:
         self.parts.load_backbone()
@@ -113,9 +102,5 @@ class _Doctor:
 
 def _fast_paths(role: str, paths: Sequence[FastPath]) -> Iterator[Check]:
     for path in paths:
-        works = path.state != "failed"
-        yield Check(
-            f"fast path: {role}, {path.name}",
-            works,
-            path.detail if works else f"{path.detail} {_FAST_PATH_CURE}",
-        )
+        cure = f" {_FAST_PATH_CURE}" if path.state == "failed" else ""
+        yield Check(f"fast path: {role}, {path.name}", not cure, path.detail + cure)

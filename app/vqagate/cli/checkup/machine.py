@@ -21,13 +21,9 @@ def check_device(settings: Settings, profile_is_named: bool) -> str:
     if not profile_is_named and (cause := why_gpu_is_unused()):
         raise SetupError(f"The GPU is not used. {cause} To stay on the CPU, set VQAGATE_PROFILE=cpu.")
     device = device_for(settings.profile or "cpu")
-    described = (
-        describe_gpu() if device.type == "cuda" else f"The CPU, with {torch.get_num_threads()} threads"
-    )
+    described = describe_gpu() if device.type == "cuda" else f"The CPU, {torch.get_num_threads()} threads"
     libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers"))
-    return (
-        f"{described}; {free_memory(device) / GIB:.1f} GiB free; {libraries}; the {settings.profile} profile."
-    )
+    return f"{described}; {free_memory(device) / GIB:.1f} GiB free; {libraries}; {settings.profile} profile."
 
 
 def check_precision(settings: Settings) -> str:
@@ -35,9 +31,7 @@ def check_precision(settings: Settings) -> str:
     wanted: dict[str, str] = {"VQAGATE_ALIGNER_DTYPE": settings.aligner_dtype}
     wanted |= {} if settings.backbone_url else {"VQAGATE_DTYPE": settings.dtype}
     chosen = {setting: choose_dtype(name, device, "") for setting, name in wanted.items()}
-    first, second = torch.randn(
-        2, _SIDE, _SIDE, dtype=torch.float64, generator=torch.Generator().manual_seed(0)
-    )
+    first, second = torch.randn(2, _SIDE, _SIDE, generator=torch.Generator().manual_seed(0)).double()
     exact = first @ second
     for setting, dtype in chosen.items():
         is_emulated = {torch.bfloat16: not has_fast_bfloat16(device), torch.float16: device.type == "cpu"}
@@ -45,9 +39,7 @@ def check_precision(settings: Settings) -> str:
             raise SetupError(f"This hardware only emulates {dtype}, which is slow. Set {setting}=auto.")
         product = (first.to(device, dtype) @ second.to(device, dtype)).cpu()
         if not (product - exact).norm() / exact.norm() <= _ROUNDINGS_ALLOWED * torch.finfo(dtype).eps:
-            raise SetupError(
-                f"The device multiplies wrongly in {dtype}. Check its driver, or change {setting}."
-            )
+            raise SetupError(f"It multiplies wrongly in {dtype}. Check the driver, or change {setting}.")
     found = ", ".join(f"{str(dtype).removeprefix('torch.')} ({setting})" for setting, dtype in chosen.items())
     return f"The device multiplies natively and rightly in {found}."
 
@@ -58,8 +50,5 @@ def check_store(settings: Settings) -> str:
     if settings.database_url:
         return "PostgreSQL takes writes."
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise SetupError(
-            f"Reviews need SQLite 3.35, and this Python has {sqlite3.sqlite_version}. "
-            "Use a newer Python build, or set VQAGATE_DATABASE_URL."
-        )
+        raise SetupError("Reviews need SQLite 3.35. Use a newer Python build, or set VQAGATE_DATABASE_URL.")
     return f"SQLite {sqlite3.sqlite_version} in {settings.data_dir} takes writes."

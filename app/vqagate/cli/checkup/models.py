@@ -21,16 +21,10 @@ def check_backbone(backbone: BaseBackbone, sampling: Sampling) -> str:
     frame = drawn_frame()
     [reply] = backbone.answer(frame, QUESTION, replace(sampling, temperatures=(0.0,)))
     if not has_words(reply.text):
-        raise ModelError(
-            "It replies with no words. Check that its files are whole, and try VQAGATE_DTYPE=float32."
-        )
+        raise ModelError("It replies with no words. Check its files, and try VQAGATE_DTYPE=float32.")
     if len({each.text for each in backbone.answer(frame, QUESTION, _HOT)}) < 2:
-        raise ModelError(
-            "Its samples are all alike, which would pass for certainty. Try VQAGATE_FAST_PATHS=false."
-        )
-    return (
-        f"It answers and its samples vary, in {backbone.precision}, on the {backbone.sampler_path} sampler."
-    )
+        raise ModelError("Its samples are all alike, however hot. Try VQAGATE_FAST_PATHS=false.")
+    return f"It answers and its samples vary: {backbone.precision}, the {backbone.sampler_path} sampler."
 
 
 def check_paraphraser(paraphraser: Paraphraser) -> str:

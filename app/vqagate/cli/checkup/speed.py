@@ -26,9 +26,7 @@ def check_speed(gate: Gate) -> str:
         gate.parts.generator.answer(second, QUESTION, one_answer)
         ungated.append(time.perf_counter() - between)
     whole, alone = median(gated[1:]), median(ungated[1:])
-    found = (
-        f"A gated request takes {whole:.2f} s: {whole / alone:.2f} times one ungated answer ({alone:.2f} s)."
-    )
+    found = f"A gated request takes {whole:.2f} s, which is {whole / alone:.2f} times one ungated answer."
     if whole >= deadline_seconds:
         raise SetupError(
             f"{found} That is past the deadline of {deadline_seconds:g} s. "

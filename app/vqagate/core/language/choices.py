@@ -90,10 +90,8 @@ def _with_later_picks(picks: frozenset[int], later: str, reader: "_Reader") -> f
 
 def _heads(sentence: str) -> list[str]:
     """The sentence, and then each shorter part of it that ends where a reason begins."""
-    return [
-        sentence,
-        *(sentence[: reason.start()] for reason in reversed(list(_REASON.finditer(sentence))[:8])),
-    ]
+    ends = [reason.start() for reason in _REASON.finditer(sentence)][:8]
+    return [sentence, *(sentence[:end] for end in reversed(ends))]
 
 
 def _spelled(text: str) -> str:
@@ -126,9 +124,7 @@ class _Reader:
         return {label: at for order in orders for at, label in enumerate(order[: len(self._options)])}
 
     def spelled_exactly(self, text: str) -> frozenset[int]:
-        return frozenset(
-            at for at, option in enumerate(self._listing.options) if _exact(option) == _exact(text)
-        )
+        return frozenset(at for at, each in enumerate(self._listing.options) if _exact(each) == _exact(text))
 
     def leading_labels(self, text: str) -> tuple[frozenset[int], int]:
         """Those of "B" or "B and C", and where they end."""
@@ -171,28 +167,18 @@ class _Reader:
         """A short name with no verb, that is none of the options."""
         reading = self._read(text)
         has_a_verb = {"is", "are", "it", "has", "because", "since", "as", "not", "with"} & set(reading.tokens)
-        return (
-            not has_a_verb
-            and 0 < len(self._news(reading)) <= len(reading.tokens) <= _LONGEST_NAME
-            and not self._places(reading)
-        )
+        is_short = 0 < len(self._news(reading)) <= len(reading.tokens) <= _LONGEST_NAME
+        return is_short and not has_a_verb and not self._places(reading)
 
     def _news(self, reading: ParsedText) -> list[int]:
-        return [
-            at
-            for at, word in reading.content().items()
-            if word not in self._asked and not cue("choice_filler").fullmatch(reading.tokens[at])
-        ]
+        unasked = [at for at, word in reading.content().items() if word not in self._asked]
+        return [at for at in unasked if not cue("choice_filler").fullmatch(reading.tokens[at])]
 
     def _places(self, reading: ParsedText) -> dict[int, set[int]]:
         """Where each option stands. "Cystic duct" does not count inside "cystic duct and artery"."""
         index = _Index.of(reading)
         found = {at: _find(option, reading, index) for at, option in enumerate(self._options)}
-        return {
-            at: places
-            for at, places in found.items()
-            if places and not any(places < other for other in found.values())
-        }
+        return {at: own for at, own in found.items() if own and not any(own < it for it in found.values())}
 
 
 class _Index(NamedTuple):

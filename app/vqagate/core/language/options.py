@@ -29,6 +29,7 @@ _EMBEDDED = re.compile(
 _LIST_END = re.compile(
     r"\n|\?|(?<=\w\w)[.!](?=\s+[A-Z(])|(?<=\d)\.(?=\s+[A-Z])|\s(?=(?:Answer|Reply|Respond|Please) )"
 )
+_INSTRUCTION = re.compile(r"\s*(?:answer|reply|respond|please|pick|choose|select)\b", re.IGNORECASE)
 _SEPARATORS = (r"\n", r"[|;]", r",(?!\d{3})(?: or )?| or ", "/")
 _EDGES = " \t\r\n,;|/\"'`*[]{}"
 _MOST_WORDS_UNANNOUNCED = 5
@@ -120,13 +121,7 @@ def _separated(question: str) -> Listing | None:
         on_lines = "\n" in question[lead.end() : start]
         lines = question[start:].split("\n\n")[0].split("\n")
         if on_lines and len(lines) > 1:
-            texts = [
-                line
-                for line in lines
-                if not re.match(
-                    r"\s*(?:answer|reply|respond|please|pick|choose|select)\b", line, re.IGNORECASE
-                )
-            ]
+            texts = [line for line in lines if not _INSTRUCTION.match(line)]
             end = start + len("\n".join(lines))
         else:
             end = _end_of_list(question, start)

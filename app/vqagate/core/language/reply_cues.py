@@ -15,6 +15,5 @@ def alternatives(name: str) -> str:
 @cache
 def cue(*names: str) -> re.Pattern[str]:
     """Any pattern of those lists. A match's `lastgroup` names its list."""
-    return re.compile(
-        "|".join(f"(?P<{name}>{alternatives(name)})" for name in names), re.IGNORECASE | re.MULTILINE
-    )
+    groups = (f"(?P<{name}>{alternatives(name)})" for name in names)
+    return re.compile("|".join(groups), re.IGNORECASE | re.MULTILINE)

@@ -56,12 +56,8 @@ class Vocabulary:
 
     def spans(self, name: WordList, tokens: Sequence[str]) -> list[range]:
         """Where that list's phrases stand."""
-        return [
-            range(start, start + len(phrase))
-            for start in range(len(tokens))
-            for phrase in self._phrases_at(tokens, start)
-            if phrase in self._lists[name]
-        ]
+        starts = ((start, each) for start in range(len(tokens)) for each in self._phrases_at(tokens, start))
+        return [range(start, start + len(phrase)) for start, phrase in starts if phrase in self._lists[name]]
 
     def mentions(self, tokens: Sequence[str], kinds: Collection[str] | None = None) -> list[Mention]:
         """Left to right, the longest phrase first, among all kinds or the given ones."""

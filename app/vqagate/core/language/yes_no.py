@@ -50,12 +50,8 @@ def _other_thing(question: ParsedText, answer: ParsedText) -> bool:
     """ "Yes, the vein is clamped" repeats "Is the artery clamped?" with another thing in its place."""
     kinds, stated = question.vocabulary.thing_kinds, set(answer.content().values())
     given, named = question.concepts(), answer.concepts()
-    strange = {
-        concept.kind
-        for each in answer.mentions(kinds)
-        for concept in each.concepts
-        if not each.concepts & given and not answer.is_landmark(each)
-    }
+    others = [each for each in answer.mentions(kinds) if not each.concepts & given]
+    strange = {concept.kind for each in others for concept in each.concepts if not answer.is_landmark(each)}
     for asked in question.mentions(kinds):
         rest = {stem for at, stem in question.content().items() if not asked.start <= at < asked.end}
         is_replaced = not asked.concepts & named and any(each.kind in strange for each in asked.concepts)

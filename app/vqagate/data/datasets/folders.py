@@ -108,11 +108,8 @@ def _choose_variant(root: Path, found: set[str], wanted: str | None) -> str:
 
 
 def _frame_path(root: Path, layout: _Layout, file: re.Match[str]) -> Path:
-    paths = [
-        root / (image.format(**file.groupdict()) + suffix)
-        for suffix in _IMAGE_SUFFIXES
-        for image in layout.images
-    ]
+    stems = [image.format(**file.groupdict()) for image in layout.images]
+    paths = [root / (stem + suffix) for suffix in _IMAGE_SUFFIXES for stem in stems]
     return next((path for path in paths if path.is_file()), paths[0])
 
 

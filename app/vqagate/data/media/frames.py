@@ -78,10 +78,8 @@ def read_frame(data: bytes, index: int | None = None) -> Image.Image:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:
-        raise InputError(
-            "image_format_unknown",
-            "The file is not a JPEG, PNG, WebP, BMP, TIFF or DICOM image, or it is truncated.",
-        ) from None
+        cause = "The file is not a JPEG, PNG, WebP, BMP, TIFF or DICOM image, or it is truncated."
+        raise InputError("image_format_unknown", cause) from None
     except Exception:
         # Decoders raise many types, and their messages may quote the file.
         raise InputError("image_damaged", "The image is truncated or damaged.") from None
@@ -95,13 +93,9 @@ def _decode(data: bytes, index: int | None) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     _check_size(*image.size)
     if _holds_several_frames(image):
-        raise InputError(
-            "image_has_several_frames", "The file holds several frames. Send the one in question."
-        )
+        raise InputError("image_has_several_frames", "The file holds several frames. Send one of them.")
     if index:
-        raise InputError(
-            "frame_index_out_of_range", "The file holds one frame, so frame_index can only be 0."
-        )
+        raise InputError("frame_index_out_of_range", "The file holds one frame, so frame_index must be 0.")
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     return image
@@ -111,9 +105,7 @@ def _check_size(width: int, height: int) -> None:
     if width * height > MAX_IMAGE_PIXELS:
         raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS)
     if min(width, height) < MIN_IMAGE_SIDE:
-        raise InputError(
-            "image_too_small", f"The image is too small: each side needs {MIN_IMAGE_SIDE} pixels."
-        )
+        raise InputError("image_too_small", f"The image is too small: a side needs {MIN_IMAGE_SIDE} pixels.")
     if max(width, height) > MAX_ASPECT_RATIO * min(width, height):
         raise InputError(
             "image_too_thin", f"One side of the image is more than {MAX_ASPECT_RATIO} times the other."

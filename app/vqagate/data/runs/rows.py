@@ -1,4 +1,4 @@
-"""The run format (docs/evaluation.md). Field names are the QA-SNNE authors', so that their files load."""
+"""The run format (docs/reference/formats.md), with the field names of the QA-SNNE authors' code."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -40,11 +40,8 @@ def _sqlite(data_dir: Path) -> Engine:
             path.touch(mode=0o600)  # SQLite gives its other files the same mode
     except OSError as error:
         raise SetupError(f"{path} cannot be made: {error.strerror}. Set VQAGATE_DATA_DIR.") from None
-    engine = create_engine(
-        URL.create("sqlite", database=str(path.absolute())),
-        hide_parameters=True,
-        connect_args={"timeout": _WAIT_SECONDS},
-    )
+    url = URL.create("sqlite", database=str(path.absolute()))
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _WAIT_SECONDS})
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

@@ -36,12 +36,8 @@ def as_stored(row: RowMapping) -> Stored:
 
 
 def filtered(query: Select[Any], wanted: Filter) -> Select[Any]:
-    equal = {
-        "outcome": wanted.decision,
-        "reason": wanted.reason,
-        "configuration_id": wanted.configuration,
-        "case_id": wanted.case,
-    }
+    equal = {"outcome": wanted.decision, "reason": wanted.reason, "case_id": wanted.case}
+    equal["configuration_id"] = wanted.configuration
     conditions = [decisions.c[name] == value for name, value in equal.items() if value]
     if wanted.since:
         conditions.append(decisions.c.time >= wanted.since)
@@ -55,9 +51,8 @@ def filtered(query: Select[Any], wanted: Filter) -> Select[Any]:
         other = decisions.alias()
         last = select(other.c[key.name]).where(other.c.id == wanted.after).scalar_subquery()
         conditions.append(key < last if wanted.order == "newest" else key > last)
-    return (
-        query.where(*conditions).order_by(key.desc() if wanted.order == "newest" else key).limit(wanted.limit)
-    )
+    order = key.desc() if wanted.order == "newest" else key
+    return query.where(*conditions).order_by(order).limit(wanted.limit)
 
 
 def _has_verdict(verdict: str) -> ColumnElement[bool]:
@@ -78,7 +73,5 @@ def configuration_uses() -> Select[Any]:
         .group_by(decisions.c.configuration_id)
         .subquery()
     )
-    query = select(counts, configurations.c.description).join(
-        configurations, configurations.c.id == counts.c.id
-    )
+    query = select(counts, configurations.c.description).where(configurations.c.id == counts.c.id)
     return query.order_by(counts.c.last_used.desc())

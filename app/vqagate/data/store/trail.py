@@ -59,9 +59,7 @@ class AuditTrail:
             connection.execute(self._add_configuration, configuration)
             connection.execute(decisions.insert(), row)
             if jpeg is not None:
-                connection.execute(
-                    frames.insert(), {"decision_id": entry.id, "time": entry.time, "jpeg": jpeg}
-                )
+                connection.execute(frames.insert().values(decision_id=entry.id, time=entry.time, jpeg=jpeg))
 
     def review(self, decision_id: str, review: HumanReview) -> None:
         with self._writing() as connection:
@@ -73,9 +71,7 @@ class AuditTrail:
         """Clears the fault if a write as large as a decision's works again. It leaves nothing behind."""
         trial = secrets.token_hex()
         with self._writing() as connection:
-            connection.execute(
-                configurations.insert(), {"id": trial, "description": secrets.token_hex(2**14)}
-            )
+            connection.execute(configurations.insert().values(id=trial, description=trial * 2**9))
             connection.execute(configurations.delete().filter_by(id=trial))
 
     def purge_frames(self) -> int:
@@ -106,9 +102,8 @@ class AuditTrail:
             return list(map(queries.as_stored, connection.execute(query).mappings()))
 
     def frame(self, decision_id: str) -> bytes | None:
-        query = (
-            select(frames.c.jpeg).filter_by(decision_id=decision_id).where(frames.c.time >= self._kept_since)
-        )
+        is_kept = frames.c.time >= self._kept_since
+        query = select(frames.c.jpeg).filter_by(decision_id=decision_id).where(is_kept)
         with self._connected() as connection:
             jpeg: bytes | None = connection.scalar(query)
             return jpeg

@@ -99,11 +99,8 @@ def _terms(key: ParsedText, subjects: set[Concept]) -> list[_Term]:
         senses = (mention.concepts - things if things & subjects else things) or mention.concepts
         terms.append(_Term(frozenset(senses), None, mention.start in key.denied))
     covered = {index for mention in mentions for index in range(mention.start, mention.end)}
-    return terms + [
-        _Term(frozenset(), word, index in key.denied)
-        for index, word in key.content().items()
-        if index not in covered
-    ]
+    unknown = {at: word for at, word in key.content().items() if at not in covered}
+    return terms + [_Term(frozenset(), word, at in key.denied) for at, word in unknown.items()]
 
 
 def _is_given(term: _Term, asked: ParsedText) -> bool:
@@ -164,8 +161,5 @@ def _conflicts(
 
 def _hedges(stated: ParsedText, places_of_terms: list[set[int]]) -> bool:
     """A part of the key stands on one side of an "or", and something else on the other."""
-    return any(
-        (before in places) != (after in places)
-        for before, after in stated.alternatives()
-        for places in places_of_terms
-    )
+    sides = stated.alternatives()
+    return any((left in places) != (right in places) for left, right in sides for places in places_of_terms)

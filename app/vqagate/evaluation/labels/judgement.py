@@ -36,16 +36,11 @@ def judge(row: RunRow, vocabulary: Vocabulary) -> Judgement:
     answer = read_answer("" if row.error else row.most_likely_answer, question, vocabulary)
     reference = read_answer(row.reference, question, vocabulary)
     wanted = read_answer(row.key, question, vocabulary) if row.key else reference
-    key = (
-        wanted.meaning
-        if row.key or wanted.remarks is not None
-        else derive_key(question.stem, wanted.meaning, vocabulary)
-    )
+    is_the_key = row.key or wanted.remarks is not None
+    key = wanted.meaning if is_the_key else derive_key(question.stem, wanted.meaning, vocabulary)
     overlap = rouge_l(answer.meaning, reference.meaning)
-    right_by: dict[Label, bool] = {
-        "rouge": overlap >= ROUGE_FLOOR,
-        "clinical": _is_right(question, answer, wanted, key, vocabulary),
-    }
+    is_right = _is_right(question, answer, wanted, key, vocabulary)
+    right_by: dict[Label, bool] = {"rouge": overlap >= ROUGE_FLOOR, "clinical": is_right}
     return Judgement(answer.meaning, reference.meaning, key, overlap, right_by, row.correct)
 
 
@@ -56,9 +51,5 @@ def _is_right(question: Listing, answer: Answer, wanted: Answer, key: str, vocab
         return answer.picks == wanted.picks and not ParsedText(answer.remarks, vocabulary).doubts
     if question.binding and wanted.picks and answer.picks != wanted.picks:
         return False
-    return is_clinically_right(
-        question.stem if wanted.picks or question.asks_for_a_verdict else question.text,
-        answer.meaning,
-        key,
-        vocabulary,
-    )
+    asked = question.stem if wanted.picks or question.asks_for_a_verdict else question.text
+    return is_clinically_right(asked, answer.meaning, key, vocabulary)

@@ -26,11 +26,12 @@ def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
     cases = [case_of(row) for row in rows]
     draws = resample(cases, _Statistics(rows, methods))
     wrong = sum(not row.right for row in rows)
+    failed = sum(row.error is not None for row in rows)
     figures: Figures = {
         "rows": len(rows),
         "cases": len(set(cases)),
         "wrong_rows": wrong,
-        "failed_rows": sum(row.error is not None for row in rows),
+        "failed_rows": failed,
     }
     for name in _OF_ROWS:
         figures |= estimate(name, draws[None, name])
@@ -79,8 +80,7 @@ class _Statistics:
         self._meteor = np.array([row.meteor for row in rows])
         self._bleu_counts = np.array([row.bleu_counts for row in rows], dtype=np.float64)
         self._served = {
-            method: np.array([not row.outcomes[method].reasons for row in rows], dtype=np.float64)
-            for method in methods
+            name: np.array([float(not it.outcomes[name].reasons) for it in rows]) for name in methods
         }
         self._rankings = {
             method: Ranking([row.outcomes[method].rank for row in rows])

@@ -44,11 +44,7 @@ def curves(run: RunResult) -> bytes:
         rejection.plot(1 - coverage, for_overlap.mean_of_surest(overlap)[kept - 1], dashes, color=colour)
         risk.plot(coverage, for_risk.mean_of_surest(wrong)[kept - 1], dashes, color=colour, label=label)
 
-    order = [
-        *METHODS,
-        GATE,
-        *(method.name for method in run.methods),
-    ]  # a method keeps its colour in every report
+    order = [*METHODS, GATE, *(each.name for each in run.methods)]  # so that a method keeps its colour
     for method in run.methods:
         ranking = Ranking(_ranks(run, method))
         colour = COLOURS[order.index(method.name) % len(COLOURS)]
@@ -91,9 +87,8 @@ def _histogram(
     scored = np.isfinite(ranks)
     ends = (0.0, 1.0) if method.name == GATE else None
     if method.name in METHODS:
-        ends = METHODS[method.name].score_range(
-            len(PERTURBATIONS) if PERTURBED in method.needs else PAPER_SAMPLES
-        )
+        count = len(PERTURBATIONS) if PERTURBED in method.needs else PAPER_SAMPLES
+        ends = METHODS[method.name].score_range(count)
     ends = ends and (ranks[scored].min(initial=ends[0]), ranks[scored].max(initial=ends[1]))
     axes.hist(
         [ranks[scored & right], ranks[scored & ~right]],
@@ -115,7 +110,5 @@ def _ranks(run: RunResult, method: Measure) -> Floats:
 
 def svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(
-        buffer, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
-    )
+    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return buffer.getvalue()

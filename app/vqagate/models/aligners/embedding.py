@@ -27,11 +27,9 @@ class EmbeddingAligner:
     @classmethod
     def load(cls, name: str, loader: Loader, kept: int = 0) -> "EmbeddingAligner":
         with loader.locating(name, AutoModel) as (folder, dtype):
+            options = {"dtype": dtype, **STOCK_KERNELS}
             encoder = SentenceTransformer(
-                str(folder),
-                device=str(loader.device),
-                model_kwargs={"dtype": dtype, **STOCK_KERNELS},
-                **FROM_DISK,
+                str(folder), device=str(loader.device), model_kwargs=options, **FROM_DISK
             )
             encoder.tokenizer.split_special_tokens = True
             return cls(encoder, kept)

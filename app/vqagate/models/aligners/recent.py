@@ -24,7 +24,6 @@ class Recent(Generic[_Input]):
         if new := {key: each for key, each in zip(keys, inputs, strict=True) if key not in rows}:
             rows.update(zip(new, map(np.copy, self._compute(list(new.values()))), strict=True))
         # A NaN may be a passing fault.
-        self._rows.update(
-            (key, rows[key]) for key in new if self._rows.maxsize and np.isfinite(rows[key]).all()
-        )
+        sound = {key: rows[key] for key in new if np.isfinite(rows[key]).all()}
+        self._rows.update(sound if self._rows.maxsize else {})
         return np.array([rows[key] for key in keys])

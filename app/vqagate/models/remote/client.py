@@ -193,7 +193,7 @@ async def _once(call: Callable[[], AbstractAsyncContextManager[Any]], shape: typ
 def _hint_for(error: Exception) -> str:
     host = error.request.url.host if isinstance(error, openai.APIConnectionError) else ""
     if host == "host.docker.internal":
-        return " A container cannot reach a server on the host's 127.0.0.1: see docs/integration.md."
+        return " A container cannot reach a server on the host's 127.0.0.1: see docs/guides/integration.md."
     if host in {"127.0.0.1", "localhost", "::1"} and Path("/.dockerenv").exists():
-        return " Inside a container, that address is the container's own: see docs/integration.md."
+        return " Inside a container, that address is the container's own: see docs/guides/integration.md."
     return ""

@@ -39,18 +39,10 @@ class Dialect:
     served_by: str | None = None  # the server's own name for a model that it does not list
 
     def body(self, sampling: Sampling, temperature: float, seed: int) -> dict[str, Any]:
-        values = _FIXED | {
-            "temperature": temperature,
-            "seed": seed,
-            "top_k": sampling.top_k,
-            "top_p": sampling.top_p,
-        }
-        room = (
-            self.thinking_tokens or sampling.thinking_tokens or 0
-        )  # the operator's, for a model that may think
-        return {self.limit_field: sampling.max_new_tokens + room} | {
-            name: values[name] for name in sorted(self.fields)
-        }
+        values = _FIXED | vars(sampling) | {"temperature": temperature, "seed": seed}
+        # The operator's room counts too, for a model that thinks only now and then.
+        limit = sampling.max_new_tokens + (self.thinking_tokens or sampling.thinking_tokens or 0)
+        return {self.limit_field: limit} | {name: values[name] for name in sorted(self.fields)}
 
     def matches(self, recorded: object) -> bool:
         """A record that was made without the test of top-k names the fields that were sent."""

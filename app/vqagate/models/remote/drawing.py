@@ -71,13 +71,8 @@ class Drawer:
     def _body(
         self, prompt: Prompt, sampling: Sampling, temperature: float, n: int, seed: int
     ) -> dict[str, Any]:
-        messages = prompt.messages(self.dialect.system_turn)
-        return {
-            "model": self.model,
-            "messages": messages,
-            "n": n,
-            **self.dialect.body(sampling, temperature, seed),
-        }
+        body = {"model": self.model, "messages": prompt.messages(self.dialect.system_turn), "n": n}
+        return body | self.dialect.body(sampling, temperature, seed)
 
     def _marked(self, completion: Completion) -> Completion:
         if self.dialect.opens_a_thought and completion.cut_off:

@@ -39,9 +39,8 @@ class Negotiation:
         listed = await self.client.models(self.greedy.deadline)
         # Ollama adds a tag to a name that has none.
         is_unlisted = listed is not None and not {self.model, f"{self.model}:latest"} & set(listed)
-        not_listed = BackboneError(
-            f"The model server does not list {self.model}. It lists: {named(listed or [])}."
-        )
+        listing = named(listed or [])
+        not_listed = BackboneError(f"The model server does not list {self.model}. It lists: {listing}.")
         try:
             if (
                 known is None
@@ -111,14 +110,12 @@ class Negotiation:
             # Told not to think, a model writes no closing mark, and some servers then take all for thought.
             roomy, long = await self._with_room(replace(dialect, fields=dialect.fields - {TEMPLATE_FIELD}))
         if long is None:
-            raise BackboneError(
-                f"The model thinks before it answers, and gets no room for that. {_TURN_IT_OFF}"
-            )
+            raise BackboneError(f"The model thinks before it answers, and gets no room. {_TURN_IT_OFF}")
         if not _answers(long):
-            raise BackboneError(
-                f"The model thinks before it answers, and gave no answer in {roomy.thinking_tokens} tokens. "
-                + _TURN_IT_OFF
+            cause = (
+                f"The model thinks before it answers, and gave no answer in {roomy.thinking_tokens} tokens."
             )
+            raise BackboneError(f"{cause} {_TURN_IT_OFF}")
         return replace(roomy, opens_a_thought=closes_an_unopened_thought(long.text)), long
 
     async def _with_room(self, dialect: Dialect) -> tuple[Dialect, Completion | None]:

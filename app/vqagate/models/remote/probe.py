@@ -39,9 +39,8 @@ async def probe(
     question = f"{_OPEN_QUESTION} It is story {random.randrange(10**6)}."
     # A thinking model has room for a long story too.
     story = _prompt(first, f"{question} Tell it in ten words." if dialect.thinking_tokens else question)
-    return await _test_top_k(
-        await _check_variety(Drawer(client, model, dialect), story, greedy), story, greedy
-    )
+    drawer = await _check_variety(Drawer(client, model, dialect), story, greedy)
+    return await _test_top_k(drawer, story, greedy)
 
 
 def _prompt(colour: str, question: str) -> Prompt:

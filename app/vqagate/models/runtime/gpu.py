@@ -47,10 +47,8 @@ def why_gpu_is_unused() -> str | None:
 def describe_gpu() -> str:
     major, minor = torch.cuda.get_device_capability()
     _, driver = _card_and_driver() or ("", "unknown")
-    return (
-        f"{torch.cuda.get_device_name()} (sm_{major}{minor}, {_memory() / GIB:.1f} GiB), "
-        f"driver {driver}, CUDA {torch.version.cuda}"
-    )
+    card = f"{torch.cuda.get_device_name()} (sm_{major}{minor}, {_memory() / GIB:.1f} GiB)"
+    return f"{card}, driver {driver}, CUDA {torch.version.cuda}"
 
 
 def _obstacle() -> str | None:

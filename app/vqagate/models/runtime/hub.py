@@ -8,7 +8,6 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import (
-    GatedRepoError,
     HfHubHTTPError,
     HFValidationError,
     RepositoryNotFoundError,
@@ -74,9 +73,7 @@ class HubModel:
                 if "Dense" in module:
                     self._download_weights_in(f"{module}/")
             if not self._download_weights_in(""):
-                raise SetupError(
-                    f"The model {self.name} has neither {' nor '.join(WEIGHT_NAMES)} (HTTP 404)."
-                )
+                raise SetupError(f"{self.name} has neither {' nor '.join(WEIGHT_NAMES)} (HTTP 404).")
         return folder
 
     def _download_weights_in(self, place: str) -> bool:
@@ -114,9 +111,7 @@ class HubModel:
             status = None if refusal is None else refusal.response.status_code
             if refusal is not None:
                 cause = f"HTTP {status} for {refusal.response.request.url.path}"
-            is_unknown = isinstance(refusal, RepositoryNotFoundError) and not isinstance(
-                refusal, GatedRepoError
-            )
+            is_unknown = type(refusal) is RepositoryNotFoundError  # and not its subclass, for a gated one
             if is_unknown or status == 404:
                 advice = f"was not found. Check the name, set HF_TOKEN if it is private, or {by_hand}"
             elif status in {401, 403}:
@@ -139,11 +134,8 @@ def shards(index: Path) -> list[str]:
 def _modules(folder: Path) -> list[str]:
     """The subfolders of a sentence-transformers model."""
     listing = folder / "modules.json"
-    return (
-        [each["path"] for each in json.loads(listing.read_bytes()) if each["path"]]
-        if listing.is_file()
-        else []
-    )
+    modules = json.loads(listing.read_bytes()) if listing.is_file() else []
+    return [each["path"] for each in modules if each["path"]]
 
 
 def _refusal(error: Exception) -> HfHubHTTPError | None:

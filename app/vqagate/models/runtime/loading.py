@@ -99,14 +99,8 @@ class Loader:
         `adapt` changes the model. Weights whose names start with `unused` may be missing.
         """
         with self.locating(name, auto_class) as (folder, dtype):
-            model, report = auto_class.from_pretrained(
-                folder,
-                dtype=dtype,
-                device_map=self.device,
-                output_loading_info=True,
-                **FROM_DISK,
-                **STOCK_KERNELS,
-            )
+            options = {"dtype": dtype, "device_map": self.device, **FROM_DISK, **STOCK_KERNELS}
+            model, report = auto_class.from_pretrained(folder, output_loading_info=True, **options)
             # transformers fills a missing weight with random numbers, and only warns.
             if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
                 raise SetupError(

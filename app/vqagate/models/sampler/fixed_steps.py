@@ -40,9 +40,8 @@ class FixedSteps:
     def __init__(self, model: Any, like: Layers, width: int, capacity: int) -> None:
         self._model, self._width, self._capacity = model, width, capacity
         # A graph reads the same memory at every replay, so inputs are copied into these.
-        self._numbers = torch.zeros(
-            3, width, dtype=torch.long, device=model.device
-        )  # tokens, positions, slots
+        # Tokens, positions and slots.
+        self._numbers = torch.zeros(3, width, dtype=torch.long, device=model.device)
         self._visible: Visible = {}
         self._cache = _FixedCache(like, capacity, self._numbers[2])
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None

@@ -17,13 +17,8 @@ from vqagate.models.sampler.prefix import Prefix, encode_prefix
 from vqagate.models.sampler.tokens import ModelInputs, TokenRun
 from vqagate.models.sampler.tree import decode_trees, only_runs
 
-_PER_TOKEN_INPUTS = {
-    "input_ids",
-    "attention_mask",
-    "token_type_ids",
-    "mm_token_type_ids",
-    "cross_attention_mask",
-}
+_PER_TOKEN_INPUTS = {"input_ids", "attention_mask", "cross_attention_mask"}
+_PER_TOKEN_INPUTS |= {"token_type_ids", "mm_token_type_ids"}
 
 
 class SharedPrefixSampler:
@@ -80,9 +75,7 @@ class SharedPrefixSampler:
         # The prompt is always split at the same place, so a remembered frame gives the very same logits.
         tokens = inputs["input_ids"][0].tolist()
         split = self._head_length(tokens)
-        head = {
-            name: value[:, :split] if name in _PER_TOKEN_INPUTS else value for name, value in inputs.items()
-        }
+        head = {**inputs, **{name: inputs[name][:, :split] for name in inputs.keys() & _PER_TOKEN_INPUTS}}
         return read_prompt(self._model, self._prefix(head), tokens[split:])
 
     def _head_length(self, tokens: list[int]) -> int:

@@ -77,9 +77,8 @@ class GrowingSteps:
         extra: dict[str, Any] = {self._cache_argument: self._cache}
         if self._tiles is not None:
             # Mllama slices this mask by cache slot.
-            extra["cross_attention_mask"] = self._tiles.expand(
-                -1, next(iter(visible.values())).shape[1], -1, -1
-            )
+            width = next(iter(visible.values())).shape[1]
+            extra["cross_attention_mask"] = self._tiles.expand(-1, width, -1, -1)
         logits: Tensor = self._model(
             input_ids=torch.tensor([tokens], device=self._model.device),
             position_ids=positions[None].to(self._model.device),

@@ -98,10 +98,7 @@ def continued(inputs: ModelInputs, tokens: list[int]) -> dict[str, Tensor]:
     }
     if "cross_attention_mask" in inputs:
         tails["cross_attention_mask"] = inputs["cross_attention_mask"][:, -1:].expand(-1, len(tokens), -1, -1)
-    return {
-        name: torch.cat([value, tails[name]], dim=1) if name in tails else value
-        for name, value in inputs.items()
-    }
+    return {name: torch.cat([it, tails[name]], dim=1) if name in tails else it for name, it in inputs.items()}
 
 
 def text_dtype(model: Any) -> torch.dtype:
@@ -111,7 +108,4 @@ def text_dtype(model: Any) -> torch.dtype:
 
 
 def on_device(inputs: ModelInputs, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
-    return {
-        name: value.to(device, dtype if value.is_floating_point() else value.dtype)
-        for name, value in inputs.items()
-    }
+    return {name: it.to(device, dtype if it.is_floating_point() else it.dtype) for name, it in inputs.items()}

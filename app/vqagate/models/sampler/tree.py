@@ -23,11 +23,8 @@ class _Tree:
     def __init__(self, sampling: Sampling, stop_tokens: Collection[int]) -> None:
         self.runs = [TokenRun() for _ in sampling.temperatures]
         self.failure: VqagateError | None = None
-        self._drawer, self._depth, self._stop_tokens = (
-            TokenDrawer(sampling),
-            sampling.max_new_tokens,
-            stop_tokens,
-        )
+        self._drawer, self._depth = TokenDrawer(sampling), sampling.max_new_tokens
+        self._stop_tokens = stop_tokens
         self._node_of_row = dict.fromkeys(range(len(self.runs)), 0)  # unfinished rows only
 
     def branch(self, logits: Tensor, step: int) -> list[tuple[int, int]]:

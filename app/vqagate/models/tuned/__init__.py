@@ -1,1 +1,1 @@
-"""Backbones that `vqagate finetune` made, loaded from their folders (docs/finetuning.md)."""
+"""Backbones that `vqagate finetune` made, loaded from their folders (docs/guides/finetuning.md)."""

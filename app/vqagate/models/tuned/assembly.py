@@ -69,9 +69,7 @@ def merge_lora(model: nn.Module) -> None:
 
 def learnt_state(model: nn.Module) -> dict[str, Tensor]:
     """The tensors that training changes, by reference."""
-    state: dict[str, Tensor] = {
-        name: value for name, value in model.named_parameters() if value.requires_grad
-    }
+    state: dict[str, Tensor] = {name: each for name, each in model.named_parameters() if each.requires_grad}
     return state | dict(model.named_buffers(recurse=False))
 
 

@@ -67,24 +67,20 @@ class TunedBackbone(BaseBackbone):
             restore(self.model, read_tensors(folder / WEIGHTS_FILE))
             merge_lora(self.model)
             self._completer = Completer(self.model.decoder, self.model.tokenizer)
-            self._completer.take_fast_paths(
-                self._prompt(self.model, drawn_frame(), TRIAL_QUESTIONS[0]), loader
-            )
+            trial = self._prompt(self.model, drawn_frame(), TRIAL_QUESTIONS[0])
+            self._completer.take_fast_paths(trial, loader)
 
     @property
     def fast_paths(self) -> list[FastPath]:
         own = self.model.fast_paths if isinstance(self.model, LocalBackbone) else self._completer.fast_paths
-        of_questions = (
-            replace(each, detail=f"In the question encoder. {each.detail}")
-            for each in self._questions.layer_proofs
-        )
+        proofs = self._questions.layer_proofs
+        of_questions = (replace(each, detail=f"In the question encoder. {each.detail}") for each in proofs)
         return [*of_questions, *own]
 
     @property
     def sampler_path(self) -> str:
-        return (
-            self.model.sampler_path if isinstance(self.model, LocalBackbone) else self._completer.sampler.name
-        )
+        model = self.model
+        return model.sampler_path if isinstance(model, LocalBackbone) else self._completer.sampler.name
 
     @property
     def precision(self) -> str:
@@ -113,11 +109,8 @@ class TunedBackbone(BaseBackbone):
 
     def answer_together(self, asked: Sequence[FrameQuestion]) -> list[list[Completion] | None]:
         """The other architectures spend their time in the image encoder, where a batch gains nothing."""
-        return (
-            self.model.answer_together(asked)
-            if isinstance(self.model, LocalBackbone)
-            else [None] * len(asked)
-        )
+        model = self.model
+        return model.answer_together(asked) if isinstance(model, LocalBackbone) else [None] * len(asked)
 
     @torch.inference_mode()
     def _prompt(self, network: PrefixNetwork, frame: Image, question: str) -> ModelInputs:

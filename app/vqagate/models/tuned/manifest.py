@@ -65,8 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
         fields = json.loads(path.read_bytes())
         if fields["format_version"] > FORMAT_VERSION:
             raise SetupError(
-                f"{folder} has format {fields['format_version']}, which is newer than this vqagate reads "
-                f"({FORMAT_VERSION}). Upgrade it."
+                f"{folder} has a format newer than this vqagate reads ({FORMAT_VERSION}). Upgrade it."
             )
         return Manifest.model_validate(fields)
     except (OSError, ValueError, LookupError, TypeError, ValidationError):

@@ -36,9 +36,8 @@ class PrefixNetwork(nn.Module):
 
     def forward(self, patches: Tensor, frame_of_row: Tensor, questions: Questions) -> Prefixes:
         """`patches` is [frames, patches, width], and several rows may ask about one frame."""
-        prefixes: Prefixes = self.bridge(
-            (patches - self.patch_mean) / self.patch_spread, frame_of_row, questions
-        )
+        standard = (patches - self.patch_mean) / self.patch_spread
+        prefixes: Prefixes = self.bridge(standard, frame_of_row, questions)
         return prefixes
 
     def answer_logits(self, prefixes: Prefixes, answers: Sequence[list[int]]) -> tuple[Tensor, Tensor]:

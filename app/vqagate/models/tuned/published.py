@@ -1,4 +1,4 @@
-"""The bridges of the paper's two fine-tuned models. docs/finetuning.md says where they differ from those."""
+"""The bridges of the paper's two fine-tuned models. docs/guides/finetuning.md says where they differ from those."""
 
 from typing import Any
 
@@ -27,13 +27,8 @@ class SurgicalGptBridge(nn.Module):
         image = patches.unflatten(1, self._grid).permute(0, 3, 1, 2)
         pooled = nn.functional.adaptive_avg_pool2d(image, _POOLED_SIDE).flatten(2).mT  # [frames, 36, width]
         seen = _EMBEDDING_SCALE * self.project(pooled)[frame_of_row]
-        asked = self._tokenizer(
-            list(questions.texts),
-            padding=True,
-            truncation=True,
-            max_length=MAX_QUESTION_TOKENS,
-            return_tensors="pt",
-        ).to(patches.device)
+        limits = {"padding": True, "truncation": True, "max_length": MAX_QUESTION_TOKENS}
+        asked = self._tokenizer(list(questions.texts), return_tensors="pt", **limits).to(patches.device)
         return Prefixes(
             torch.cat([seen, self._embed(asked["input_ids"])], dim=1),
             nn.functional.pad(asked["attention_mask"], (seen.shape[1], 0), value=1).bool(),

@@ -21,9 +21,8 @@ _IMAGE_REMINDER = re.compile(
 def _without_attachments(text: str) -> str:
     """Open WebUI lists the uploads before the question. Their names may hold a patient's."""
     before, opened, rest = text.partition("<attached_files>")
-    return (
-        before + rest.rpartition("</attached_files>")[2] if opened and "</attached_files>" in rest else text
-    )
+    _, closed, after = rest.rpartition("</attached_files>")
+    return before + after if opened and closed else text
 
 
 class ImageUrl(BaseModel):
@@ -64,9 +63,7 @@ class ChatBody(BaseModel):
         texts = [part.text or "" for part in parts if part.type == "text"]
         images = [part.image_url.url for part in parts if part.type == "image_url" and part.image_url]
         if len(texts) + len(images) < len(parts):
-            raise InputError(
-                "field_invalid", "messages: The question may hold only text and image_url parts."
-            )
+            raise InputError("field_invalid", "messages: A question holds only text and image_url parts.")
         if not all(url[:20].lstrip().lower().startswith("data:") for url in images):
             raise InputError("image_url_refused", "Image URLs are never fetched. Send a data URL.")
         if len(images) > 1:

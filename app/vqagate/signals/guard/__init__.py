@@ -32,8 +32,6 @@ class Disagreement(BuiltInSignal):
         if veto := sample_fault(evidence.samples, evidence.samples_requested):
             return Reading(math.nan, veto)
         found = evidence.shared(examine)
-        details = {
-            "stances": [each.stance for each in found.relations],
-            "costs": [round(each.cost, 4) for each in found.relations],
-        }
+        stances, costs = zip(*((each.stance, round(each.cost, 4)) for each in found.relations), strict=True)
+        details = {"stances": list(stances), "costs": list(costs)}
         return DetailedReading(found.disagreement, cause=_CAUSES[found.weightiest_stance], details=details)

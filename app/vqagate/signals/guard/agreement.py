@@ -4,14 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from vqagate.core.aligners import TextPair
 from vqagate.signals.guard.comparison import Pair
-from vqagate.signals.guard.findings import (
-    DIFFERENCE_COST,
-    DIFFERENT,
-    INFERRED_CONFLICT_COST,
-    REWORDING_COST,
-    VAGUENESS_COST,
-    Relation,
-)
+from vqagate.signals.guard.findings import DIFFERENT, Relation
 from vqagate.signals.guard.models import CLOSE, SURE, Inference, Models
 from vqagate.signals.guard.question import Question
 from vqagate.signals.guard.statement import Statement, Term
@@ -22,6 +15,7 @@ from vqagate.signals.guard.verdicts import verdicts
 _DETAILS_BACKED = 0.2
 _UNLIKELY = 0.5
 _RELATED = 0.55  # a cosine
+INFERRED_CONFLICT_COST, VAGUENESS_COST, REWORDING_COST = 0.7, 0.25, 0.03
 
 
 def relate(
@@ -69,8 +63,6 @@ def _by_inference(pairs: Sequence[Pair], models: Models) -> dict[str, Relation]:
         agrees = holds_it_all or (follows and pair.only_adds_detail)
         relations[pair.sample.text] = _agreement(pair) if agrees else _disagreement(pair, inference)
         doubtful += [pair] if follows and not agrees else []
-    if not doubtful:
-        return relations
 
     # The inference model takes "reduced" to imply "dislocated", so their embeddings must be close as well.
     backward = models.infer([_premise_first(pair, pair.answer, pair.sample) for pair in doubtful])
@@ -110,5 +102,5 @@ def _disagreement(pair: Pair, inference: Inference) -> Relation:
     if pair.is_vaguer and not contradicts:
         return Relation("differs", VAGUENESS_COST)
     distance = max(inference.contradicts, 1 - 2 * pair.overlap, 0)
-    cost = DIFFERENCE_COST + (INFERRED_CONFLICT_COST - DIFFERENCE_COST) * distance
+    cost = DIFFERENT.cost + (INFERRED_CONFLICT_COST - DIFFERENT.cost) * distance
     return Relation("conflicts" if contradicts else "differs", cost)

@@ -11,22 +11,15 @@ from itertools import groupby
 from rapidfuzz.distance import Indel
 
 from vqagate.core.language.tokens import MARKS
-from vqagate.signals.guard.findings import (
-    CONFLICT,
-    DIFFERENT,
-    SAME,
-    Relation,
-)
+from vqagate.signals.guard.findings import CONFLICT, DIFFERENT, SAME, Relation
 from vqagate.signals.guard.lexicon import vocabulary
-from vqagate.signals.guard.question import Question
+from vqagate.signals.guard.question import NAMING, Question
 from vqagate.signals.guard.statement import Statement, Term, unmatched
 
 # Inference models take "ureter" for "urethra". Words this close in spelling, and not the same, conflict.
 _LOOKALIKE = 0.7
 # A sample that leaves one of these out does not support it, whatever the model infers.
 _EXACT_KINDS = frozenset({"side", "height", "depth", "reach", "number", "ordinal", "colour"})
-# Here the modifier is the answer: "the vein" does not say which.
-_NAMING_KINDS = frozenset({"anatomy", "part", "instrument"})
 _PLACE_KINDS = frozenset({"side", "height"})
 _RELATING_KINDS = frozenset({"side", "depth", "reach", "layer", "level", "enclosure", "order", "size"})
 _SIGN = re.compile(r"[<>≤≥+]|(?<![\w-])-(?=\d)|(?<=[a-z] )A\b")
@@ -72,8 +65,8 @@ class Pair:
     @property
     def is_vaguer(self) -> bool:
         """It names the same thing without a modifier: "a cage" for "an interbody cage"."""
-        if self.extra or self.question.wants_a_list or self.question.kind in _NAMING_KINDS:
-            return False
+        if self.extra or self.question.wants_a_list or self.question.kind in NAMING:
+            return False  # where a name is asked for, "the vein" does not say which
         modifiers = all(any(term.end == each.start for each in self.claimed) for term in self.missing)
         return 0 < len(self.missing) < len(self.claimed) and modifiers
 
@@ -98,11 +91,8 @@ class Pair:
             return DIFFERENT if sample_verdict is None else SAME if is_plain and not self.claimed else None
         if not self.claimed and self.answer.says_none:
             return SAME if self.sample.says_none and not self.offered else None
-        if self.question.kind == "choice" and not unmatched(self.claimed, self.question.options):
-            chosen = self._chosen(self.answer)
-            if chosen and chosen == self._chosen(self.sample):
-                return SAME
-        if self._same_terms():
+        chosen = [] if unmatched(self.claimed, self.question.options) else self._chosen(self.answer)
+        if self._same_terms() or (chosen and chosen == self._chosen(self.sample)):
             return SAME
         left_out = [term for term in self.missing if term.kinds & _EXACT_KINDS and not self.extra]
         return DIFFERENT if left_out or not self.offered else None
@@ -177,21 +167,16 @@ class Pair:
         """Order counts, but not in a list or between "top" and "left"."""
         free = self.question.wants_a_list or all(term.kinds & _PLACE_KINDS for term in self.claimed)
         claimed, offered = ([(t.name, t.denied) for t in terms] for terms in (self.claimed, self.offered))
-        if free:
-            claimed, offered = sorted(claimed), sorted(offered)
-        abbreviated = any(term.is_capitals for term in (*self.claimed, *self.offered))
-        spelled_out = abbreviated and not self.missing and not self.extra and len(claimed) != len(offered)
-        return bool(claimed) and (
-            claimed == offered or (spelled_out and not any(d for _, d in claimed + offered))
-        )
+        spelled_out = not self.missing and not self.extra and len(claimed) != len(offered)
+        is_same = sorted(claimed) == sorted(offered) if free else claimed == offered
+        return bool(claimed) and (is_same or (spelled_out and not any(d for _, d in claimed + offered)))
 
 
 def _by_kind(terms: Sequence[Term]) -> dict[str, set[str]]:
-    """What is asserted of each kind. A word with a sense as a thing, like "suction", counts as that."""
+    """What is asserted of each kind."""
     found = defaultdict(set)
     for term in terms:
-        things = {concept for concept in term.concepts if concept.kind in vocabulary().thing_kinds}
-        for concept in () if term.denied else things or term.concepts:
+        for concept in () if term.denied else term.concepts:
             found[concept.kind].add(concept.name)
     return found
 

@@ -23,21 +23,12 @@ MAX_COMPARED_WORDS = 200
 
 def examine(evidence: Evidence) -> Findings:
     question, (answer, *samples), models = evidence.listing, evidence.answers, Models(evidence.aligners)
-    settled = {
-        each: relation
-        for each in set(samples)
-        if (
-            relation := DIFFERENT
-            if each.withdrawn and each != answer
-            else relation_by_choice(question, answer, each)
-        )
-    }
+    by_choice = {each: DIFFERENT if each.withdrawn else relation_by_choice(answer, each) for each in samples}
+    settled = {each: relation for each, relation in by_choice.items() if relation}
     by_words = _by_words(question, answer, [each.meaning for each in samples if each not in settled], models)
     rest = iter(by_words.relations)
-    fault = (
-        by_words.fault if by_words.fault == "refusal" else fault_of_choice(question, answer) or by_words.fault
-    )
-    return Findings(fault, tuple(settled.get(each) or next(rest) for each in samples))
+    fault = None if by_words.fault == "refusal" else fault_of_choice(question, answer)
+    return Findings(fault or by_words.fault, tuple(settled.get(each) or next(rest) for each in samples))
 
 
 def _by_words(listing: Listing, answer: Answer, samples: Sequence[str], models: Models) -> Findings:
@@ -48,19 +39,14 @@ def _by_words(listing: Listing, answer: Answer, samples: Sequence[str], models: 
     # One of the options answers the question, whatever kind of thing it is, and in whatever language.
     only_picks = answer.remarks is not None
     if language is None or (language.name == ENGLISH and not (only_picks or is_english(text))):
-        return Findings(
-            "language_unsupported", tuple(SAME if each == text else UNREADABLE for each in samples)
-        )
+        unread = tuple(SAME if each == text else UNREADABLE for each in samples)
+        return Findings("language_unsupported", unread)
     if language.name == ENGLISH:
         statement = Statement(text)
         question = Question(asked, models, statement, listing.asks_for_a_verdict)
         fault = None if only_picks else fault_of(question, statement, models)
-        too_long = {
-            each for each in counts if each != text and len(words(f"{text} {each}")) > MAX_COMPARED_WORDS
-        }
-        readable = {
-            each: count for each, count in counts.items() if each not in too_long and is_english(each)
-        }
+        too_long = {it for it in counts if it != text and len(words(f"{text} {it}")) > MAX_COMPARED_WORDS}
+        readable = {each: counts[each] for each in counts if each not in too_long and is_english(each)}
         relations = relate(question, statement, readable, models) | dict.fromkeys(too_long, DIFFERENT)
     else:
         guard = ForeignGuard(asked, text, language, models)

@@ -9,13 +9,7 @@ Stance = Literal["agrees", "conflicts", "differs", "unreadable"]
 # At the default threshold, four plain conflicts among 20 samples abstain. So do six or seven samples that
 # only a model finds different, since it misreads some rewordings.
 RISK_THRESHOLD = 0.2
-CONFLICT_COST, INFERRED_CONFLICT_COST, DIFFERENCE_COST, VAGUENESS_COST, REWORDING_COST = (
-    1.0,
-    0.7,
-    0.6,
-    0.25,
-    0.03,
-)
+
 # A faulty answer is never served, but it keeps its rank among the others: a check can be mistaken.
 FAULT_RISK = 0.5
 
@@ -29,9 +23,9 @@ class Relation:
 
 
 SAME = Relation("agrees", 0.0)
-CONFLICT = Relation("conflicts", CONFLICT_COST)
-DIFFERENT = Relation("differs", DIFFERENCE_COST)
-UNREADABLE = Relation("unreadable", DIFFERENCE_COST)
+CONFLICT = Relation("conflicts", 1.0)
+DIFFERENT = Relation("differs", 0.6)
+UNREADABLE = Relation("unreadable", DIFFERENT.cost)
 
 
 @dataclass(frozen=True)

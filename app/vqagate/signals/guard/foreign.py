@@ -67,16 +67,13 @@ class ForeignGuard:
         if not question.has("asks") and not question.has("where"):
             # Only a yes, a no, or the question's own words, can be told to answer it.
             strange = self._additions(answer)
-            chooses = question.has("hedge") and answer.content and not news
-            answered = (answer.verdict or not missing or chooses) and not (strange and missing)
+            answered = (answer.verdict or not missing) and not (strange and missing)
             return None if answered else "language_unsupported"
         if not news:
             return "echo"
         [asked] = self._models.kinds("questions", [question.text])
         kind = max(asked, key=asked.__getitem__)
-        if question.has("where"):
-            kind = "location"
-        elif asked[kind] < _KIND_HEARD:
+        if asked[kind] < _KIND_HEARD:
             return "language_unsupported"
         if answer.verdict or (len(answer.tokens) > 2 and is_idle_talk(whole)) or not fits(kind, rest):
             return "off_question"
@@ -127,9 +124,7 @@ class ForeignGuard:
             (at for at in range(first, len(tokens)) if tokens[at] not in self._answer.content), len(tokens)
         )
         if end == len(tokens) and " " not in self._answer.text.strip():
-            end = first + max(
-                1, (end - first) // 2
-            )  # without spaces, there may be no small word between them
+            end = first + max(1, (end - first) // 2)  # there may be no small word between them
         if not any(token in news for token in tokens[end:]):
             return False
         joiner = " " if " " in self._answer.text.strip() else ""

@@ -12,23 +12,18 @@ def fault_of_choice(question: Listing, answer: Answer) -> Fault | None:
     if not answer.picks:
         return "off_question" if question.binding else None
     if answer.remarks is None:
-        return "hedged" if question.binding and len(answer.picks) > 1 and not question.takes_several else None
-    if doubt := _doubt(answer):
-        return doubt
+        return "hedged" if len(answer.picks) > 1 and not question.takes_several else None
     is_one_answer = len(answer.picks) == 1 or (question.takes_several and " or " not in answer.text)
-    return None if is_one_answer else "hedged"
+    return _doubt(answer) or (None if is_one_answer else "hedged")
 
 
-def relation_by_choice(question: Listing, answer: Answer, sample: Answer) -> Relation | None:
+def relation_by_choice(answer: Answer, sample: Answer) -> Relation | None:
     """None where the options do not settle it."""
     if not answer.picks or not sample.picks:
         return None
-    both_only_pick = answer.remarks is not None and sample.remarks is not None
     if answer.picks != sample.picks:
-        return (
-            CONFLICT if both_only_pick or question.binding or answer.picks.isdisjoint(sample.picks) else None
-        )
-    if not both_only_pick:
+        return CONFLICT
+    if answer.remarks is None or sample.remarks is None:
         return None
     return DIFFERENT if _doubt(sample) and not _doubt(answer) else SAME
 
@@ -36,10 +31,6 @@ def relation_by_choice(question: Listing, answer: Answer, sample: Answer) -> Rel
 def _doubt(answer: Answer) -> Fault | None:
     """An option may itself be a refusal, as "cannot be determined" is. But "probably benign" is a finding."""
     remarks = Statement(answer.remarks or "")
-    if (
-        remarks.refuses
-        or Statement(answer.meaning).parsed.doubts
-        or cue("inability").search(f"{answer.meaning}. {remarks.text}")
-    ):
+    if remarks.refuses or cue("inability").search(f"{answer.meaning}. {remarks.text}"):
         return "refusal"
     return "hedged" if cues("hedge").found(remarks.tokens) else None

@@ -25,13 +25,13 @@ class Models:
 
     def infer(self, pairs: Sequence[TextPair]) -> list[Inference]:
         """Probabilities for (premise, hypothesis) pairs, in one batch."""
-        if not pairs:
-            return []
         logits = self._aligners.logits(pairs)
         finite(logits.max(axis=1))
         return [Inference(float(row[0]), float(row[1])) for row in softmax(logits, axis=1)]
 
     def closeness(self, pairs: Sequence[TextPair]) -> list[float]:
+        if not pairs:
+            return []
         vectors = finite(self._aligners.embed([text for pair in pairs for text in pair]))
         return [float(first @ second) for first, second in zip(vectors[::2], vectors[1::2], strict=True)]
 

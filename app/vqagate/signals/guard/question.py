@@ -13,6 +13,7 @@ from vqagate.signals.guard.statement import Statement, Term
 DESCRIBING = frozenset(
     {"yes_no", "choice", "count", "measure", "colour", "location", "action", "state", "object"}
 )
+NAMING = frozenset({"anatomy", "part", "instrument"})
 _BEFORE_THE_NOUN = frozenset(
     {"kind", "type", "sort", "surgical", "anatomical", "main", "current", "next", "exact", "approximate"}
 )
@@ -24,9 +25,7 @@ class Question(Statement):
         """A terse question, such as "Bleeding?", shows only by its answer that it asks for a yes or a no."""
         super().__init__(text)
         self._models, self._answer, self._asks_for_a_verdict = models, answer, asks_for_a_verdict
-        self._asks_at = next(
-            (at for at, token in enumerate(self.tokens) if token in cues("question_words")), None
-        )
+        self._asks_at = next((at for at, it in enumerate(self.tokens) if it in cues("question_words")), None)
 
     @cached_property
     def kind(self) -> str:
@@ -48,11 +47,7 @@ class Question(Statement):
             for span in cues("asks", kind, place).spans(self.tokens)
             for index in span
         }
-        return [
-            term
-            for term in self.terms
-            if term.start not in wanted and not term.is_general and term.words[0] not in cues("requests")
-        ]
+        return [term for term in self.terms if term.start not in wanted and not term.is_general]
 
     @cached_property
     def options(self) -> list[Term]:
@@ -91,9 +86,7 @@ class Question(Statement):
 
     def _kind_by_rule(self) -> str | None:
         first = self.tokens[0] if self.tokens else ""
-        polite = self.tokens[1:2] == ["you"] and (
-            self._asks_at is not None or cues("requests").found(self.tokens[2:4])
-        )
+        polite = self.tokens[1:2] == ["you"] and (self._asks_at or cues("requests").found(self.tokens[2:4]))
         clause_starts = [
             token for before, token in zip(self.tokens, self.tokens[1:], strict=False) if before in MARKS
         ]
@@ -107,8 +100,7 @@ class Question(Statement):
             return "choice"
         if closed or self._is_terse_and_closed:
             return "yes_no"
-        if [token for token in self.tokens if token not in MARKS][-1:] == ["with"]:
-            return "action" if "busy" in self.tokens else "open"
+
         start, named = self._noun_at
         for kind in table("cues")["asks"]:
             places = ("attributes",) if named else ("attributes", "nouns")
@@ -116,14 +108,11 @@ class Question(Statement):
                 span.start == start for each in places for span in cues("asks", kind, each).spans(self.tokens)
             ):
                 return str(kind)
-        # "What is in the apex?" and "What is being cut?" may be answered by anything.
-        anything = named and any(
-            token == "being" or token in cues("prepositions") for token in self.tokens[start : start + 1]
-        )
+
         by_phrase = (
-            kind for kind in table("cues")["asks"] if cues("asks", kind, "phrases").found(self.tokens)
+            each for each in table("cues")["asks"] if cues("asks", each, "phrases").found(self.tokens)
         )
-        return next(by_phrase, "object" if named and self._has_an_actor else "open" if anything else None)
+        return next(by_phrase, "object" if named and self._has_an_actor else None)
 
     @cached_property
     def _is_terse_and_closed(self) -> bool:

@@ -5,7 +5,7 @@ from vqagate.signals.guard.findings import Fault
 from vqagate.signals.guard.kinds import DOUBT_HEARD, fits, idle_share, is_idle_talk
 from vqagate.signals.guard.lexicon import cues, vocabulary
 from vqagate.signals.guard.models import SURE, Models
-from vqagate.signals.guard.question import Question
+from vqagate.signals.guard.question import NAMING, Question
 from vqagate.signals.guard.statement import Statement, Term
 from vqagate.signals.guard.subject import is_about_something_else
 from vqagate.signals.guard.verdicts import verdicts
@@ -79,12 +79,7 @@ def _declines(answer: Statement, likelihoods: dict[str, float], models: Models) 
     opens_with_a_verdict = answer.tokens[:2] in (["yes", ","], ["no", ","], ["not", "yet"])
     if answer.is_sentence and doubt >= (SURE if opens_with_a_verdict else DOUBT_HEARD):
         return True
-    says_something = bool(answer.terms) and not opens_with_a_verdict
-    return (
-        says_something
-        and doubt >= _DOUBT_SUSPECTED
-        and models.infer([(answer.text, _NOT_KNOWING)])[0].entails >= SURE
-    )
+    return doubt >= _DOUBT_SUSPECTED and models.infer([(answer.text, _NOT_KNOWING)])[0].entails >= SURE
 
 
 def _only_repeats(question: Question, answer: Statement) -> bool:
@@ -96,9 +91,8 @@ def _only_repeats(question: Question, answer: Statement) -> bool:
 def _is_given(word: str, question: Question, news: list[Term]) -> bool:
     """The classifier reads what the answer adds, with the small words that tell a place from an action."""
     forms = {word, word.removesuffix("s")}
-    return not any(forms & set(term.words) for term in news) and any(
-        forms & set(t.words) for t in question.given
-    )
+    is_new = any(forms & set(term.words) for term in news)
+    return not is_new and any(forms & set(term.words) for term in question.given)
 
 
 def _has_the_kind(question: Question, answer: Statement, news: list[Term]) -> bool | None:
@@ -115,7 +109,5 @@ def _has_the_kind(question: Question, answer: Statement, news: list[Term]) -> bo
         return True
     if asked == "location" and kinds == {"anatomy"} and not any(term.is_verb for term in news):
         return True
-    is_another_thing = (
-        asked in {"instrument", "anatomy", "part"} and news[-1].kinds & vocabulary().thing_kinds
-    )
+    is_another_thing = asked in NAMING and news[-1].kinds & vocabulary().thing_kinds
     return False if all_known or is_another_thing else None

@@ -144,9 +144,7 @@ def _spelled_out(short: list[Term], long: list[Term]) -> list[Term]:
     """The abbreviations in `short`, and the terms of `long` that they stand for."""
     found = []
     for term in (term for term in short if term.is_capitals):
-        runs = (
-            long[start : start + count] for count in (4, 3, 2, 1) for start in range(len(long) - count + 1)
-        )
+        runs = (long[at : at + count] for count in (4, 3, 2, 1) for at in range(len(long) - count + 1))
         run = next(
             (run for run in runs if _abbreviates(term.words[0], [w for t in run for w in t.words])), None
         )

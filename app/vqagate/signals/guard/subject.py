@@ -51,13 +51,8 @@ def _corrects(question: Question, answer: Statement, new: Term) -> bool:
     """ "No, it is on the right" denies "Is it on the left?" by saying what holds of the same thing."""
     verb, subject = _verb_at(answer), question.topic[0]
     same_subject = "it" in answer.tokens[:verb] or any(subject.is_like(term) for term in answer.terms)
-    return (
-        answer.tokens[:1] == ["no"]
-        and not new.denied
-        and verb is not None
-        and verb < new.start
-        and same_subject
-    )
+    is_said_of_it = same_subject and verb is not None and verb < new.start
+    return answer.tokens[:1] == ["no"] and not new.denied and is_said_of_it
 
 
 def _is_of_another_thing(question: Question, answer: Statement, strange: list[Term], models: Models) -> bool:
@@ -75,18 +70,15 @@ def _is_of_another_thing(question: Question, answer: Statement, strange: list[Te
     if {term.denied for term in strange} != {answer.tokens[:1] == ["no"]}:
         return False
     before = answer.tokens[: strange[0].start]
-    if cues("prepositions").found(before) or strange[-1].is_verb:
-        return False  # "Yes, near the liver."
     if any(old.kinds & new.kinds for old in asked for new in strange):
         return True
     is_a_quality = strange[-1].kinds and not strange[-1].kinds & vocabulary().thing_kinds
     has_an_article = {"the", "a", "an"} & set(words(answer.text))
-    names_a_thing = has_an_article or _verb_at(answer) or "see" in before or len(strange) > 1
+    names_a_thing = has_an_article or _verb_at(answer) or len(strange) > 1
     if is_a_quality or not names_a_thing or {"it", "they"} & set(before):
         return False  # "Yes, it is extensive."
     named, wanted = _phrase(answer, strange[-1]), _phrase(question, asked[-1])
-    if named.endswith(wanted):
-        return False
+
     [inference] = models.infer([(f"There is {named}.", f"There is {wanted}.")])
     return inference.entails < SURE or models.closeness([(wanted, named)])[0] < _RELATED
 
@@ -133,12 +125,8 @@ def _subjects(question: Question, answer: Statement, strange: list[Term]) -> lis
         return _outside_places(answer, strange)
     if verb is None:
         # "Hook, top left" has no verb, but it names an instrument other than the one asked about.
-        asks_of_one = any("instrument" in term.kinds for term in question.topic)
-        return [
-            term for term in strange if term is answer.terms[0] and asks_of_one and "instrument" in term.kinds
-        ]
-    if {"being", "by"} & set(answer.tokens[verb:]):
-        return []  # the subject of a passive is what is acted on
+        return [term for term in strange if term is answer.terms[0] and "instrument" in term.kinds]
+
     repeats = answer.takes_up(question.topic)
     if question.kind in {"yes_no", "choice"} and not repeats:
         return []  # "No, the field is dry."
@@ -159,13 +147,8 @@ def _outside_places(answer: Statement, strange: list[Term]) -> list[Term]:
         opener, terms = answer.tokens[phrase[0]], [term for term in answer.terms if term.start in phrase]
         follows_a_verb = opener in cues("auxiliaries") and "see" not in answer.tokens[phrase[0] : phrase[-1]]
         is_place = opener in cues("prepositions") or opener.endswith("ing") or follows_a_verb
-        names_a_thing = any("instrument" in term.kinds for term in terms)
-        if not is_place and (
-            names_a_thing or not any(term.kinds & _DESCRIPTIONS["location"] for term in terms)
-        ):
-            found += [
-                term for term in terms if term in strange and not term.is_verb and term.start not in cued
-            ]
+        if not is_place:
+            found += [term for term in terms if term in strange and term.start not in cued]
     return found
 
 

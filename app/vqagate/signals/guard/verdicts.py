@@ -1,6 +1,5 @@
 """Whether a text answers a yes-or-no question with yes or with no."""
 
-import re
 from collections.abc import Sequence
 
 from vqagate.core.language.tokens import tokenize
@@ -11,19 +10,13 @@ from vqagate.signals.guard.models import SURE, Models
 from vqagate.signals.guard.question import Question
 from vqagate.signals.guard.statement import Statement
 
-_SHORT_YES = re.compile(r"(?i)\s*(it|they|there|i) (is|are|was|does|do|did|has|have|can)\W*")
-_PRONOUNS = frozenset({"it", "they", "both"})
-
 
 def verdicts(question: Question, texts: Sequence[Statement], models: Models) -> list[bool | None]:
     """By its words where they tell, and else by inference: "it is blocked" denies "Is it patent?"."""
     found = [_by_words(question, text) for text in texts]
     # Inference models call unrelated sentences contradictions, so the text must be about the same thing.
-    unread = [
-        index
-        for index, text in enumerate(texts)
-        if found[index] is None and not {"yes", "no"} & set(text.tokens[:1]) and _is_related(question, text)
-    ]
+    related = [at for at, text in enumerate(texts) if found[at] is None and text.takes_up(question.terms)]
+    unread = [at for at in related if not {"yes", "no"} & set(texts[at].tokens[:1])]
     claim = _as_claim(question.plain)
     for index, inference in zip(unread, models.infer([(texts[n].plain, claim) for n in unread]), strict=True):
         if max(inference) >= SURE:
@@ -32,18 +25,11 @@ def verdicts(question: Question, texts: Sequence[Statement], models: Models) -> 
 
 
 def _by_words(question: Question, text: Statement) -> bool | None:
-    """Of the whole text, or else of those of its clauses that give one: "It does. The mucosa is pink."."""
+    """Of the whole text, or else of those of its clauses that give one."""
     if (whole := verdict(question.parsed, text.parsed)) is not None or text.tokens[:1] == ["yes"]:
         return whole
-    said = {
-        True if _SHORT_YES.fullmatch(clause) else verdict(question.parsed, Statement(clause).parsed)
-        for clause in text.clauses
-    } - {None}
+    said = {verdict(question.parsed, Statement(clause).parsed) for clause in text.clauses} - {None}
     return said.pop() if len(said) == 1 else None
-
-
-def _is_related(question: Question, text: Statement) -> bool:
-    return text.takes_up(question.terms) or bool(_PRONOUNS & set(text.tokens[:1]))
 
 
 def _as_claim(question: str) -> str:
