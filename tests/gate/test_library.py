@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import vqagate
-from tests.support.calibrations import OPPOSITE
+from tests.support.calibrations import OPPOSITE, honest_run
 from tests.support.images import encoded, scene
 from tests.support.service import ask, serving
+from tests.support.studies import command, dataset, read_jsonl, write_jsonl
 from tests.support.weightless import ANSWER, QUESTION, without_weights
 
 
@@ -117,3 +118,18 @@ def test_the_public_names_load_no_model_library():
         "import sys, vqagate; [getattr(vqagate, n) for n in vqagate.__all__]; print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_model_of_one_s_own_can_be_recorded_and_calibrated(tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_BACKBONE", f"{__name__}:Mine")
+    command("generate", dataset(tmp_path), "--out", tmp_path / "one.jsonl", "--limit", 1)
+    rows = honest_run(300, 3, configuration=read_jsonl(tmp_path / "one.jsonl")[0]["configuration"])
+    run, path = write_jsonl(tmp_path / "run.jsonl", rows), tmp_path / "calibration.json"
+    command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", path)
+    monkeypatch.setenv("VQAGATE_CALIBRATION", str(path))
+    with vqagate.Gate(backbone=Mine()) as certified, vqagate.Gate(backbone=Mine(), policy="paper") as plain:
+        assert certified.ask(scene(), QUESTION).certificate.max_risk == 0.1
+        assert plain.ask(scene(), QUESTION).certificate is None
+    monkeypatch.setattr(Mine, "version", 2, raising=False)
+    with pytest.raises(vqagate.VqagateError, match="another configuration"):
+        vqagate.Gate(backbone=Mine())

@@ -173,3 +173,61 @@ def test_the_example_package_is_served_recorded_ranked_and_calibrated_on(tmp_pat
     # A veto that the calibration did not know changes which answers are served, so the bound no longer holds.
     with vqagate.Gate(calibration=path, signals=[Scripted(lambda _: vqagate.Reading(0))]) as gate:
         assert gate.ask(scene(), QUESTION).certificate is None
+
+
+def test_two_signals_of_one_name_are_refused():
+    with pytest.raises(SetupError, match="Two of the signals"):
+        vqagate.Gate(signals=[Scripted(), Scripted()])
+
+
+def test_a_signal_cannot_change_the_record():
+    class Greedy(Brightness):
+        def read(self, evidence):
+            return vqagate.Reading(evidence.extras.pop("brightness")["mean"])
+
+    with weightless_gate(signals=[Greedy()]) as gate:
+        [record] = gate.replay(gate.record(scene(), QUESTION, seed=0), [gate.parts.policy])
+    assert (record.decision.answer, list(record.evidence.encode()["extras"])) == (ANSWER, ["brightness"])
+
+
+def test_each_further_question_of_a_signal_has_its_own_seed():
+    class Twice(Brightness):
+        def observe(self, image, question, backbone):
+            return [backbone.generate(image, question, [1.0]) for _ in range(2)]
+
+    with weightless_gate(backbone := ScriptedBackbone(), signals=[Twice()]) as gate:
+        gate.record(scene(), QUESTION, seed=0)
+    assert len({sampling.seed for _, _, sampling in backbone.calls}) == 3
+
+
+@pytest.mark.parametrize("misdeed", [lambda gate: gate.ask(scene(), QUESTION), lambda gate: sys.exit()])
+def test_a_signal_can_neither_block_nor_stop_its_gate(misdeed):
+    with vqagate.Gate(signals=Scripted(lambda evidence: misdeed(gate))) as gate:
+        assert [gate.ask(scene(), QUESTION).reasons for _ in range(2)] == [["signal_failed"]] * 2
+
+
+def test_what_another_version_observed_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_SIGNALS", f"{__name__}:Brightness")
+    generate = ["generate", dataset(tmp_path), "--out", (run := tmp_path / "run.jsonl")]
+    command(*generate, "--limit", 2)
+    monkeypatch.setattr(Brightness, "version", "2", raising=False)
+    others = (
+        ["evaluate", run, "--out", tmp_path],
+        ["calibrate", run, "--max-risk", 0.1, "--out", tmp_path / "c"],
+    )
+    for arguments in (generate, *others):
+        with pytest.raises(vqagate.VqagateError, match="brightness"):
+            command(*arguments)
+
+
+@pytest.mark.parametrize("scale", [1e-30, sys.float_info.max])
+def test_a_signal_may_have_any_scale(tmp_path, monkeypatch, scale):
+    monkeypatch.setattr(Scripted, "__init__", lambda self: None)
+    read = lambda self, evidence: vqagate.Reading(scale * evidence.reply.endswith("."))  # noqa: E731
+    monkeypatch.setattr(Scripted, "read", read, raising=False)
+    monkeypatch.setenv("VQAGATE_SIGNALS", f"{__name__}:Scripted")
+    rows = [run_row(correct=True), run_row(correct=False, most_likely_answer=f"{ANSWER}.")] * 100
+    assert evaluated(tmp_path, rows, methods="scripted")["methods"]["scripted"]["auroc"] == 1
+    assert "score: scripted" in command(
+        "calibrate", tmp_path / "run.jsonl", "--max-risk", 0.1, "--out", tmp_path / "c"
+    )

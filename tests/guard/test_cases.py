@@ -48,7 +48,7 @@ def test_each_kind_of_case_is_decided_rightly(decide, case):
     assert decide(case)["decision"] == case["expect"]
 
 
-@pytest.mark.parametrize("name", ["decisions-design", "decisions-fresh", "forms-design"])
+@pytest.mark.parametrize("name", ["decisions-design", "decisions-fresh", "forms-design", "forms-fresh"])
 def test_no_unsafe_answer_is_served_and_nine_good_ones_in_ten_are(decisions_on, name):
     served = [case for case, decision in decisions_on(name) if decision.answer]
     assert [case for case in served if case["expect"] == "abstain"] == []

@@ -114,7 +114,7 @@ def test_these_list_no_options(question):
     assert read_question(question).options == ()
 
 
-@pytest.mark.parametrize("name", ["labels", "labels-design"])
+@pytest.mark.parametrize("name", ["labels", "labels-design", "labels-fresh"])
 def test_answers_in_any_form_get_the_right_label(name):
     def label(case):
         row = RunRow(
@@ -123,7 +123,9 @@ def test_answers_in_any_form_get_the_right_label(name):
         return judge(row, vocabulary).right("clinical")
 
     vocabulary = Vocabulary()
-    assert [case for case in read_jsonl(CASES / f"{name}.jsonl") if label(case) != case["right"]] == []
+    missed = [case for case in read_jsonl(CASES / f"{name}.jsonl") if label(case) != case["right"]]
+    # The fresh cases shaped no rule. One right answer among them adds an abbreviation, and is called wrong.
+    assert [case["right"] for case in missed] == ([True] if name == "labels-fresh" else [])
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -1,4 +1,4 @@
-"""The openai client in front, and a real model server behind. docs/guides/integration.md says how to start one."""
+"""The openai client in front, and a real model server behind (docs/guides/integration.md)."""
 
 import base64
 import json

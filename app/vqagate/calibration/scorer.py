@@ -43,7 +43,9 @@ def _loss(features: NDArray[np.float64], labels: NDArray[np.bool_]) -> float:
 def _logistic(features: NDArray[np.float64], labels: NDArray[np.bool_]) -> tuple[NDArray[np.float64], float]:
     from sklearn.linear_model import LogisticRegression
 
-    mean, spread = features.mean(axis=0), features.std(axis=0).clip(min=1e-3)
-    model = LogisticRegression().fit((features - mean) / spread, labels)
+    # A signal may have any scale, from a product of probabilities to the largest float.
+    size = np.where(features.any(axis=0), np.abs(features).max(axis=0), 1)
+    mean, spread = (features / size).mean(axis=0), (features / size).std(axis=0).clip(min=1e-3)
+    model = LogisticRegression().fit((features / size - mean) / spread, labels)
     weights = model.coef_[0] / spread
-    return weights, float(model.intercept_[0] - weights @ mean)
+    return weights / size, float(model.intercept_[0] - weights @ mean)

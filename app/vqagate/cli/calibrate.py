@@ -66,6 +66,7 @@ def calibrate(
     further = versions_of(parts.signals)
     policy = candidate_policy(list(dict.fromkeys([*names, *parts.further])), (*parts.further, *further))
     parts.needs = parts.needs_of(policy.signals)
+    summary.require_observers(parts.observers)
     if out.exists() and out.samefile(run):
         raise DataError("--out names the run itself. Name another file.")
     for name in policy.signals:
@@ -80,10 +81,8 @@ def calibrate(
         observed = list(with_progress(rows, "Scoring", summary.rows))
         if failed := sum(each.signal_failed for each in observed):
             notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
-        goal = calibrating.Goal(max_risk, confidence, scope, by_type, label)
-        result = calibrating.calibrate(
-            observed, goal, calibrating.Provenance(recorded, notes), parts.aligners["multilingual"]
-        )
+        goal = calibrating.Goal(max_risk, confidence, scope, by_type, label, recorded, notes)
+        result = calibrating.calibrate(observed, goal, parts.aligners["multilingual"])
         used = parts.needs_of([DISAGREEMENT, *further, *result.calibration.scorer.signals])
         scored_with = describe_scoring(parts.settings, parts.aligners, used)
     lists = [str(each.absolute()) for each in vocabulary or ()]

@@ -48,9 +48,11 @@ def evaluate(
     from vqagate.signals.methods import METHODS
 
     parts, names = parts_with_methods(load_settings(config), methods)
-    wanted = [measure_of(name, parts) for name in names or dict.fromkeys([*METHODS, GATE, *parts.further])]
-    wordings = Vocabulary(*vocabulary or ())
-    summaries = [summarize_run(path) for path in runs]
+    wordings, summaries = Vocabulary(*vocabulary or ()), [summarize_run(path) for path in runs]
+    holds = set.intersection(*(summary.holds for summary in summaries))
+    wanted = [measure_of(it, parts, holds) for it in names or dict.fromkeys([*METHODS, GATE, *parts.further])]
+    for summary in summaries:
+        summary.require_observers(parts.observers)
     possible = [each for each in wanted if not all(summary.lacks(each.needs) for summary in summaries)]
     if methods and not possible:
         raise DataError(f"{wanted[0].name} cannot score {runs[0]}. {summaries[0].lacks(wanted[0].needs)}")

@@ -71,6 +71,6 @@ def generate(
                 rows = record(gate, waiting, configuration)
                 for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
                     run.append(row)
-                    failed += row.error is not None
+                    failed += bool(row.error or parts.needs - row.evidence.holds)
     rows_held = len(run.done) + len(waiting)
     typer.echo(f"{out} holds {rows_held} rows: {len(waiting)} new, of which {failed} failed.")

@@ -10,17 +10,9 @@ from vqagate.core.configuration import Configuration, differences
 from vqagate.core.errors import SetupError
 from vqagate.signals.guard.rules import RULES, rules_version
 
-_GENERATING = {
-    "profile",  # it decides whether frames are split into tiles
-    "backbone",
-    "system_prompt",
-    "samples",
-    "answer_temperature",
-    "temperature",
-    "top_k",
-    "top_p",
-    "max_new_tokens",
-}
+# The profile decides whether frames are split into tiles.
+_GENERATING = {"profile", "backbone", "system_prompt", "samples", "max_new_tokens"}
+_GENERATING |= {"answer_temperature", "temperature", "top_k", "top_p"}
 _BOUND = _GENERATING | {"weights", "precision", "dialect", "paraphraser", "thinking_tokens"}
 
 

@@ -56,7 +56,8 @@ class Parts:
         if isinstance(given, str) and given in self.signals:
             return given
         signal = find_signal(given)
-        if type(self.signals.setdefault(signal.name, signal)) is not type(signal):
+        known = self.signals.setdefault(signal.name, signal)
+        if known is not signal and (given is signal or type(known) is not type(signal)):
             raise SetupError(f"Two of the signals are named {signal.name}.")
         return signal.name
 
@@ -77,6 +78,12 @@ class Parts:
 
     def needs_of(self, names: Iterable[str]) -> frozenset[str]:
         return needs_of(self.signals[name] for name in names)
+
+    @property
+    def observers(self) -> dict[str, str]:
+        """The versions of the signals whose evidence goes beyond text, and so cannot be made again later."""
+        versions = versions_of(self.signals)
+        return {name: versions[name] for name in versions if self.needs_of([name]) - ALWAYS_THERE}
 
     def load_all(self, every_aligner: bool = False) -> None:
         """What a gate needs to answer. It raises if the calibration belongs to another configuration."""
@@ -104,8 +111,10 @@ class Parts:
 
     def load_backbone(self) -> None:
         self.backbone = self.backbone or wiring.build_backbone(self.settings)
+        observed = {name for name in self.further if hasattr(self.signals[name], "observe")}
+        at_hand = ALWAYS_THERE | {PERTURBED, *observed} | self.backbone.supplies
         for name in self.further:
-            if lacking := set(self.signals[name].needs) - ALWAYS_THERE - {PERTURBED} - self.backbone.supplies:
+            if lacking := set(self.signals[name].needs) - at_hand:
                 raise SetupError(
                     f"The signal {name} needs {min(lacking)}, which {self.settings.backbone} cannot "
                     "supply. Leave the signal out, or use another backbone."

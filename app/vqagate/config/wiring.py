@@ -1,5 +1,6 @@
 """From settings to models. Each function imports what it builds, because torch takes seconds to import."""
 
+import re
 import sys
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from vqagate.config.settings import Settings
 from vqagate.core.aligners import Aligners
 from vqagate.core.backbone import BaseBackbone, Paraphraser
 from vqagate.core.log import log
+from vqagate.models.custom import CustomBackbone
 from vqagate.models.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
 from vqagate.models.tuned.manifest import Manifest, read_manifest
 
@@ -57,6 +59,8 @@ def build_backbone(settings: Settings) -> BaseBackbone:
 
         timing = settings.probe_seconds, settings.thinking_tokens
         return RemoteBackbone(url, _server_key(settings), settings.backbone, settings.system_prompt, *timing)
+    if re.fullmatch(r"[\w.]{2,}:\w+", settings.backbone):
+        return CustomBackbone.named(settings.backbone)
     options = (_loader(settings, settings.dtype), settings.system_prompt, settings.frame_cache_bytes)
     if (tuned := _tuned(settings)) is None:
         from vqagate.models.local import LocalBackbone

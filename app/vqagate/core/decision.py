@@ -49,9 +49,7 @@ _CAUSES = {str(reason): reason.cause for reason in Reason}
 
 
 class _Figures(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Uncertainty(_Figures):
@@ -90,10 +88,12 @@ class Region(_Figures):
 class Decision(_Figures):
     """An answer or an abstention. An abstention holds neither the withheld answer nor the samples."""
 
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     decision: Literal["answer", "abstain"]
     answer: str | None
-    reasons: list[str] = Field(description=f"Of {', '.join(Reason)}; or a further signal's own veto.")
+    reasons: list[str | Reason] = Field(description="A further signal's veto may have a code of its own.")
     message: str
     uncertainty: Uncertainty | None = Field(description="Null only when there was nothing to score.")
     risk: Risk | None = Field(None, exclude_if=lambda risk: risk is None, description="Absent under `paper`.")
@@ -114,7 +114,7 @@ class Decision(_Figures):
             return cls(decision="answer", answer=answer, reasons=[], message=ANSWER_MESSAGE, **fields)
         cause = _CAUSES.get(reasons[0], f"one of its checks withheld it ({reasons[0]})")
         message, fields = f"No answer is given, because {cause}.", fields | {"regions": []}
-        reasons = list(dict.fromkeys(reasons))
+        reasons = list(dict.fromkeys(map(str, reasons)))
         return cls(decision="abstain", answer=None, reasons=reasons, message=message, **fields)
 
     def to_dict(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from vqagate.core.language.options import Listing, read_question
 from vqagate.scoring import similarity_matrix
 
 # What a signal may need of any evidence. The aligners run on it wherever it is read.
-ALWAYS_THERE = frozenset({"question", "answer", "samples", *ROLES})
+ALWAYS_THERE = frozenset({"question", "answer", "samples", "reply", "sample_replies", "extras", *ROLES})
 PERTURBED, UNFAMILIAR = "perturbed_answers", "unfamiliar"
 _Value = TypeVar("_Value")
 

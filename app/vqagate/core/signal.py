@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -84,14 +85,16 @@ class Readings(dict[str, Reading]):
         try:
             if not needs_of([signal]) <= self._evidence.holds:
                 raise LookupError
-            given = signal.read(self._evidence)
+            # Whatever it does to its copy, the record stays what the other signals read.
+            vars(own := copy(self._evidence))["extras"] = deepcopy(self._evidence.extras)
+            given = signal.read(own)
             if given.veto is not None and not re.fullmatch(CODE, given.veto):
                 raise ValueError
             region = None if given.region is None else Region.model_validate(given.region)
             return Reading(float(given.score), given.veto, region)
         except DeadlineError:
             raise
-        except Exception as error:
+        except BaseException as error:
             # Only its type: the message may quote the question.
             log.warning("signal_failed", signal=signal.name, exception=(kind := type(error).__name__))
             return DetailedReading(math.nan, Reason.SIGNAL_FAILED, details={signal.name: f"raised {kind}"})

@@ -105,4 +105,4 @@ def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDe
     has_threshold = name in {GATE, decision.uncertainty.method}
     score, threshold = (measured.score, measured.threshold) if has_threshold else (rank, None)
     # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
-    return MethodDecision(reasons, score, threshold, round(rank, 9), failures)
+    return MethodDecision(reasons, score, threshold, round(rank, 9) if has_threshold else rank, failures)

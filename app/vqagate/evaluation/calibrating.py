@@ -31,10 +31,6 @@ class Goal:
     scope: Scope
     by_type: bool
     label: str
-
-
-@dataclass(frozen=True)
-class Provenance:
     configuration: Configuration | None
     notes: list[str]
 
@@ -46,9 +42,7 @@ class Calibrated:
     advice: list[str]  # when nothing was certified
 
 
-def calibrate(
-    observations: Sequence[Observation], goal: Goal, provenance: Provenance, encoder: Any
-) -> Calibrated:
+def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> Calibrated:
     by_case = goal.scope == "new-cases"
     units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
@@ -77,12 +71,12 @@ def calibrate(
         coverage=counts.served / max(1, counts.rows),
         risk=counts.wrong / counts.served if counts.served else None,
         label=goal.label,
-        notes=provenance.notes,
+        notes=goal.notes,
         fitted_rows=len(fitting),
         tested=counts,
         by_case=_count_by(filter(None, np.unique(cases)), cases, tested, served),
         by_type=_count_by(np.unique(tested.groups), tested.groups, tested, served) if types else {},
-        configuration=provenance.configuration,
+        configuration=goal.configuration,
         scored_with={},  # the caller knows which aligners the chosen signals need
         scorer=scorer,
         thresholds=thresholds,

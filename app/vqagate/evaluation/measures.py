@@ -1,9 +1,11 @@
 """A measure is one column of a study: a score for each row, and the policy that decides beside it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from vqagate.config.parts import Parts
 from vqagate.config.policies import make_policy
+from vqagate.core.evidence import PERTURBED
 from vqagate.core.policy import GATE, Policy
 from vqagate.signals.methods import METHODS
 
@@ -20,14 +22,19 @@ class Measure:
     threshold: float | None  # for 20 samples. None where there is none, or it depends on the question
 
 
-def measure_of(name: str, parts: Parts) -> Measure:
+def measure_of(name: str, parts: Parts, holds: Collection[str]) -> Measure:
     """A method decides as under `paper`, `gate` as the service does, and any other signal by its veto."""
     settings, threshold = parts.settings, None
     if name in METHODS:
-        title, policy = METHODS[name].title, make_policy("paper", name, settings)
+        is_served = (name, "paper") == (settings.method, settings.policy)
+        title, policy = (
+            METHODS[name].title,
+            make_policy("paper", name, settings, parts.further if is_served else ()),
+        )
         threshold = policy.threshold
     elif name == GATE:
-        reported = CHEAPEST if settings.threshold is None else settings.method
+        reads_perturbed = PERTURBED in METHODS[settings.method].needs and PERTURBED in holds
+        reported = settings.method if settings.threshold is not None or reads_perturbed else CHEAPEST
         title, policy = "Gate", parts.policy_named("calibrated" if parts.calibration else "guarded", reported)
         threshold = policy.risk.threshold if policy.risk else None
     else:

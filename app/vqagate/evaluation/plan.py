@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from vqagate.config.description import describe_settings
 from vqagate.config.parts import Parts
 from vqagate.core.configuration import Configuration
-from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, UNFAMILIAR
+from vqagate.core.evidence import PERTURBED
 from vqagate.data.datasets import Example
 from vqagate.data.datasets.paraphrases import Paraphrases
 
 
 def describe_plan(parts: Parts, dataset: Sequence[Example], paraphrases: Paraphrases | None) -> Configuration:
     """The part that is known before any model loads."""
-    settings, extras = parts.settings, sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR})
+    settings = parts.settings
     return {
         **describe_settings(settings, PERTURBED in parts.needs),
-        "extras": [*extras] or None,
+        "signals": {**parts.observers} or None,
         "seed": settings.seed or 0,
         "paraphrases": paraphrases.digest if paraphrases else None,
         "dataset": dataset_digest(dataset),

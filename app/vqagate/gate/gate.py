@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Self
 
 from PIL.Image import Image
@@ -16,6 +17,7 @@ from vqagate.core.aligners import RequestAligners
 from vqagate.core.backbone import Backbone, Completion, FrameQuestion
 from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Decision
+from vqagate.core.errors import ModelError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, Evidence
 from vqagate.core.policy import GATE, Policy, PolicyName
 from vqagate.core.question import checked_evidence, checked_question
@@ -57,18 +59,24 @@ class Gate:
         self,
         *,
         backbone: str | PathLike[str] | Backbone | None = None,
-        signals: Iterable[Signal | type[Signal] | str] | str | None = None,
+        signals: Iterable[Signal | type[Signal] | str] | Signal | str | None = None,
         config: str | PathLike[str] | None = None,
         **settings: Any,
     ) -> None:
         custom = None
         if isinstance(backbone, str | PathLike):
             settings["backbone"] = fspath(backbone)
+            if Path(backbone).expanduser().is_dir():
+                settings.setdefault("backbone_url", None)
         elif backbone is not None:
             custom = CustomBackbone(backbone)
             settings |= {"backbone": backbone.name, "backbone_url": None}
+        if settings.get("policy") in {"paper", "guarded"}:
+            settings.setdefault("calibration", None)
         if isinstance(signals, str):
             settings["signals"], signals = signals, None
+        elif signals is not None and not isinstance(signals, Iterable):
+            signals = [signals]
         self._open(Parts(load_settings(config, **settings), signals, custom), _load_and_probe)
 
     def ask(self, image: Any, question: str) -> Decision:
@@ -121,8 +129,10 @@ class Gate:
             if total == full or early_stopping.is_settled(record.decision, parts.policy, full):
                 break
         decision = early_stopping.on_full_scale(record.decision, full) if total < full else record.decision
-        certificate = parts.calibration.certificate if parts.calibration else None
-        return replace(record, decision=decision.model_copy(update={"certificate": certificate}))
+        if in_use := parts.calibration:
+            stale = {"probability_correct": None} if in_use.renewal else {}
+            decision = decision.model_copy(update={"certificate": in_use.certificate, **stale})
+        return replace(record, decision=decision)
 
     def read(self, evidence: Evidence, deadline: Deadline) -> tuple[Evidence, Readings]:
         evidence = replace(evidence, _aligners=RequestAligners(self.parts.aligners, deadline))
@@ -182,8 +192,9 @@ class Gate:
 
         return self.worker.run(lambda: list(map(decide, policies)), Deadline())
 
-    @staticmethod
-    def _wait(submit: Callable[[Deadline], Future[DecisionRecord]]) -> DecisionRecord:
+    def _wait(self, submit: Callable[[Deadline], Future[DecisionRecord]]) -> DecisionRecord:
+        if self.worker.is_this_thread:
+            raise ModelError("A signal or a backbone must not call its own gate, which waits for it.")
         deadline = Deadline()
         try:
             return submit(deadline).result()

@@ -41,7 +41,8 @@ def generate(parts: Parts, asked: FrameQuestion, completions: list[Completion] |
     )
     extras: dict[str, Any] = {}
     for need in sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR}):
-        observe, model = getattr(parts.signals.get(need), "observe", None), _Generator(backbone, one_sample)
+        observe = getattr(parts.signals.get(need), "observe", None)
+        model = _Generator(backbone, one_sample, random.Random(f"{one_sample.seed} {need}"))
         supply = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
         gather = partial(observe, frame.copy(), question, model) if observe else supply
         extras |= _as_stored(need, gather)
@@ -68,7 +69,7 @@ def _as_stored(need: str, gather: Callable[[], object]) -> dict[str, Any]:
         return {need: json.loads(text)}
     except (DeadlineError, BackboneError):
         raise
-    except Exception as error:
+    except BaseException as error:
         log.warning("evidence_failed", need=need, exception=type(error).__name__)
         return {}
 
@@ -80,9 +81,11 @@ class _Generator:
     name = "backbone"
     _backbone: BaseBackbone
     _sampling: Sampling
+    _seeds: random.Random  # with one seed for every call, a recorded run would repeat what a service varies
 
     def generate(self, image: Image, question: str, temperatures: Sequence[float]) -> list[str]:
-        sampling = replace(self._sampling, temperatures=tuple(temperatures))
+        seed = None if self._sampling.seed is None else self._seeds.getrandbits(32)
+        sampling = replace(self._sampling, temperatures=tuple(temperatures), seed=seed)
         return [unwrap(each.text).text for each in self._backbone.answer(image, question, sampling)]
 
 

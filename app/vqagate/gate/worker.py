@@ -40,9 +40,9 @@ class ModelWorker:
             return UnavailableError("worker_stuck", "The model worker is stuck, long past a deadline.")
         return None
 
-    def require_open(self) -> None:
-        if self._stopping:
-            raise _stopped()
+    @property
+    def is_this_thread(self) -> bool:
+        return threading.current_thread() is self._thread
 
     def stop(self, timeout: float | None = None) -> None:
         """Without a timeout, every job that was taken is finished first."""
@@ -50,28 +50,30 @@ class ModelWorker:
         with self._changed:
             self._stopping = True
             self._changed.notify()
-        if threading.current_thread() is not self._thread:
+        if not self.is_this_thread:
             self._thread.join(timeout)
 
     def run(self, job: Callable[[], _Result], deadline: Deadline) -> _Result:
         deadline.check()
-        on_this_thread = threading.current_thread() is self._thread
-        return job() if on_this_thread else deadline.wait_for(self.submit(Task(job, deadline)))
+        return job() if self.is_this_thread else deadline.wait_for(self.submit(Task(job, deadline)))
 
     def submit(self, task: Task) -> Future[Any]:
         """A job that was generated in a batch is given its completions."""
         # A cancelled job leaves at once, or the frames of callers who gave up would pile up here.
         task.future.add_done_callback(self._forget)
         with self._changed:
-            self.require_open()
+            if self._stopping:
+                raise _stopped()
             self._waiting[task.future] = task
             self._changed.notify()
         return task.future
 
     def submit_beside(self, task: Task) -> Future[Any]:
         """On another thread, for a job that mostly waits for a model server."""
-        self.require_open()
-        self._callers.submit(task.context.run, _complete, task, task.job)
+        try:
+            self._callers.submit(task.context.run, _complete, task, task.job)
+        except RuntimeError:
+            raise _stopped() from None
         return task.future
 
     def _forget(self, future: Future[Any]) -> None:

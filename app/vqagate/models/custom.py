@@ -1,5 +1,7 @@
 """A user's own model as a backbone."""
 
+import pkgutil
+
 from PIL.Image import Image
 
 from vqagate.core.backbone import Backbone, BaseBackbone, Completion, Sampling
@@ -16,6 +18,14 @@ class CustomBackbone(BaseBackbone):
             raise SetupError("A backbone needs a `name`, and `generate(image, question, temperatures)`.")
         self._model = model
         self.supplies = frozenset(each[len(_SUPPLY) :] for each in dir(model) if each.startswith(_SUPPLY))
+
+    @classmethod
+    def named(cls, name: str) -> "CustomBackbone":
+        """From `module:Class`."""
+        try:
+            return cls(pkgutil.resolve_name(name)())
+        except (ImportError, AttributeError, TypeError) as error:
+            raise SetupError(f"The backbone {name} did not load: {error}") from error
 
     @property
     def fingerprint(self) -> str:

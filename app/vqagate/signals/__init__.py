@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from vqagate.core.errors import SetupError
+from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, UNFAMILIAR
 from vqagate.core.policy import GATE
 from vqagate.core.signal import Signal
 from vqagate.signals.familiarity import RangeCheck
@@ -35,8 +36,9 @@ def find_signal(given: object) -> Signal:
         raise SetupError(f"The signal {given} needs a `name` of up to 40 letters, digits, dots and dashes.")
     if not isinstance(needs, Set | list | tuple) or not callable(getattr(found, "read", None)):
         raise SetupError(f"The signal {name} needs a set called `needs`, and a method `read(evidence)`.")
-    if _spelled_alike(name) in {*BUILT_IN, GATE} and found is not BUILT_IN.get(name):
-        raise SetupError(f"The signal {name} has the name of a built-in one. Give it another.")
+    is_evidence = hasattr(found, "observe") and name in {*ALWAYS_THERE, PERTURBED, UNFAMILIAR}
+    if is_evidence or (_spelled_alike(name) in {*BUILT_IN, GATE} and found is not BUILT_IN.get(name)):
+        raise SetupError(f"The signal {name} has a name that the gate uses itself. Give it another.")
     return found  # type: ignore[no-any-return]
 
 
@@ -53,7 +55,7 @@ def _installed(name: str) -> object:
             if entry.load().name == name:
                 return entry.load()
     known = ", ".join([*BUILT_IN, *sorted(entries.names)])
-    raise SetupError(f"The signal {name} is none of {known}. Install its package.")
+    raise SetupError(f"The signal {name} is none of {known}. Install it, or name it in VQAGATE_SIGNALS.")
 
 
 def _spelled_alike(name: str) -> str:

@@ -11,6 +11,7 @@ from vqagate.config import wiring
 from vqagate.config.parts import Parts
 from vqagate.config.settings import Settings
 from vqagate.core.backbone import FastPath
+from vqagate.core.deadline import Deadline
 from vqagate.core.errors import BackboneError, SetupError
 from vqagate.core.evidence import PERTURBED
 from vqagate.gate.gate import Gate
@@ -22,18 +23,17 @@ _FAST_PATH_CURE = (
 
 def run_checks(given: Settings) -> Iterator[Check]:
     settings = wiring.resolve(given)
-    yield (device := attempt("device", partial(machine.check_device, settings, given.profile is not None)))
-    if can_load := device.ok or settings.profile == "cpu":
-        yield attempt("precision", partial(machine.check_precision, settings))
-    yield attempt("store", partial(machine.check_store, settings))
     doctor = _Doctor(Parts(settings.without_calibration(), given_signals=()))
     if settings.signals:
         yield attempt("signals", partial(doctor.plan, settings.without_calibration()))
     calibration = attempt("calibration", partial(doctor.plan, settings)) if settings.calibration else None
-    for check in doctor.model_checks() if can_load else ():
-        can_load &= check.ok or check.name.startswith("fast path")
-        yield check
     with Gate.of(doctor.parts, lambda _: None) as gate:
+        checks, can_load = doctor.checks(given.profile is not None), True
+        # On the worker, as in the service: a second thread's pool of CPU threads would slow both down.
+        while check := gate.worker.run(partial(next, checks, None), Deadline()):
+            can_load &= check.ok or not check.name.startswith("model")
+            yield check
+        can_load &= doctor.parts.backbone is not None
         unchecked = "It needs every model. Cure the failures above first."
         if calibration and calibration.ok:
             calibration = Check("calibration", False, unchecked)
@@ -50,8 +50,13 @@ class _Doctor:
         self.parts = Parts(settings)
         return f"The policy reads {', '.join(self.parts.policy.signals)}."
 
-    def model_checks(self) -> Iterator[Check]:
-        parts = self.parts
+    def checks(self, profile_is_named: bool) -> Iterator[Check]:
+        parts, settings = self.parts, self.parts.settings
+        yield (device := attempt("device", partial(machine.check_device, settings, profile_is_named)))
+        yield attempt("store", partial(machine.check_store, settings))
+        if not device.ok and settings.profile != "cpu":
+            return
+        yield attempt("precision", partial(machine.check_precision, settings))
         if parts.settings.backbone_url:
             yield attempt("model server", self._check_server)
         else:

@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from vqagate.cli.checkup.models import QUESTION
+from vqagate.core.deadline import Deadline
 from vqagate.core.errors import SetupError
 from vqagate.data.media.drawn import drawn_frame
 from vqagate.gate.gate import Gate
@@ -23,7 +25,7 @@ def check_speed(gate: Gate) -> str:
         started = time.perf_counter()
         gate.ask(first, QUESTION)
         gated.append((between := time.perf_counter()) - started)
-        gate.parts.generator.answer(second, QUESTION, one_answer)
+        gate.worker.run(partial(gate.parts.generator.answer, second, QUESTION, one_answer), Deadline())
         ungated.append(time.perf_counter() - between)
     whole, alone = median(gated[1:]), median(ungated[1:])
     found = f"A gated request takes {whole:.2f} s, which is {whole / alone:.2f} times one ungated answer."

@@ -49,7 +49,9 @@ _BARE_YES = (["it", "is"], ["there", "is"], ["there", "are"], ["they", "are"], [
 def _other_thing(question: ParsedText, answer: ParsedText) -> bool:
     """ "Yes, the vein is clamped" repeats "Is the artery clamped?" with another thing in its place."""
     kinds, stated = question.vocabulary.thing_kinds, set(answer.content().values())
-    given, named = question.concepts(), answer.concepts()
+    given, named = (
+        {it for each in text.mentions(kinds) for it in each.concepts} for text in (question, answer)
+    )
     others = [each for each in answer.mentions(kinds) if not each.concepts & given]
     strange = {concept.kind for each in others for concept in each.concepts if not answer.is_landmark(each)}
     for asked in question.mentions(kinds):

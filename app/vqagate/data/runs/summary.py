@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,9 +34,14 @@ class RunSummary:
         """Why a signal with those needs cannot read this run."""
         if (need := min(set(needs) - self.holds, default=None)) is None:
             return None
-        return _LACKS.get(
-            need, f"It needs {need}, and this run has none. Record it with the signal in VQAGATE_SIGNALS."
-        )
+        cure = "Run `generate` with its signal in VQAGATE_SIGNALS, and look for evidence_failed in the log."
+        return _LACKS.get(need, f"It needs {need}, and no row has that. {cure}")
+
+    def require_observers(self, versions: Mapping[str, str]) -> None:
+        for recorded in (each.get("signals") for each in self.configurations if each):
+            for name, version in recorded.items() if isinstance(recorded, dict) else ():
+                if versions.get(name, version) != version:
+                    raise DataError(f"Another version of {name} recorded {self.path}. Run `generate` anew.")
 
 
 def summarize_run(path: Path) -> RunSummary:

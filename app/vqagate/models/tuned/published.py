@@ -1,4 +1,4 @@
-"""The bridges of the paper's two fine-tuned models. docs/guides/finetuning.md says where they differ from those."""
+"""The bridges of the paper's two fine-tuned models (docs/guides/finetuning.md)."""
 
 from typing import Any
 

@@ -112,7 +112,11 @@ class Question(Statement):
         by_phrase = (
             each for each in table("cues")["asks"] if cues("asks", each, "phrases").found(self.tokens)
         )
-        return next(by_phrase, "object" if named and self._has_an_actor else None)
+        # "What is in the apex?" and "What is being cut?" may be answered by anything.
+        anything = named and any(
+            it == "being" or it in cues("prepositions") for it in self.tokens[start:][:1]
+        )
+        return next(by_phrase, "object" if named and self._has_an_actor else "open" if anything else None)
 
     @cached_property
     def _is_terse_and_closed(self) -> bool:

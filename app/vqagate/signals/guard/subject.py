@@ -70,6 +70,8 @@ def _is_of_another_thing(question: Question, answer: Statement, strange: list[Te
     if {term.denied for term in strange} != {answer.tokens[:1] == ["no"]}:
         return False
     before = answer.tokens[: strange[0].start]
+    if cues("prepositions").found(before):
+        return False  # "Yes, near the liver."
     if any(old.kinds & new.kinds for old in asked for new in strange):
         return True
     is_a_quality = strange[-1].kinds and not strange[-1].kinds & vocabulary().thing_kinds
@@ -127,6 +129,8 @@ def _subjects(question: Question, answer: Statement, strange: list[Term]) -> lis
         # "Hook, top left" has no verb, but it names an instrument other than the one asked about.
         return [term for term in strange if term is answer.terms[0] and "instrument" in term.kinds]
 
+    if {"being", "by"} & set(answer.tokens[verb:]):
+        return []  # the subject of a passive is what is acted on
     repeats = answer.takes_up(question.topic)
     if question.kind in {"yes_no", "choice"} and not repeats:
         return []  # "No, the field is dry."
@@ -147,7 +151,8 @@ def _outside_places(answer: Statement, strange: list[Term]) -> list[Term]:
         opener, terms = answer.tokens[phrase[0]], [term for term in answer.terms if term.start in phrase]
         follows_a_verb = opener in cues("auxiliaries") and "see" not in answer.tokens[phrase[0] : phrase[-1]]
         is_place = opener in cues("prepositions") or opener.endswith("ing") or follows_a_verb
-        if not is_place:
+        kinds = {kind for term in terms for kind in term.kinds}
+        if not is_place and ("instrument" in kinds or not kinds & _DESCRIPTIONS["location"]):
             found += [term for term in terms if term in strange and term.start not in cued]
     return found
 

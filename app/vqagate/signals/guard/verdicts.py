@@ -15,7 +15,7 @@ def verdicts(question: Question, texts: Sequence[Statement], models: Models) -> 
     """By its words where they tell, and else by inference: "it is blocked" denies "Is it patent?"."""
     found = [_by_words(question, text) for text in texts]
     # Inference models call unrelated sentences contradictions, so the text must be about the same thing.
-    related = [at for at, text in enumerate(texts) if found[at] is None and text.takes_up(question.terms)]
+    related = [at for at, text in enumerate(texts) if found[at] is None and _is_related(question, text)]
     unread = [at for at in related if not {"yes", "no"} & set(texts[at].tokens[:1])]
     claim = _as_claim(question.plain)
     for index, inference in zip(unread, models.infer([(texts[n].plain, claim) for n in unread]), strict=True):
@@ -30,6 +30,10 @@ def _by_words(question: Question, text: Statement) -> bool | None:
         return whole
     said = {verdict(question.parsed, Statement(clause).parsed) for clause in text.clauses} - {None}
     return said.pop() if len(said) == 1 else None
+
+
+def _is_related(question: Question, text: Statement) -> bool:
+    return text.takes_up(question.terms) or bool({"it", "they", "both"} & set(text.tokens[:1]))
 
 
 def _as_claim(question: str) -> str:
