@@ -13,7 +13,7 @@ from vqagate.gate.schedule import Schedule, Task
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(perf_counter=float, monotonic=lambda: clock.now))
     return clock
 
 

@@ -44,7 +44,8 @@ def _logistic(features: NDArray[np.float64], labels: NDArray[np.bool_]) -> tuple
     from sklearn.linear_model import LogisticRegression
 
     # A signal may have any scale, from a product of probabilities to the largest float.
-    size = np.where(features.any(axis=0), np.abs(features).max(axis=0), 1)
+    largest = np.abs(features).max(axis=0)
+    size = np.where((largest > 0) & ((largest < 1e-3) | (largest > 1e6)), largest, 1)
     mean, spread = (features / size).mean(axis=0), (features / size).std(axis=0).clip(min=1e-3)
     model = LogisticRegression().fit((features / size - mean) / spread, labels)
     weights = model.coef_[0] / spread
