@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .tools/lowest/bin/uv pip install --quiet --python .tools/lowest
 INSTALLED := .venv/.installed
 
 .PHONY: install run test test-quick test-lowest lint constraints
@@ -24,10 +25,9 @@ test-quick: install
 # In an environment of its own, with each direct dependency at the lowest version that pyproject.toml allows.
 test-lowest:
 	$(PYTHON) -m venv .tools/lowest
-	$(PYTHON) -c 'import re, tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-		wanted = sum((p["optional-dependencies"][extra] for extra in ("eval", "postgres")), p["dependencies"]); \
-		print(*(re.sub(r"(\[.*\])?>=([^,]*).*", r"==\2", each) for each in wanted), sep="\n")' > .tools/lowest.txt
-	.tools/lowest/bin/pip install --quiet --constraint .tools/lowest.txt --editable '.[dev]'
+	.tools/lowest/bin/pip install --quiet uv
+	$(LOWEST) --resolution lowest-direct --requirements pyproject.toml --extra eval --extra postgres
+	$(LOWEST) --editable '.[dev]'
 	.tools/lowest/bin/pytest $(ARGS)
 
 lint: install

@@ -157,9 +157,8 @@ def test_the_example_package_is_served_recorded_ranked_and_calibrated_on(tmp_pat
     assert (figures["spread"]["auroc"], figures["gate"]["auroc"]) == (1, 0.5)
 
     run, path = write_jsonl(tmp_path / "run.jsonl", rows), tmp_path / "calibration.json"
-    assert "score: spread" in command(
-        "calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", path
-    )
+    command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", path)
+    assert json.loads(path.read_text())["scorer"]["weights"]["spread"] > 0
     monkeypatch.delenv("VQAGATE_SIGNALS")
     replies = iter([[ANSWER] * 21, [ANSWER, *rows[0]["generated_answers"]], [ANSWER] * 20 + ["so " * 600]])
     with serving(ScriptedBackbone(lambda *_: next(replies)), calibration=path) as client:
@@ -228,6 +227,5 @@ def test_a_signal_may_have_any_scale(tmp_path, monkeypatch, scale):
     monkeypatch.setenv("VQAGATE_SIGNALS", f"{__name__}:Scripted")
     rows = [run_row(correct=True), run_row(correct=False, most_likely_answer=f"{ANSWER}.")] * 100
     assert evaluated(tmp_path, rows, methods="scripted")["methods"]["scripted"]["auroc"] == 1
-    assert "score: scripted" in command(
-        "calibrate", tmp_path / "run.jsonl", "--max-risk", 0.1, "--out", tmp_path / "c"
-    )
+    command("calibrate", tmp_path / "run.jsonl", "--max-risk", 0.1, "--out", tmp_path / "c")
+    assert json.loads((tmp_path / "c").read_text())["scorer"]["weights"]["scripted"] > 0

@@ -2,6 +2,7 @@
 
 import io
 import math
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from vqagate.signals.methods import METHODS
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00", "#6a3d9a")
+_FURTHER_COLOURS = ("#8c510a", "#e7298a", "#66a61e", "#01665e")
 _RIGHT, _WRONG, GUIDE = "#0072b2", "#d55e00", "#888888"
 _CURVE_POINTS = 200
 STYLE: Any = {
@@ -44,10 +46,10 @@ def curves(run: RunResult) -> bytes:
         rejection.plot(1 - coverage, for_overlap.mean_of_surest(overlap)[kept - 1], dashes, color=colour)
         risk.plot(coverage, for_risk.mean_of_surest(wrong)[kept - 1], dashes, color=colour, label=label)
 
-    order = [*METHODS, GATE, *(each.name for each in run.methods)]  # so that a method keeps its colour
+    fixed, further = dict(zip([*METHODS, GATE], COLOURS, strict=True)), cycle(_FURTHER_COLOURS)
     for method in run.methods:
         ranking = Ranking(_ranks(run, method))
-        colour = COLOURS[order.index(method.name) % len(COLOURS)]
+        colour = fixed.get(method.name) or next(further)
         draw(ranking, ranking, method.title, colour)
         figures = run.figures["methods"][method.name]
         if figures["served_rows"]:
