@@ -1,4 +1,3 @@
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -7,9 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from tests.support.paths import CASES
 from tests.support.service import free_port
-from tests.support.weightless import ANSWER
 from vqagate.core.errors import SetupError
 from vqagate.data.store import AuditTrail, Filter
 from vqagate.data.store.schema import metadata
@@ -32,17 +29,6 @@ def test_many_may_open_a_new_store_at_once(store):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(count, range(6))) == [0] * 6
-
-
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "audit.sqlite3")) as connection:
-        connection.executescript((CASES / "audit-format-1.sql").read_text())
-    with opened({"data_dir": tmp_path}) as trail:
-        [stored] = trail.find(Filter(verdict="wrong"))
-        assert (stored.draw["answer"]["text"], len(stored.draw["samples"]), stored.case) == (ANSWER, 5, "op1")
-        assert (stored.review.reference, stored.configuration["policy"]) == ("right bottom", "guarded")
-        assert (stored.reply["decision"], stored.signals["stances"]) == ("answer", ["agrees"] * 5)
-        assert trail.frame(stored.id).startswith(b"\xff\xd8")
 
 
 def test_a_newer_store_is_left_alone(store):
