@@ -14,6 +14,7 @@ from vqagate.core.log import log
 
 # A veto is shown to callers and stored in an index, so it is a code and never free text.
 CODE = "[a-z][a-z0-9_]{0,39}"
+FAILURES = frozenset({Reason.SIGNAL_FAILED, Reason.INVALID_SCORE})
 
 
 @dataclass(frozen=True)

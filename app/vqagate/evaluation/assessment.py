@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from vqagate.core.decision import Reason
 from vqagate.core.policy import GATE
-from vqagate.core.signal import comparable
+from vqagate.core.signal import FAILURES, comparable
 from vqagate.core.tables import Place
 from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels import Label, Vocabulary, judge
@@ -17,7 +16,6 @@ from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
 from vqagate.gate.gate import DecisionRecord, Gate
 
 FAILED = "failed"
-_FAILURES = {Reason.SIGNAL_FAILED, Reason.INVALID_SCORE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +90,7 @@ def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDe
         # The service would reply with an error and no answer.
         return MethodDecision((FAILED,), failures=(f"raised {type(record).__name__}",) if record else ())
     decision, reasons = record.decision, tuple(record.decision.reasons)
-    failed = {
-        name: each for name, each in record.readings.items() if _FAILURES & {*each.reasons} & {*reasons}
-    }
+    failed = {name: each for name, each in record.readings.items() if FAILURES & {*each.reasons} & {*reasons}}
     failures = tuple(
         f"{name} {getattr(each, 'details', {}).get(name, 'gave no number')}" for name, each in failed.items()
     )

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from vqagate.config.description import bound_part
 from vqagate.core.configuration import Configuration, differences
-from vqagate.core.decision import Reason, Scope
+from vqagate.core.decision import Scope
 from vqagate.core.errors import DataError
 from vqagate.core.policy import ALL_TYPES, HIGHEST_RISK, Policy, RiskRule, Scorer
+from vqagate.core.signal import FAILURES
 from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary, review_warning
 from vqagate.evaluation.labels import Label, Vocabulary, judge
@@ -46,7 +47,7 @@ def observe(
         for record in [] if row.error else gate.replay(row.evidence, [policy]):
             if isinstance(record, Exception):
                 raise record
-            failed = bool({Reason.SIGNAL_FAILED, Reason.INVALID_SCORE} & set(record.decision.reasons))
+            failed = bool(FAILURES & set(record.decision.reasons))
             signals = None if record.decision.reasons else policy.risk.scorer.scores_of(record.readings)
         case = row.case and row.case.casefold()
         wrong = not judge(row, vocabulary).right(label)

@@ -41,10 +41,11 @@ def generate(parts: Parts, asked: FrameQuestion, completions: list[Completion] |
     )
     extras: dict[str, Any] = {}
     for need in sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR}):
-        observe = getattr(parts.signals.get(need), "observe", None)
-        model = _Generator(backbone, one_sample, random.Random(f"{one_sample.seed} {need}"))
-        supply = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
-        gather = partial(observe, frame.copy(), question, model) if observe else supply
+        if observe := getattr(parts.signals.get(need), "observe", None):
+            model = _Generator(backbone, one_sample, random.Random(f"{one_sample.seed} {need}"))
+            gather = partial(observe, frame.copy(), question, model)
+        else:
+            gather = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
         extras |= _as_stored(need, gather)
     return replace(evidence, extras=extras) if extras else evidence
 

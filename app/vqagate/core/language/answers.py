@@ -51,7 +51,8 @@ def _shipped_vocabulary() -> Vocabulary:
 
 def unwrap(reply: str) -> Answer:
     """Without its thoughts, tokens, tags, markup, reasons and disclaimers. A plain answer stays as it is."""
-    text, before, after = without_control_tokens(without_thoughts(reply)), "", ""
+    said = without_thoughts(reply)
+    text, before, after = without_control_tokens(said), "", ""
     for step in (inside_tags, inside_envelope, final_part):
         text, *asides = step(text)
         before, after = f"{before} {asides[0]}", f"{asides[1]} {after}"
@@ -60,7 +61,7 @@ def unwrap(reply: str) -> Answer:
     kept = without_disclaimers(text)
     if has_words(text) and not has_words(kept):
         return Answer(text, text, "refusal")
-    if cue("answer_closes").search(without_thoughts(reply)):
+    if cue("answer_closes").search(said):
         after += after_the_answer_tag(reply)
     before, after = without_markup(before), without_markup(after)
     is_withdrawn = cue("inability").search(f"{before} {after}") or cue("correction").search(after)
