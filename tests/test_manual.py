@@ -13,14 +13,14 @@ import pytest
 
 from tests.support.calibrations import OPPOSITE
 from tests.support.lessons import base_models, discs
-from tests.support.paths import ROOT
+from tests.support.paths import ROOT, program
 from tests.support.service import serving
 from tests.support.studies import command, read_jsonl
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, without_weights
 from vqagate.config import wiring
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
-# These take real models or Docker, so tests/deployment runs them.
+# tests/deployment runs the service and the doctor on real models. Compose's files are only validated there.
 RUN_ELSEWHERE = {"make run", "docker compose up", "vqagate doctor"}
 
 
@@ -77,7 +77,9 @@ def test_each_page_s_first_commands_run(page, workplace, request, monkeypatch, t
         if " ".join(words) in RUN_ELSEWHERE:
             continue
         if words[0] == "curl":
-            reply = subprocess.check_output([*words, "-sf"], env=os.environ | {"no_proxy": "*"}, text=True)
+            reply = subprocess.check_output(
+                [program("curl"), *words[1:], "-sf"], env=os.environ | {"no_proxy": "*"}, text=True
+            )
             assert reply == "[]" or '"decision"' in reply
         elif words[1] == "serve":
             with serving(calibration=os.environ["VQAGATE_CALIBRATION"]) as client:

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.images import scene
 from tests.support.lessons import WHERE, disc
-from tests.support.paths import ROOT
+from tests.support.paths import ROOT, program
 from tests.support.service import ask, environment, serving
 from tests.support.studies import command, dataset, read_jsonl
 from tests.support.weightless import ANSWER, QUESTION, NumberingParaphraser, ScriptedBackbone, without_weights
@@ -84,7 +84,9 @@ def test_its_calibration_opens_whole_and_its_threshold_applies():
 
 
 def test_a_backbone_that_it_trained_gives_the_same_answers(tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, "app", "tests"], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(
+        [program("git"), "archive", RELEASE, "app", "tests"], cwd=ROOT, capture_output=True
+    )
     if archive.returncode:
         pytest.skip("Needs the project's git history, because no weights are committed.")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
