@@ -94,14 +94,16 @@ def test_under_other_rules_the_thresholds_apply_without_a_bound_until_one_comman
     assert built_gate(Settings(calibration=path)).parts.calibration.certificate.scope == "these-cases"
 
 
-@pytest.mark.parametrize("word_list", sorted(rules._PACKAGE.glob("[gl]*/*.toml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "word_list", sorted(rules._PACKAGE.glob("[cs]*/**/*.toml")), ids=lambda path: path.name
+)
 def test_the_rules_follow_each_word_list_but_not_its_comments(word_list, tmp_path, monkeypatch):
     def version_with(addition):
-        (tmp_path / word_list.parent.name / word_list.name).write_text(addition + word_list.read_text())
+        (tmp_path / word_list.relative_to(package)).write_text(addition + word_list.read_text())
         return rules_version.__wrapped__()
 
-    shipped = rules_version()
-    shutil.copytree(rules._PACKAGE, tmp_path, dirs_exist_ok=True)
+    shipped, package = rules_version(), rules._PACKAGE
+    shutil.copytree(package, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(rules, "_PACKAGE", tmp_path)
     assert version_with("# A remark.\n") == shipped != version_with('added = ["word"]\n')
 
