@@ -15,8 +15,9 @@ from PIL import Image
 from vqagate.config import wiring
 from vqagate.config.parts import Parts
 from vqagate.config.settings import load_settings
-from vqagate.core.backbone import BaseBackbone, Completion, Sampling, Unfamiliar
+from vqagate.core.backbone import BaseBackbone, Completion, Unfamiliar
 from vqagate.core.evidence import Evidence
+from vqagate.core.sampling import Sampling
 from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.labels import Vocabulary, judge
 from vqagate.gate.gate import Gate

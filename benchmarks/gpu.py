@@ -16,7 +16,7 @@ import torch
 import transformers as hf
 from common import seconds, verdict
 
-from vqagate.core.backbone import Sampling
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler import SharedPrefixSampler
 
 TOKENS, SAMPLES, QUESTION_TOKENS, SYSTEM_TOKENS = 32, 20, 12, 30

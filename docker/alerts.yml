@@ -61,3 +61,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Scores on {{ $labels.instance }} have moved from the calibration's, so its bound may not hold."
+
+      - alert: GateCertificateBroken
+        expr: vqagate_certificate_broken == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Reviews show that {{ $labels.instance }} serves more wrong answers than its certificate allows."

@@ -9,8 +9,8 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 from tests.support.tiny_models import frame, saved
 from vqagate.config.settings import Settings
 from vqagate.config.wiring import build_backbone
-from vqagate.core.backbone import Sampling
 from vqagate.core.errors import ModelError
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler.tokens import TokenDrawer
 from vqagate.models.sampler.tree import decode_trees
 

@@ -24,7 +24,7 @@ def phase_row(right, **fields):
 
 def test_many_cases_are_certified_and_the_right_answers_are_served(calibrate, tmp_path):
     code, output, file = calibrate(honest_run(600, 200))
-    assert (code, file["version"], file["certified"], file["scope"]) == (0, 1, True, "new-cases")
+    assert (code, file["version"], file["certified"], file["scope"]) == (0, 2, True, "new-cases")
     assert file["risk"] <= file["max_risk"] == 0.1
     assert 0.6 < file["coverage"] < 0.8
     assert file["fitted_rows"] + file["tested"]["rows"] == 600
@@ -144,6 +144,6 @@ def test_the_scorer_takes_another_signal_only_when_it_tells_more():
     generator = random.Random(0)
     signals = [{"gate": generator.random(), "snne": generator.random()} for _ in range(400)]
     by_gate, by_snne = ([generator.random() < row[name] for row in signals] for name in ("gate", "snne"))
-    assert fit_scorer(signals, by_gate).weights == {}
-    scorer = fit_scorer(signals, by_snne)
+    assert fit_scorer(signals, by_gate, range(400)).weights.keys() == {"gate"}
+    scorer = fit_scorer(signals, by_snne, range(400))
     assert np.corrcoef([scorer.score(row) for row in signals], [row["snne"] for row in signals])[0, 1] > 0.95

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from vqagate.calibration.bounds import Tally, fallback_test, fewest_draws, p_value
 from vqagate.calibration.search import Rows, Search, number_draws
-from vqagate.core.policy import ALL_TYPES
+from vqagate.core.question_types import ALL_TYPES
 
 RISK, ALPHA, TRIALS = 0.15, 0.1, 200
 # More breaches than this would occur once in a thousand runs of a sound method.

@@ -77,3 +77,14 @@ tests:
         exp_samples:
           - {labels: '{alertname="GateAbstainsOften", instance="bad"}', value: 1}
           - {labels: '{alertname="GateScoresDrifted", instance="bad"}', value: 1}
+
+  - name: certificate
+    interval: 1m
+    input_series:
+      - {series: 'vqagate_certificate_broken{instance="bad"}', values: 0x3 1x2}
+      - {series: 'vqagate_certificate_broken{instance="good"}', values: 0x5}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="GateCertificateBroken", instance="bad"}', value: 1}

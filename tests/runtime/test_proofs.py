@@ -14,7 +14,8 @@ from tests.support.tiny_models import frame, randomized, saved, tokenizer
 from tests.support.weightless import built_gate, without_weights
 from vqagate.config import wiring
 from vqagate.config.settings import Settings
-from vqagate.core.backbone import FrameQuestion, Sampling
+from vqagate.core.backbone import FrameQuestion
+from vqagate.core.sampling import Sampling
 from vqagate.models.runtime import fused, packed
 from vqagate.models.sampler import decoder, fixed_steps, shared_prefix
 

@@ -36,8 +36,16 @@ def discs(folder, frames=48):
         rows += [
             common | {"question": WHERE, "reference": f"marker is at {side} {height}", "type": "location"},
             common | {"question": WHICH, "reference": TOOLS[colour], "type": "tools"},
+            common
+            | {
+                "question": f"Where is {TOOLS[colour]} located?",
+                "reference": f"{side} {height}",
+                "type": "location",
+            },
         ]
-        boxes.append(common | {"tools": [{"instrument": "marker", "box_xywh": box}]})
+        boxes.append(
+            common | {"tools": [{"instrument": it, "box_xywh": box} for it in ("marker", TOOLS[colour])]}
+        )
     write_jsonl(folder / "boxes.jsonl", boxes)
     return write_jsonl(folder / "qa.jsonl", rows)
 

@@ -60,6 +60,7 @@ class ModelServer:
         self.answer = lambda body, seed: ANSWER
         self.finish_reason = "stop"
         self.obeys_top_k = True
+        self.logprobs = None
         self.answers_to = lambda name: True
         self.thinks = lambda body: None  # one of THINKING
         self.thought_words = 60
@@ -97,7 +98,8 @@ class ModelServer:
         """A word is a token, and a thought speaks of the wrong colour and the wrong side."""
         said = self._say(body, seed)
         if (form := self.thinks(body)) is None:
-            return {"message": {"content": said}, "finish_reason": self.finish_reason}
+            odds = self.logprobs if body.get("logprobs") else None
+            return {"message": {"content": said}, "finish_reason": self.finish_reason, "logprobs": odds}
         limit = body.get("max_tokens") or body["max_completion_tokens"]
         thought = ["Red", "or", "blue,", "right", "bottom?", str(seed), *["hmm"] * self.thought_words]
         whole = len(thought) < limit

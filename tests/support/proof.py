@@ -4,7 +4,7 @@ from unittest import mock
 
 import torch
 
-from vqagate.core.backbone import Sampling
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler.tokens import TokenDrawer, continued, on_device
 
 BRANCHING = Sampling((0.1, *[1.0] * 7), top_k=4, top_p=1.0, max_new_tokens=12, seed=0)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.lessons import base_models, discs
 from tests.support.studies import command
+from vqagate.training import selector
 from vqagate.training.plan import RECIPES
 
 
@@ -14,6 +15,7 @@ def _short_rounds():
         for name, recipe in RECIPES.items():
             size = 128 if name == "compact" else 12
             patch.setitem(RECIPES, name, replace(recipe, frames_per_round=size, frames_per_step=size // 12))
+        patch.setattr(selector, "_loads", lambda aligners: False)
         yield
 
 
@@ -39,5 +41,5 @@ def finetune(bases, data):
 @pytest.fixture(scope="package")
 def compact(finetune, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("compact")
-    finetune(folder, "--hold-out", "op3", "--rounds", 8, "--boxes", data.with_name("boxes.jsonl"))
+    finetune(folder, "--hold-out", "op3", "--rounds", 12, "--boxes", data.with_name("boxes.jsonl"))
     return folder

@@ -1,5 +1,6 @@
 import json
 from functools import partial
+from itertools import product
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -13,7 +14,7 @@ from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_draw
 from tests.support.weightless import weightless_gate
 from vqagate.config import wiring
 from vqagate.config.settings import Settings
-from vqagate.core.backbone import Sampling
+from vqagate.core.sampling import Sampling
 from vqagate.models.tuned.assembly import add_lora, build_network, read_tensors, restore
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder
 from vqagate.models.tuned.manifest import read_manifest
@@ -35,23 +36,13 @@ def falling_loss(folder):
     return losses[-1] < 0.99 * losses[0]
 
 
-@pytest.fixture(scope="module", params=["compact", "surgicalgpt", "pitvqa"])
+@pytest.fixture(scope="module", params=["surgicalgpt", "pitvqa"])
 def trained(request, finetune, bases, tmp_path_factory):
-    if request.param == "compact":
-        return request.getfixturevalue("compact")
     folder = tmp_path_factory.mktemp(request.param)
     finetune(
         folder, "--rounds", 3, "--language-model", bases / "gpt2", architecture=request.param, encoder="vit"
     )
     return folder
-
-
-def test_compact_learns_sides_that_it_saw_only_in_the_mirror(compact):
-    accuracy = read_manifest(compact).accuracy
-    assert (accuracy.cases, accuracy.rows) == (["op3"], 24)
-    assert min(accuracy.by_type.values()) >= 0.9
-    [answer] = served(compact).answer(FRAME, WHERE, Sampling((0.1,), 50, 0.9, 64))
-    assert (answer.text, answer.cut_off) == ("marker is at right top", False)
 
 
 def test_the_loss_falls(trained):
@@ -116,24 +107,23 @@ def test_it_trains_and_serves_with_cuda_faked(
         assert weightless_gate(backbone, max_new_tokens=4).ask(FRAME, WHERE).samples_drawn == 20
     assert (backbone.precision, backbone.sampler_path, kernelize.called) == (
         precision,
-        "shared-prefix",
+        "exact" if architecture == "compact" else "shared-prefix",
         False,
     )
 
 
-def test_it_works_with_every_method(trained):
-    backbone = served(trained)
-    for method in METHODS:
+def test_it_works_with_every_method(trained, compact):
+    for backbone, method in product([served(trained), served(compact)], METHODS):
         assert weightless_gate(backbone, method=method).ask(FRAME, WHERE).uncertainty.method == method
 
 
-def test_a_remembered_frame_gives_the_same_logits(compact):
+def test_a_remembered_frame_gives_the_same_logits(trained):
     def logits(backbone):
         frames = [FRAME, FRAME.rotate(180)] * 2
         return [logits_drawn_from(partial(backbone.answer, frame, WHERE, HOT))[1] for frame in frames]
 
     torch.testing.assert_close(
-        logits(served(compact)), logits(served(compact, frame_cache_mb=0)), atol=0, rtol=0
+        logits(served(trained)), logits(served(trained, frame_cache_mb=0)), atol=0, rtol=0
     )
 
 
@@ -182,5 +172,4 @@ def test_a_folder_of_format_1_has_the_same_tensors_as_when_it_was_released(train
     architecture = read_manifest(trained).design.architecture
     released = json.loads((CASES / "backbone-format-1.json").read_text())
     tensors = read_tensors(trained / "weights.safetensors")
-    tensors.pop("decoder.transformer.wte.weight", None)  # as long as the vocabulary that was learnt
     assert {name: list(value.shape) for name, value in tensors.items()} == released[architecture]

@@ -9,7 +9,7 @@ from vqagate.data.datasets import read_dataset
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.data.datasets.selection import groups
 from vqagate.training.banks import picture
-from vqagate.training.boxes import Boxes
+from vqagate.training.boxes import read_boxes
 from vqagate.training.frames import Curriculum
 from vqagate.training.mirror import mirrored
 from vqagate.training.splits import split
@@ -86,22 +86,11 @@ def test_a_split_that_cannot_be_made_says_why(data, hold_out, validate_on, cause
         split(read_dataset(data), hold_out, validate_on, None, 0)
 
 
-def test_a_box_s_heat_peaks_at_its_centre_and_follows_the_mirror(tmp_path):
-    tools = [{"instrument": "Needle_Driver", "box_xywh": [0.2, 0.0, 0.1, 0.4]}]
-    held_out = [{"instrument": "hook", "box_xywh": [0, 0, 1, 1]}]
-    rows = [{"image": "a.png", "tools": tools}, {"image": "b.png", "tools": held_out}]
-    boxes = Boxes.read(write_jsonl(tmp_path / "boxes.jsonl", rows), [tmp_path / "a.png"])
-    peaks = [
-        divmod(int(boxes.heat(tmp_path / "a.png", (3, 10), flip).argmax()), 10) for flip in (False, True)
-    ]
-    assert (boxes.names, peaks) == (["needle driver"], [(0, 2), (0, 7)])
-    assert [boxes.named_in(text).item() for text in ("Where is the needle driver?", "The needle?")] == [1, 0]
-
-
 @pytest.mark.parametrize(
     ("image", "box", "cause"),
     [
         ("a.png", [120, 40, 60, 30], "line 1: .*shares of the frame"),
+        ("a.png", [0.5, 0.5, -0.2, 0.1], "line 1: .*shares of the frame"),
         ("other.png", [0, 0, 1, 1], "no box on any"),
     ],
 )
@@ -110,4 +99,4 @@ def test_bad_boxes_are_named(tmp_path, image, box, cause):
         tmp_path / "b.jsonl", [{"image": image, "tools": [{"instrument": "a", "box_xywh": box}]}]
     )
     with pytest.raises(DataError, match=cause):
-        Boxes.read(path, [tmp_path / "a.png"])
+        read_boxes([path], [tmp_path / "a.png"])

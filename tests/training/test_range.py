@@ -21,7 +21,18 @@ def gate(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VQAGATE_MODELS_DIR", str(MODELS))
-        command("finetune", data, "--out", folder, "--patches", 54, "--rounds", 6)
+        command(
+            "finetune",
+            data,
+            "--out",
+            folder,
+            "--patches",
+            54,
+            "--rounds",
+            10,
+            "--image-encoder",
+            "facebook/dinov2-small",
+        )
         return weightless_gate(wiring.build_backbone(Settings(backbone=str(folder))), method="snne", seed=0)
 
 
@@ -36,6 +47,11 @@ def gate(data, tmp_path_factory):
 )
 def test_a_familiar_frame_and_question_are_answered(gate, question, answer):
     assert gate.ask(FRAME, question).answer == answer
+
+
+@pytest.mark.parametrize("height", ["top", "bottom"])
+def test_it_learns_a_side_that_it_saw_only_in_the_mirror(gate, height):
+    assert gate.ask(disc("right", height, "blue", seed=98)[0], WHERE).answer == f"marker is at right {height}"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from vqagate.models.tuned.assembly import read_tensors
 from vqagate.models.tuned.encoders import FrameEncoder
 from vqagate.models.tuned.manifest import read_manifest
 from vqagate.training.checkpoint import Checkpoint
+from vqagate.training.compact_learner import CompactLearner
 from vqagate.training.loop import Trainer
 from vqagate.training.prefix_learner import PrefixLearner
 
@@ -39,22 +40,40 @@ def interrupt(patch, after_rounds):
 @pytest.fixture
 def taught(monkeypatch):
     """Every lesson that changes a weight."""
-    lessons, losses = [], PrefixLearner.losses
+    lessons = []
 
-    def recording(self, batch, training):
-        lessons.extend(batch if training else [])
-        return losses(self, batch, training)
+    def recording(losses):
+        def recorded(self, batch, training):
+            lessons.extend(batch if training else [])
+            return losses(self, batch, training)
 
-    monkeypatch.setattr(PrefixLearner, "losses", recording)
+        return recorded
+
+    for learner in (PrefixLearner, CompactLearner):
+        monkeypatch.setattr(learner, "losses", recording(learner.losses))
     return lessons
 
 
+@pytest.fixture
+def writer(finetune, bases):
+    return lambda out, *flags: finetune(
+        out, "--language-model", bases / "gpt2", *flags, architecture="pitvqa"
+    )
+
+
 def test_the_folder_holds_safetensors_a_version_the_bases_and_a_card(compact, bases):
-    files = {"README.md", "vqagate.json", "tokenizer.json", "weights.safetensors", "range.safetensors"}
+    files = {
+        "README.md",
+        "vqagate.json",
+        "repertoire.json",
+        "selector.json",
+        "weights.safetensors",
+        "range.safetensors",
+    }
     assert {path.name for path in compact.iterdir()} == files
     manifest = json.loads((compact / "vqagate.json").read_text())
     assert (manifest["format_version"], manifest["design"]["image_encoder"]["name"]) == (
-        1,
+        2,
         str(bases / "dinov2"),
     )
     card = (compact / "README.md").read_text()
@@ -69,42 +88,44 @@ def test_the_card_warns_when_the_data_names_no_cases(finetune, data, tmp_path):
     assert "names no cases" in (tmp_path / "out/README.md").read_text()
 
 
-@pytest.mark.parametrize(("flags", "cases"), [(["--hold-out", "OP3"], {0, 1, 2}), ([], {0, 2, 3})])
+@pytest.mark.parametrize(("flags", "cases"), [(["--hold-out", "OP3"], {0, 2}), ([], {0, 2, 3})])
 def test_the_measured_cases_are_never_trained_on(finetune, tmp_path, taught, flags, cases):
     finetune(tmp_path, "--rounds", 1, "--validate-on", "op1", *flags)
     assert {int(lesson.view.image.stem) // 12 for lesson in taught} == cases
-    assert read_manifest(tmp_path).accuracy.cases == [f"op{n}" for n in set(range(4)) - cases]
+    assert read_manifest(tmp_path).accuracy.cases == ["op3" if flags else "op1"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-paraphrases"]])
-def test_only_training_paraphrases_are_trained_on(finetune, tmp_path, taught, flags):
-    finetune(tmp_path, "--rounds", 1, *flags)
-    asked = {question for lesson in taught for question, _ in lesson.pairs if "marker" in question}
+def test_only_training_paraphrases_are_trained_on(writer, tmp_path, taught, flags):
+    writer(tmp_path, "--rounds", 2, *flags)
+    pairs = [pair for lesson in taught for pair in lesson.pairs]
+    assert {"no hook is visible", "yes, the hook is visible"} <= {answer for _, answer in pairs}
+    asked = {question for question, _ in pairs if "marker" in question}
     assert asked <= {WHERE, *Paraphrases.read(use="training").of(WHERE)}
     assert (len(asked) > 10) == (not flags)
 
 
 def test_each_view_of_a_frame_is_encoded_once(finetune, tmp_path, monkeypatch):
     encoded, patches = [], FrameEncoder.patches
-    monkeypatch.setattr(FrameEncoder, "patches", lambda self, fs: encoded.extend(fs) or patches(self, fs))
+    monkeypatch.setattr(
+        FrameEncoder, "patches", lambda self, fs, layers: encoded.extend(fs) or patches(self, fs, layers)
+    )
     finetune(tmp_path, "--rounds", 2, "--hold-out", "op3")
-    assert (
-        len(encoded) == len({frame.tobytes() for frame in encoded}) == 36 * 2 + 12 + 1
-    )  # and the drawn frame that proves the layers
+    assert len(encoded) == len({frame.tobytes() for frame in encoded}) == 48
 
 
-def test_it_stops_early_and_goes_on_from_the_best_round(finetune, tmp_path, monkeypatch):
+def test_a_writer_stops_early_and_goes_on_from_the_best_round(writer, tmp_path, monkeypatch):
     losses, seen, run_round = iter([3, 1, 2, 2, 2, 2, 2, 0]), [], Trainer._round
 
     def recording(self, *arguments):
-        seen.append(self.learner.model.bridge.question[2].weight.detach().clone())
+        seen.append(self.learner.model.bridge.image.weight.detach().clone())
         return run_round(self, *arguments)
 
     monkeypatch.setattr(Trainer, "_validate", lambda *_: next(losses))
     monkeypatch.setattr(Trainer, "_round", recording)
-    assert "Round 7 (final 1 of 6, from round 2)" in finetune(tmp_path, "--limit", 8)
-    assert torch.equal(seen[6], seen[2])
-    assert not torch.equal(seen[6], seen[5])
+    assert "Round 8 (final 1 of 1, from round 2)" in writer(tmp_path, "--limit", 8)
+    assert torch.equal(seen[7], seen[2])
+    assert not torch.equal(seen[7], seen[6])
 
 
 def test_a_time_limit_ends_the_search(finetune, tmp_path, monkeypatch):
@@ -120,7 +141,7 @@ def test_a_time_limit_ends_the_search(finetune, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("after_rounds", [0, 1, 3])
 def test_a_resumed_training_ends_as_an_unbroken_one(finetune, tmp_path, after_rounds):
-    flags = ["--rounds", 2, "--no-paraphrases"]
+    flags = ["--rounds", 3, "--no-paraphrases"]
     with pytest.MonkeyPatch.context() as patch:
         interrupt(patch, after_rounds)
         with pytest.raises(DataError, match="stopped"):
@@ -136,7 +157,7 @@ def test_the_seed_decides_and_another_plan_never_overwrites_a_training(finetune,
     flags = ["--rounds", 1, "--validate-on", "op0"]
     finetune(tmp_path / "a", *flags)
     finetune(tmp_path / "b", *flags, "--seed", 1)
-    name = "bridge.question.2.weight"
+    name = "members.0.embed.weight"
     assert (weights(tmp_path / "a")[name] - weights(tmp_path / "b")[name]).abs().max() > 0.05
     assert "already finished" in finetune(tmp_path / "a", *flags)
     with pytest.raises(DataError, match="another training: seed was 0 and is now 1"):
@@ -164,7 +185,7 @@ def test_a_run_keeps_what_was_unfamiliar(compact, tmp_path, monkeypatch):
         noise(seed=number).save(tmp_path / f"{number}.png")
     command("generate", data, "--out", tmp_path / "noise.jsonl")
     figures = evaluated(tmp_path, read_jsonl(tmp_path / "noise.jsonl"))
-    assert figures["methods"]["snne"]["abstentions"] == {"unfamiliar_frame": 8}
+    assert figures["methods"]["snne"]["abstentions"] == {"unfamiliar_frame": 12}
 
 
 def edit_manifest(change):
@@ -179,11 +200,12 @@ def edit_manifest(change):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (edit_manifest(lambda manifest: manifest.update(format_version=2)), "newer than this vqagate"),
+        (edit_manifest(lambda manifest: manifest.update(format_version=3)), "newer than this vqagate"),
         (edit_manifest(lambda manifest: manifest.pop("design")), "vqagate.json is damaged"),
         (edit_manifest(lambda m: m["design"]["image_encoder"].update(weights="0")), "other weights of"),
         (lambda folder: (folder / "range.safetensors").unlink(), "range.safetensors is missing"),
-        (lambda folder: (folder / "tokenizer.json").unlink(), "tokenizer.json is missing"),
+        (lambda folder: (folder / "repertoire.json").unlink(), "repertoire.json is missing"),
+        (lambda folder: (folder / "selector.json").write_text("{"), "selector.json is missing or damaged"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"junk"), "weights.safetensors is"),
         (
             lambda folder: shutil.copy(folder / "range.safetensors", folder / "weights.safetensors"),

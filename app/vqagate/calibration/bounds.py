@@ -36,10 +36,25 @@ def p_value(tally: Tally, max_risk: float) -> float:
         return float(bdtr(int(tally.wrong.sum()), int(tally.served.sum()), max_risk))
     # A case's excess lies in [-max_risk, 1 - max_risk], and its mean is positive when the hypothesis holds.
     # Betting against it then loses on average, so by Ville's inequality wealth seldom reaches 1 / p.
-    excess = (tally.wrong - max_risk * tally.served) / tally.rows
-    factors = 1 - np.outer(excess, _STAKES / (1 - max_risk))  # [cases, bettors]
+    return betting_p_value((max_risk * tally.served - tally.wrong) / tally.rows / (1 - max_risk))
+
+
+def betting_p_value(gains: Floats) -> float:
+    """Of the hypothesis that the gains, each at least −1, have no positive mean. It holds at every look."""
+    factors = 1 + np.outer(gains, _STAKES)  # [draws, bettors]
     wealth = logsumexp(np.log(factors.clip(min=1e-300)).cumsum(axis=0), b=_ENDOWMENTS, axis=1)
-    return min(1.0, math.exp(-wealth.max()))
+    return math.exp(-wealth.max(initial=0.0))
+
+
+def per_case_p_value(tally: Tally, max_risk: float) -> float:
+    """Of "a case's own error rate is above `max_risk` on average", among the cases that are served at all.
+
+    One bettor stakes everything on each case. A few dozen cases leave no wealth for hedging, and without
+    an error this needs exactly `fewest_draws`.
+    """
+    rates = tally.wrong[tally.served > 0] / tally.served[tally.served > 0]
+    wealth = np.log(((1 - rates) / (1 - max_risk)).clip(min=1e-300)).cumsum()
+    return math.exp(-wealth.max(initial=0.0))
 
 
 def fallback_test(p_values: Sequence[float], shares: Sequence[float], alpha: float) -> list[bool]:

@@ -1,8 +1,8 @@
-"""The calibration file, format 1 (docs/reference/formats.md)."""
+"""The calibration file, format 2 (docs/reference/formats.md)."""
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -14,7 +14,7 @@ from vqagate.core.policy import GATE, Scorer
 from vqagate.core.question_types import QuestionType
 from vqagate.core.tables import read_lines, validated, write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 16 * MIB
 
 
@@ -58,6 +58,12 @@ class Calibration(BaseModel):
     question_types: list[QuestionType] = []
     # The further signals whose scores or vetoes it rests on, each with its version.
     signals: dict[str, str] = Field({}, exclude_if=lambda signals: not signals)
+    # The built-in checks that its run had the evidence for, and that the gate applies with it.
+    checks: list[str] = Field([], exclude_if=lambda checks: not checks)
+    # The types of question that have a bound of their own. The other types then share `max_risk`.
+    own_bounds: dict[str, Share] | None = Field(None, exclude_if=lambda bounds: bounds is None)
+    # Whether the bound is on the mean of the cases' error rates.
+    per_case: bool = Field(False, exclude_if=lambda per_case: not per_case)
     origin: Origin | None = Field(None, exclude_if=lambda origin: origin is None)
 
     @property
@@ -74,17 +80,32 @@ class Calibration(BaseModel):
         flags = [
             *("--max-risk", f"{self.max_risk:g}", "--confidence", f"{self.confidence:g}"),
             *("--scope", self.scope, "--label", self.label, "--methods", methods),
-            *(["--by-type"] if self.question_types else []),
+            *(["--by-type"] if self.question_types and self.own_bounds is None else []),
+            *(
+                part
+                for it in (self.own_bounds or {}).items()
+                for part in ("--own-risk", "{}={:g}".format(*it))
+            ),
             *(part for each in origin.vocabulary for part in ("--vocabulary", each)),
         ]
         return shlex.join(["vqagate", "calibrate", origin.run, *flags, "--out", str(path)])
 
 
-def state_bound(max_risk: float, confidence: float, scope: Scope) -> str:
-    bound = f"With {percent(confidence)} confidence, at most {percent(max_risk)} of served answers are wrong"
+def state_bound(
+    max_risk: float,
+    confidence: float,
+    scope: Scope,
+    per_case: bool = False,
+    own_bounds: Mapping[str, float] | None = None,
+) -> str:
+    sure, own = f"With {percent(confidence)} confidence,", own_bounds or {}
+    bound = f"{sure} at most {percent(max_risk)} of served answers are wrong"
+    others = "".join(f" For {name}, the bound is {percent(risk)}." for name, risk in own.items())
+    if per_case:
+        return f"{bound} in a new case like those of the calibration, on average over such cases.{others}"
     if scope == "new-cases":
-        return f"{bound}, on new cases like those of the calibration."
-    return f"{bound}, on these cases only: it says nothing of another operation."
+        return f"{bound}, on new cases like those of the calibration.{others}"
+    return f"{bound}, on these cases only: it says nothing of another operation.{others}"
 
 
 def percent(share: float) -> str:

@@ -1,7 +1,7 @@
 """Learn-then-Test: thresholds are proposed on one part of the rows, and tested on the other."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,7 @@ class Search:
     testing: Rows
     max_risk: float
     alpha: float
+    own_bounds: Mapping[str, float] = field(default_factory=dict)  # by group, in the place of `max_risk`
     growth: float = 1.0  # for advice only: as if there were this many times the rows to test on
 
     def thresholds(self) -> dict[str, float]:
@@ -63,20 +64,12 @@ class Search:
         certified = {}
         for group, (candidates, hopes) in hopeful.items():
             rows = self.testing.where(self.testing.groups == group)
-            p_values = [p_value(rows.tally(each).repeated(self.growth), self.max_risk) for each in candidates]
+            bound = self.own_bounds.get(group, self.max_risk)
+            p_values = [p_value(rows.tally(each).repeated(self.growth), bound) for each in candidates]
             passed = fallback_test(p_values, _shares(hopes), self.alpha / len(hopeful))
             if any(passed):
                 certified[group] = max(each for each, ok in zip(candidates, passed, strict=True) if ok)
         return certified
-
-    def least_certifiable_risk(self) -> float | None:
-        risks = (percent / 100 for percent in range(int(100 * self.max_risk) + 1, 51))
-        return next((risk for risk in risks if replace(self, max_risk=risk).thresholds()), None)
-
-    def growth_needed(self) -> float | None:
-        """How many times the data would do, if the rest were like it. None when 100 times would not."""
-        growths = (1.25, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100)
-        return next((growth for growth in growths if replace(self, growth=growth).thresholds()), None)
 
     def _plan(self, group: str) -> tuple[list[float], list[float]]:
         """Rising thresholds, and each one's p-value if the testing rows were like the fitting ones."""
@@ -91,9 +84,10 @@ class Search:
         candidates = [float(each) for each in uppers[np.isin(levels, steps)]]
         tallies = [rows.tally(each).repeated(scale) for each in candidates]
         # One that serves too few draws cannot pass, and would only waste its share.
-        fewest = fewest_draws(self.max_risk, self.alpha)
+        bound = self.own_bounds.get(group, self.max_risk)
+        fewest = fewest_draws(bound, self.alpha)
         first = next((n for n, each in enumerate(tallies) if np.count_nonzero(each.served) >= fewest), -1)
-        return candidates[first:], [p_value(each, self.max_risk) for each in tallies[first:]]
+        return candidates[first:], [p_value(each, bound) for each in tallies[first:]]
 
 
 def _shares(hopes: list[float]) -> list[float]:

@@ -6,6 +6,7 @@ import typer
 from vqagate.cli.common import (
     ConfigOption,
     VocabularyOption,
+    listed_names,
     parts_with_methods,
     printable,
     require_eval_extra,
@@ -25,6 +26,14 @@ def _share(value: float) -> float:
     return value
 
 
+def _own_bounds(given: list[str] | None) -> dict[str, float] | None:
+    try:
+        pairs = (each.rsplit("=", 1) for each in listed_names(given))
+        return {name.strip().casefold(): _share(float(risk)) for name, risk in pairs} or None
+    except ValueError:
+        raise typer.BadParameter("Give TYPE=SHARE, such as safety=0.02.", param_hint="--own-risk") from None
+
+
 def calibrate(
     run: Annotated[Path, typer.Argument(help="A run of one configuration, on cases it was not trained on.")],
     max_risk: Annotated[
@@ -37,7 +46,13 @@ def calibrate(
         typer.Option(case_sensitive=False, help="these-cases says nothing of another operation."),
     ] = "new-cases",
     by_type: Annotated[bool, typer.Option("--by-type", help="Certify each type of question apart.")] = False,
-    methods: Annotated[str, typer.Option(help="Scores that it may use beside the gate's own.")] = "snne",
+    own_risk: Annotated[
+        list[str] | None,
+        typer.Option(help="A type's own bound, such as safety=0.02, or safety:yes=0.02 for its yeses alone."),
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(help="Scores that it may use beside the gate's own; by default, by the run.")
+    ] = None,
     label: Annotated[
         Literal["rouge", "clinical"], typer.Option(case_sensitive=False, help="What counts as right.")
     ] = "clinical",
@@ -56,15 +71,29 @@ def calibrate(
     from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation import calibrating
     from vqagate.evaluation.labels import Vocabulary
-    from vqagate.evaluation.observations import candidate_policy, notes_on, observe, recorded_configuration
+    from vqagate.evaluation.measures import CHEAPEST
+    from vqagate.evaluation.observations import (
+        candidate_policy,
+        notes_on,
+        observe,
+        recorded_configuration,
+        usable_scores,
+    )
     from vqagate.evaluation.report.calibration_curve import calibration_curve
     from vqagate.gate.gate import Gate
 
+    if own_risk and by_type:
+        raise typer.BadParameter("It excludes --by-type.", param_hint="--own-risk")
+    own_bounds, wordings, summary = _own_bounds(own_risk), Vocabulary(*vocabulary or ()), summarize_run(run)
+    methods = ",".join(usable_scores(summary)) if methods is None else methods
     parts, names = parts_with_methods(load_settings(config).without_calibration(), f"{GATE},{methods}")
-    wordings, summary = Vocabulary(*vocabulary or ()), summarize_run(run)
+    checks = [
+        it for it in parts.policy_named("guarded", CHEAPEST).checks if not summary.lacks(parts.needs_of([it]))
+    ]
     # A further signal's veto holds when the gate serves, so the bound must be found with it.
     further = versions_of(parts.signals)
-    policy = candidate_policy(list(dict.fromkeys([*names, *parts.further])), (*parts.further, *further))
+    scores = list(dict.fromkeys([*names, *parts.further]))
+    policy = candidate_policy(scores, (*parts.further, *further), tuple(checks))
     parts.needs = parts.needs_of(policy.signals)
     summary.require_observers(parts.observers)
     if out.exists() and out.samefile(run):
@@ -72,8 +101,9 @@ def calibrate(
     for name in policy.signals:
         if lack := summary.lacks(parts.needs_of([name])):
             raise DataError(f"{name} cannot score {run}. {lack}")
-    if by_type and not summary.has_types:
-        raise DataError(f"--by-type needs a `type` in the rows, and {run} has none.")
+    if (by_type or own_bounds) and not summary.has_types:
+        flag = "--by-type" if by_type else "--own-risk"
+        raise DataError(f"{flag} needs a `type` in the rows, and {run} has none.")
     recorded = recorded_configuration(summary, PERTURBED in parts.needs)
     notes = notes_on(summary, scope, label, recorded is not None)
     with Gate.of(parts, Parts.load_aligners) as gate:
@@ -81,14 +111,14 @@ def calibrate(
         observed = list(with_progress(rows, "Scoring", summary.rows))
         if failed := sum(each.signal_failed for each in observed):
             notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
-        goal = calibrating.Goal(max_risk, confidence, scope, by_type, label, recorded, notes)
+        goal = calibrating.Goal(max_risk, confidence, scope, by_type, label, recorded, notes, own_bounds)
         result = calibrating.calibrate(observed, goal, parts.aligners["multilingual"])
         used = parts.needs_of([DISAGREEMENT, *further, *result.calibration.scorer.signals])
         scored_with = describe_scoring(parts.settings, parts.aligners, used)
     lists = [str(each.absolute()) for each in vocabulary or ()]
     origin = Origin(run=str(run.absolute()), methods=methods, vocabulary=lists)
     calibration = result.calibration.model_copy(
-        update={"scored_with": scored_with, "signals": further, "origin": origin}
+        update={"scored_with": scored_with, "signals": further, "checks": checks, "origin": origin}
     )
     written = _write(calibration, calibration_curve(calibration, result.tested), out)
     for line in [*_summary(calibration), *result.advice, *calibration.notes, written]:
@@ -131,7 +161,9 @@ def _summary(calibration: "Calibration") -> list[str]:
     score = ", ".join(calibration.scorer.weights) or "gate"
     lines = [
         f"Certified for {calibration.scope}. {calibration.statement}",
-        f"Fitted on {calibration.fitted_rows} rows. Its score: {score}.",
+        f"Fitted on {calibration.fitted_rows} rows. Its score: {score}."
+        if calibration.fitted_rows
+        else f"The cases are few, so all are tested on, with fixed thresholds. Its score: {score}.",
         _line("Tested on", calibration.tested),
         *(_line(f"  type {name}", counts) for name, counts in calibration.by_type.items()),
         *(_line(f"  case {name}", counts) for name, counts in worst_first[:_CASES_PRINTED]),

@@ -36,7 +36,7 @@ def evaluate(
     require_eval_extra()
     from vqagate.config.parts import Parts
     from vqagate.config.settings import load_settings
-    from vqagate.core.policy import GATE
+    from vqagate.core.policy import GATE, PREMISE, REGION, SHIPPED
     from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation.assessment import Assessor
     from vqagate.evaluation.labels import Vocabulary
@@ -45,12 +45,18 @@ def evaluate(
     from vqagate.evaluation.report import write_report
     from vqagate.evaluation.study import run_study
     from vqagate.gate.gate import Gate
+    from vqagate.signals import SEEING
     from vqagate.signals.methods import METHODS
 
     parts, names = parts_with_methods(load_settings(config), methods)
     wordings, summaries = Vocabulary(*vocabulary or ()), [summarize_run(path) for path in runs]
     holds = set.intersection(*(summary.holds for summary in summaries))
-    wanted = [measure_of(it, parts, holds) for it in names or dict.fromkeys([*METHODS, GATE, *parts.further])]
+    recorded = set().union(*(summary.holds for summary in summaries))
+    seeing = [
+        it for it in SEEING if it not in {PREMISE, REGION, SHIPPED} and parts.needs_of([it]) <= recorded
+    ]
+    usual = dict.fromkeys([*METHODS, GATE, *seeing, *parts.further])
+    wanted = [measure_of(name, parts, holds) for name in names or usual]
     for summary in summaries:
         summary.require_observers(parts.observers)
     possible = [each for each in wanted if not all(summary.lacks(each.needs) for summary in summaries)]
@@ -81,10 +87,14 @@ def _print_summary(run: "RunResult", label: str) -> None:
     figures = run.figures
     wrong = f"{figures['wrong_rows']} of {figures['rows']} wrong"
     typer.echo(f"{printable(run.name)}: {wrong} by the {label} label")
+    blind = round(figures["commonest_answer"]["error_rate"] * figures["rows"])
+    typer.echo(f"  Without the frame, each question's commonest answer gets {blind} wrong.")
     for method in run.methods:
         own = figures["methods"][method.name]
         auroc = "undefined" if own["auroc"] is None else f"{own['auroc']:.3f}"
         interval = " ({:.2f} to {:.2f})".format(*own["auroc_interval"]) if own["auroc_interval"] else ""
         typer.echo(f"  {method.name:22} AUROC {auroc + interval:21} serves {own['served_rows']}")
+    if own := figures["probability_correct"]:
+        typer.echo(f"  probability_correct has a calibration error of {own['calibration_error']:.3f}.")
     for caveat in figures["caveats"]:
         typer.echo(f"  {printable(caveat)}")

@@ -1,4 +1,7 @@
+import os
+import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -6,7 +9,6 @@ import typer
 
 from vqagate.cli.common import (
     ConfigOption,
-    DatasetArgument,
     VariantOption,
     listed_names,
     printable,
@@ -16,7 +18,7 @@ from vqagate.cli.progress import with_progress
 
 
 def finetune(
-    dataset: DatasetArgument,
+    datasets: Annotated[list[Path], typer.Argument(help="One data set or several: JSONL, CSV or a folder.")],
     out: Annotated[Path, typer.Option(help="The backbone's folder: a new one, or one to resume.")],
     architecture: Annotated[
         Literal["compact", "surgicalgpt", "pitvqa", "lora"],
@@ -28,9 +30,14 @@ def finetune(
     ] = None,
     validate_on: Annotated[
         list[str] | None,
-        typer.Option(help="Cases that choose when to stop; by default, about a fifth of the rows."),
+        typer.Option(
+            help="Cases that choose when to stop; by default a fifth of the rows, and none for compact."
+        ),
     ] = None,
-    boxes: Annotated[Path | None, typer.Option(help="Instruments' boxes as JSONL, for compact.")] = None,
+    boxes: Annotated[
+        list[Path] | None,
+        typer.Option(help="Boxes of instruments or anatomy as JSONL, for compact. Repeatable."),
+    ] = None,
     paraphrases: Annotated[
         Path | None, typer.Option(help="Your own wordings, in place of the shipped ones.")
     ] = None,
@@ -52,7 +59,7 @@ def finetune(
         int | None, typer.Option(min=4, max=2048, help="A frame's resolution, in patches.")
     ] = None,
     rounds: Annotated[
-        int | None, typer.Option(min=1, help="Search for this many rounds at most. The final ones follow.")
+        int | None, typer.Option(min=1, help="The most rounds. But for compact, a few final ones follow.")
     ] = None,
     max_minutes: Annotated[
         float | None, typer.Option(min=0.01, help="Spend about this long on rounds at most.")
@@ -61,6 +68,7 @@ def finetune(
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, help="Decides the split, the order and the start.")
     ] = 0,
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve it on 127.0.0.1:8000.")] = False,
     variant: VariantOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -69,7 +77,7 @@ def finetune(
     if boxes and architecture != "compact":
         raise typer.BadParameter("Only compact learns from boxes.", param_hint="--boxes")
     if language_model and architecture == "compact":
-        raise typer.BadParameter("compact learns a decoder of its own.", param_hint="--language-model")
+        raise typer.BadParameter("compact needs no language model.", param_hint="--language-model")
     if paraphrases and no_paraphrases:
         raise typer.BadParameter("It excludes --no-paraphrases.", param_hint="--paraphrases")
 
@@ -86,7 +94,7 @@ def finetune(
     encoders = {"image_encoder": image_encoder, "language_model": language_model}
     chosen = {**encoders, "patches": patches, "rounds": rounds}
     plan = Plan(
-        dataset=dataset,
+        datasets=tuple(datasets),
         architecture=architecture,
         recipe=replace(RECIPES[architecture], **{name: value for name, value in chosen.items() if value}),  # type: ignore[arg-type]
         question_encoder=question_encoder or QUESTION_ENCODER,
@@ -96,15 +104,28 @@ def finetune(
         variant=variant,
         limit=limit,
         paraphrases=None if no_paraphrases else paraphrases or SHIPPED,
-        boxes=boxes,
+        boxes=tuple(boxes or ()),
         mirror=mirror,
         seed=seed,
         max_minutes=max_minutes,
     )
     loader = wiring.training_loader(settings)
-    manifest = Finetuning(plan, out, loader, with_progress, lambda line: typer.echo(line, err=True)).run()
+    aligners, report = wiring.lazy_aligners(settings), partial(typer.echo, err=True)
+    manifest = Finetuning(plan, out, loader, settings.sampling, aligners, with_progress, report).run()
     if (accuracy := manifest.accuracy) is not None:
         by_type = ", ".join(f"{printable(kind)} {value:.2f}" for kind, value in accuracy.by_type.items())
-        kind = "held-out" if manifest.cases.held_out else "validation"
+        kind = (
+            "held-out"
+            if manifest.cases.held_out
+            else "validation"
+            if manifest.cases.validation
+            else "left-out"
+        )
         typer.echo(f"Accuracy on {accuracy.rows} {kind} rows: {accuracy.overall:.3f} ({by_type}).")
     typer.echo(f"Its card is {out / 'README.md'}. Serve it with VQAGATE_BACKBONE={out}")
+    if serve:
+        # A new process, which holds none of the training's memory.
+        ours = {"VQAGATE_BACKBONE": str(out.absolute())}
+        flags = ["--config", str(config)] if config else []
+        sys.stdout.flush()
+        os.execve(sys.executable, [sys.executable, "-m", "vqagate", "serve", *flags], os.environ | ours)

@@ -36,6 +36,7 @@ def generate(
     from vqagate.config.parts import Parts
     from vqagate.config.settings import load_settings
     from vqagate.core.evidence import PERTURBED
+    from vqagate.core.sight import PREMISES
     from vqagate.data.datasets import Split, check_frames, read_dataset
     from vqagate.data.datasets.paraphrases import SHIPPED, Paraphrases
     from vqagate.data.datasets.selection import named_cases, select
@@ -51,7 +52,7 @@ def generate(
     chosen = select([example for example in examples if not wanted or example.group in wanted], limit)
     chosen = wordings.reword(chosen) if wordings else chosen
     parts = Parts(settings.without_calibration())
-    parts.needs |= {"samples", *([PERTURBED] if vl_uncertainty else [])}
+    parts.needs |= {"samples", PREMISES, *([PERTURBED] if vl_uncertainty else [])}
 
     with open_run(out) as run:
         waiting = [example for example in chosen if example.number not in run.done]

@@ -17,9 +17,10 @@ from vqagate.core.configuration import Configuration
 from vqagate.core.errors import InputError, SetupError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED
 from vqagate.core.log import log
-from vqagate.core.policy import Policy, PolicyName
+from vqagate.core.policy import PREMISE, Policy, PolicyName
+from vqagate.core.sight import BY_ASKING, SIGHT
 from vqagate.core.signal import Signal, needs_of
-from vqagate.signals import BUILT_IN, find_signal
+from vqagate.signals import BUILT_IN, SEEING, find_signal
 from vqagate.signals.methods import METHODS
 
 
@@ -36,7 +37,8 @@ class Parts:
 
     def __post_init__(self) -> None:
         settings = self.settings
-        self.signals: dict[str, Signal] = dict(BUILT_IN)
+        self.signals: dict[str, Signal] = {**BUILT_IN, **SEEING}
+        self._named: set[str] = set(BUILT_IN)  # those that nothing may replace
         given = settings.signals if self.given_signals is None else self.given_signals
         further = list(map(self.add_signal, given))
         self.calibration: CalibrationInUse | None = None
@@ -48,22 +50,29 @@ class Parts:
                 self.add_signal(name)
         self.further = tuple(dict.fromkeys(further))
         self.policy = self.policy_named(settings.policy_name, settings.method)
-        self.needs = self.needs_of(self.policy.signals)
+        self.needs = self.needs_of([*self.policy.signals, *({PREMISE} & {*self.policy.checks})])
         self.aligners = wiring.lazy_aligners(settings) if self.given_aligners is None else self.given_aligners
 
     def add_signal(self, given: object) -> str:
         """It returns the signal's name."""
-        if isinstance(given, str) and given in self.signals:
+        if isinstance(given, str) and given in self._named:
             return given
         signal = find_signal(given)
-        known = self.signals.setdefault(signal.name, signal)
+        if signal.name not in self._named:
+            self._named.add(signal.name)
+            self.signals[signal.name] = signal
+        known = self.signals[signal.name]
         if known is not signal and (given is signal or type(known) is not type(signal)):
             raise SetupError(f"Two of the signals are named {signal.name}.")
         return signal.name
 
     def policy_named(self, name: PolicyName, method: str) -> Policy:
         file = self.calibration.file if self.calibration else None
-        return make_policy(name, method, self.settings, self.further, file)
+        return make_policy(name, method, self.settings, self.further, file, self.replaced)
+
+    @property
+    def replaced(self) -> set[str]:
+        return {name for name, signal in SEEING.items() if self.signals[name] is not signal}
 
     def policy_for_texts(self, name: PolicyName | None, method: str | None) -> Policy:
         """For an answer and samples that came without their frame."""
@@ -71,6 +80,8 @@ class Parts:
             if given is not None and given not in known:
                 raise InputError("field_invalid", f"Name one of {', '.join(known)}.")
         policy = self.policy_named(name or self.policy.name, method or self.policy.method)
+        if name is None and policy.risk and self.needs_of(policy.risk.scorer.signals) & SIGHT:
+            policy = self.policy_named("guarded", policy.method)  # its selector has nothing to read here
         for signal in policy.signals:
             if self.needs_of([signal]) - ALWAYS_THERE:
                 raise InputError("method_needs_frame", f"{signal} needs the frame, so ask with that.")
@@ -112,7 +123,7 @@ class Parts:
     def load_backbone(self) -> None:
         self.backbone = self.backbone or wiring.build_backbone(self.settings)
         observed = {name for name in self.further if hasattr(self.signals[name], "observe")}
-        at_hand = ALWAYS_THERE | {PERTURBED, *observed} | self.backbone.supplies
+        at_hand = ALWAYS_THERE | {PERTURBED, *observed} | self.backbone.supplies | BY_ASKING
         for name in self.further:
             if lacking := set(self.signals[name].needs) - at_hand:
                 raise SetupError(

@@ -66,9 +66,9 @@ def build_backbone(settings: Settings) -> BaseBackbone:
         from vqagate.models.local import LocalBackbone
 
         return LocalBackbone.load(settings.backbone, *options)
-    from vqagate.models.tuned.backbone import TunedBackbone
+    from vqagate.models.tuned.opening import open_backbone
 
-    return TunedBackbone(tuned[0], tuned[1], *options)
+    return open_backbone(tuned[0], tuned[1], *options)
 
 
 def build_paraphraser(settings: Settings) -> Paraphraser:

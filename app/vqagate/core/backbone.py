@@ -1,14 +1,14 @@
 """A backbone is the model that answers a question about a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from PIL.Image import Image
 
-from vqagate.core.deadline import Deadline
-from vqagate.core.limits import THINKING_TOKENS
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import Sight, Token
 
 Unfamiliar = Literal["frame", "question"]
 FastPathName = Literal["fused-layers", "shared-prefix", "batching", "cuda-graphs"]
@@ -33,27 +33,12 @@ class FastPath:
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """One completion is drawn for each temperature. Temperature 0 is greedy."""
-
-    temperatures: tuple[float, ...]
-    top_k: int
-    top_p: float
-    max_new_tokens: int
-    seed: int | None = None
-    deadline: Deadline = field(default_factory=Deadline, compare=False)  # checked between tokens
-    thinking_tokens: int | None = None  # room beside the answer's; None gives it only where it is needed
-
-    def with_room_to_think(self, is_known_to_think: bool) -> "Sampling":
-        usual = THINKING_TOKENS if is_known_to_think else 0
-        room = usual if self.thinking_tokens is None else self.thinking_tokens
-        return replace(self, max_new_tokens=self.max_new_tokens + room, thinking_tokens=0)
-
-
-@dataclass(frozen=True)
 class Completion:
     text: str
     cut_off: bool = False
+    # Of the first completion of a set, where the backbone has them. Two paths differ in their last digits.
+    tokens: tuple[Token, ...] = field(default=(), compare=False)
+    openings: Mapping[str, float] = field(default_factory=dict, compare=False)  # first tokens, by chance
 
 
 @dataclass(frozen=True)
@@ -68,6 +53,7 @@ class BaseBackbone(ABC):
 
     seen_cases: frozenset[str] = frozenset()  # those of its fine-tuning, on which it looks better than it is
     supplies: frozenset[str] = frozenset()  # the evidence that it can give beside text
+    finds_subjects = False  # if so, its `sight` holds the premises, and no question about them is put to it
     is_remote = False  # if so, any thread may call it
     required_dialect: object = None  # if it is set, any other dialect is a fault
 
@@ -109,9 +95,17 @@ class BaseBackbone(ABC):
         """None for each that must be asked again, alone."""
         return [None] * len(asked)
 
+    def answer_probe(self, asked: FrameQuestion) -> list[Completion] | None:
+        """A question of the gate's own. None from a backbone that takes only those that it was made for."""
+        return self.answer(asked.frame, asked.question, asked.sampling)
+
     def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...] | None:
         """Which of the two is unlike what it was fine-tuned on. None where that is not known."""
         return None
+
+    def sight(self, frame: Image, question: str, answer: str) -> Sight:
+        """What it knows without being asked another question."""
+        return Sight()
 
     def supply(self, need: str, frame: Image, question: str, answer: str) -> object:
         raise LookupError(need)

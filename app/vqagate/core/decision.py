@@ -31,6 +31,8 @@ class Reason(StrEnum):
     EMPTY_SAMPLES = "empty_samples", "too many of the model's samples held no words"
     INVALID_SCORE = "invalid_score", "its uncertainty could not be measured"
     SIGNAL_FAILED = "signal_failed", "one of its checks failed to run"
+    PREMISE_UNSUPPORTED = "premise_unsupported", "the model does not find what the question is about"
+    REGION_CONFLICT = "region_conflict", "the model's answer names another place than it points at"
     UNCERTAIN = "uncertain", "the model is not certain enough about this frame"
     REFUSAL = "refusal", "the model declined, or said that it cannot tell"
     HEDGED = "hedged", "the model did not commit to one answer"
@@ -103,7 +105,7 @@ class Decision(_Figures):
         description="Only on decisions that a calibrated configuration made from a frame.",
     )
     signals: dict[str, float] = Field({}, description="Each signal's score. Higher is less certain.")
-    probability_correct: float | None = Field(None, description="Null unless a calibration fitted one.")
+    probability_correct: float | None = Field(None, description="Null unless a selector was fitted.")
     regions: list[Region] = Field([], description="Empty on an abstention.")
     samples_drawn: int = 0
     timings_ms: dict[str, float] = {}

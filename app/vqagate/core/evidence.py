@@ -12,6 +12,7 @@ from vqagate.core.aligners import ROLES, RequestAligners
 from vqagate.core.backbone import Unfamiliar
 from vqagate.core.language.answers import Answer, read_answer
 from vqagate.core.language.options import Listing, read_question
+from vqagate.core.sight import Sight
 from vqagate.scoring import similarity_matrix
 
 # What a signal may need of any evidence. The aligners run on it wherever it is read.
@@ -41,6 +42,7 @@ class Evidence:
     perturbed: Sequence[PerturbedAnswer] = ()
     unfamiliar: Sequence[Unfamiliar] | None = None  # None from a backbone that has no range
     extras: Mapping[str, Any] = field(default_factory=dict)  # what signals asked for, as JSON holds it
+    sight: Sight = field(default_factory=Sight)
     _aligners: RequestAligners | None = field(default=None, compare=False, repr=False)
     _statistics: dict[object, object] = field(default_factory=dict, init=False, compare=False, repr=False)
 
@@ -87,7 +89,8 @@ class Evidence:
     def holds(self) -> frozenset[str]:
         """The needs that it meets."""
         optional = {PERTURBED: bool(self.perturbed), UNFAMILIAR: self.unfamiliar is not None}
-        return ALWAYS_THERE | {*self.extras, *(need for need, is_there in optional.items() if is_there)}
+        there = {need for need, is_there in optional.items() if is_there}
+        return ALWAYS_THERE | there | self.extras.keys() | self.sight.holds
 
     def encode(self) -> dict[str, Any]:
         """As run files and the audit store keep it, with the field names of the QA-SNNE authors' code."""
@@ -100,6 +103,7 @@ class Evidence:
             PERTURBED: list(map(asdict, self.perturbed)) or None,
             UNFAMILIAR: None if self.unfamiliar is None else list(self.unfamiliar),
             "extras": dict(self.extras) or None,
+            "sight": self.sight.model_dump(mode="json", exclude_none=True) or None,
         }
         return {name: value for name, value in fields.items() if value is not None}
 
@@ -115,4 +119,5 @@ class Evidence:
             tuple(PerturbedAnswer(**each) for each in fields.get(PERTURBED) or ()),
             None if unfamiliar is None else tuple(unfamiliar),
             fields.get("extras") or {},
+            Sight.model_validate(fields.get("sight") or {}),
         )

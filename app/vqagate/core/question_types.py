@@ -1,12 +1,19 @@
 """Tells a live question's type from its embedding. No question's text is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from vqagate.core.evidence import Evidence
+from vqagate.core.language.answers import shipped_vocabulary
+from vqagate.core.language.parsed_text import ParsedText
+from vqagate.core.language.yes_no import verdict
+
+ALL_TYPES = "all"
+YES = ":yes"  # after a type's name: only those of its answers that are not a plain no
 _RIDGE = 0.1
 # How much further from its type's centre than any fitted question a new one may lie, in cosine.
 _SLACK = 0.1
@@ -53,3 +60,16 @@ def type_of(embedding: NDArray[np.float64], types: Sequence[QuestionType]) -> st
     """None for a question unlike every type."""
     best = max(types, key=lambda each: float(embedding @ each.weights))
     return best.name if embedding @ best.centre >= best.least_similarity else None
+
+
+def affirms(evidence: Evidence) -> bool:
+    """Anything but a clear no, so that no wording of a yes escapes its own bound."""
+    texts = (ParsedText(text, shipped_vocabulary()) for text in (evidence.listing.stem, evidence.answer))
+    return verdict(*texts) is not False
+
+
+def group_of(kind: str | None, is_yes: bool, own_bounds: Collection[str] | None) -> str | None:
+    """The name of its threshold. With `own_bounds`, the types that it does not list share one."""
+    if kind is None or own_bounds is None:
+        return kind
+    return next((each for each in (kind + YES * is_yes, kind) if each in own_bounds), ALL_TYPES)

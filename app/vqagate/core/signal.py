@@ -79,6 +79,10 @@ class Readings(dict[str, Reading]):
             reading = Reading(math.nan)
         return self.setdefault(name, reading)
 
+    def at_hand(self, names: Iterable[str]) -> list[str]:
+        """Those whose needs this evidence meets."""
+        return [name for name in names if needs_of([self._signals[name]]) <= self._evidence.holds]
+
     def reasons(self, names: Iterable[str]) -> list[str]:
         return [reason for name in names for reason in self[name].reasons]
 

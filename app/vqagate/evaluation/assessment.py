@@ -14,6 +14,7 @@ from vqagate.evaluation.labels import Label, Vocabulary, judge
 from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
 from vqagate.gate.gate import DecisionRecord, Gate
+from vqagate.scoring.tokens import words
 
 FAILED = "failed"
 
@@ -28,12 +29,14 @@ class MethodDecision:
     # The score on the 20-sample scale, so that other sample counts compare. Unscored rows come last.
     rank: float = math.inf
     failures: tuple[str, ...] = ()  # each names a signal and what went wrong
+    probability: float | None = None  # that the answer is right
 
 
 @dataclass(frozen=True, slots=True)
 class RowResult:
     line: int
     question: str
+    template: str  # the question in the data set's own wording
     answer: str
     reference: str
     key: str
@@ -65,6 +68,7 @@ class Assessor:
         return RowResult(
             line=place.line,
             question=row.question,
+            template=" ".join(words(row.original_question or row.question)),
             answer=answer,
             reference=row.reference,
             key=judged.key,
@@ -101,4 +105,5 @@ def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDe
     has_threshold = name in {GATE, decision.uncertainty.method}
     score, threshold = (measured.score, measured.threshold) if has_threshold else (rank, None)
     # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
-    return MethodDecision(reasons, score, threshold, round(rank, 9) if has_threshold else rank, failures)
+    rank = round(rank, 9) if has_threshold else rank
+    return MethodDecision(reasons, score, threshold, rank, failures, decision.probability_correct)

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from vqagate.calibration.advice import advise
 from vqagate.calibration.drift import summarize_scores
+from vqagate.calibration.few_cases import FixedSequence, are_few
 from vqagate.calibration.file import Calibration, Counts, state_bound
 from vqagate.calibration.scorer import fit_scorer
 from vqagate.calibration.search import Rows, Search, number_draws
 from vqagate.core.configuration import Configuration
 from vqagate.core.decision import Scope
-from vqagate.core.policy import ALL_TYPES, HIGHEST_RISK
-from vqagate.core.question_types import QuestionType, fit_types, type_of
+from vqagate.core.errors import DataError
+from vqagate.core.policy import AS_SHIPPED, GATE, HIGHEST_RISK, SHIPPED, Scorer
+from vqagate.core.question_types import ALL_TYPES, YES, QuestionType, fit_types, group_of, type_of
 from vqagate.evaluation.observations import Observation
 
 # The split is fixed, so that nobody can try splits until one passes.
@@ -33,6 +36,7 @@ class Goal:
     label: str
     configuration: Configuration | None
     notes: list[str]
+    own_bounds: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,20 +47,33 @@ class Calibrated:
 
 
 def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> Calibrated:
-    by_case = goal.scope == "new-cases"
+    by_case, alpha = goal.scope == "new-cases", 1 - goal.confidence
     units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
+    per_case = len(set(units)) < len(units) and are_few(len(set(units)), goal.max_risk, alpha)
+    fitted &= not per_case
     fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
-    servable = [(each.signals, each.wrong) for each in fitting if each.signals]
-    scorer = fit_scorer([signals for signals, _ in servable], [wrong for _, wrong in servable])
-    types, groups = _group(observations, fitting, encoder) if goal.by_type else ([], [ALL_TYPES] * len(units))
-    scores = np.array([scorer.score(each.signals) if each.signals else math.inf for each in observations])
-    rows = Rows(scores, np.array([each.wrong for each in observations]), draws, np.array(groups))
-    tested = rows.where(~fitted)
-    known = rows.groups != _UNLIKE_ANY_TYPE
-    search = Search(rows.where(fitted & known), tested, goal.max_risk, 1 - goal.confidence)
+    given = AS_SHIPPED if any(SHIPPED in (each.signals or ()) for each in observations) else Scorer()
+    scorer = _fit(fitting) or given
+    # Telling types apart reads no label, so it may see the rows that are tested on.
+    types, groups = _group(observations, fitting or observations, goal, encoder)
+    rows = Rows(_scores(observations, scorer), np.array([it.wrong for it in observations]), draws, groups)
+    known, own = rows.groups != _UNLIKE_ANY_TYPE, goal.own_bounds or {}
+    search: Search | FixedSequence
+    if per_case:
+        search = FixedSequence(rows.where(known), goal.max_risk, alpha, own)
+    else:
+        search = Search(rows.where(fitted & known), rows.where(~fitted), goal.max_risk, alpha, own)
     thresholds = search.thresholds()
+    if per_case:
+        scorer, thresholds = _rescaled(scorer, thresholds, observations)
+        rows = replace(rows, scores=_scores(observations, scorer))
 
+    tested, scores = rows.where(~fitted), rows.scores
+    notes = [
+        f"The bound for {name} is not certified, so the gate withholds those."
+        for name in own.keys() - thresholds
+    ]
     served = tested.served_by(thresholds)
     counts = _count(tested, served)
     cases = np.array([each.case or "" for each in observations])[~fitted]
@@ -65,13 +82,13 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
         scope=goal.scope,
         max_risk=goal.max_risk,
         confidence=goal.confidence,
-        statement=state_bound(goal.max_risk, goal.confidence, goal.scope)
+        statement=state_bound(goal.max_risk, goal.confidence, goal.scope, per_case, own)
         if thresholds
         else "Nothing is certified.",
         coverage=counts.served / max(1, counts.rows),
         risk=counts.wrong / counts.served if counts.served else None,
         label=goal.label,
-        notes=goal.notes,
+        notes=[*goal.notes, *sorted(notes)],
         fitted_rows=len(fitting),
         tested=counts,
         by_case=_count_by(filter(None, np.unique(cases)), cases, tested, served),
@@ -82,21 +99,57 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
         thresholds=thresholds,
         score_quantiles=summarize_scores(scores.clip(max=HIGHEST_RISK).tolist()),
         question_types=types,
+        own_bounds=goal.own_bounds,
+        per_case=per_case,
     )
     advice = [] if thresholds else advise(search, goal.scope, goal.by_type, len(set(units)))
     return Calibrated(calibration, tested, advice)
 
 
+def _fit(observations: Sequence[Observation], only: str | None = None) -> Scorer | None:
+    servable = [(each.signals, each) for each in observations if each.signals]
+    # The first signal is the one to beat.
+    ordered = [dict(sorted(signals.items(), key=lambda it: it[0] != SHIPPED)) for signals, _ in servable]
+    return fit_scorer(
+        [{only: signals[only]} if only else signals for signals in ordered],
+        [each.wrong for _, each in servable],
+        [each.case or number for number, (_, each) in enumerate(servable)],
+    )
+
+
+def _scores(observations: Sequence[Observation], scorer: Scorer) -> NDArray[np.float64]:
+    return np.array([scorer.score(each.signals) if each.signals else math.inf for each in observations])
+
+
+def _rescaled(
+    given: Scorer, thresholds: dict[str, float], observations: Sequence[Observation]
+) -> tuple[Scorer, dict[str, float]]:
+    """A probability fitted on all rows. It rises with the given score, so the same answers are served."""
+    name = SHIPPED if given.weights else GATE
+    if (fitted := _fit(observations, name)) is None:
+        return given, thresholds
+    moved = {key: fitted.score({name: logit(it) if given.weights else it}) for key, it in thresholds.items()}
+    return (fitted, moved) if all(1e-9 < each < 1 - 1e-9 for each in moved.values()) else (given, thresholds)
+
+
 def _group(
-    observations: Sequence[Observation], fitting: Sequence[Observation], encoder: Any
-) -> tuple[list[QuestionType], list[str]]:
+    observations: Sequence[Observation], fitting: Sequence[Observation], goal: Goal, encoder: Any
+) -> tuple[list[QuestionType], NDArray[np.str_]]:
     """A row counts under the type that the service would give its question, not under its own."""
+    if not goal.by_type and not goal.own_bounds:
+        return [], np.full(len(observations), ALL_TYPES)
     questions = list(dict.fromkeys(each.question for each in observations))
     embedding_of = dict(zip(questions, encoder.embed(questions), strict=True))
     named = list(dict.fromkeys((each.question, (each.type or "untyped").casefold()) for each in fitting))
     types = fit_types(np.array([embedding_of[text] for text, _ in named]), [name for _, name in named])
-    group_of = {text: type_of(vector, types) or _UNLIKE_ANY_TYPE for text, vector in embedding_of.items()}
-    return types, [group_of[each.question] for each in observations]
+    kind_of = {text: type_of(vector, types) for text, vector in embedding_of.items()}
+    groups = [group_of(kind_of[it.question], it.affirms, goal.own_bounds) for it in observations]
+    for name in goal.own_bounds or ():
+        # Its questions would fall under another bound, unnoticed.
+        if name.removesuffix(YES) not in kind_of.values():
+            known = ", ".join(sorted(filter(None, set(kind_of.values()))))
+            raise DataError(f"--own-risk names {name}, and the types that can be told apart are {known}.")
+    return types, np.array([group or _UNLIKE_ANY_TYPE for group in groups])
 
 
 def _count(rows: Rows, served: NDArray[np.bool_]) -> Counts:

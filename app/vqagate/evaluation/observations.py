@@ -7,7 +7,9 @@ from vqagate.config.description import bound_part
 from vqagate.core.configuration import Configuration, differences
 from vqagate.core.decision import Scope
 from vqagate.core.errors import DataError
-from vqagate.core.policy import ALL_TYPES, HIGHEST_RISK, Policy, RiskRule, Scorer
+from vqagate.core.policy import HIGHEST_RISK, REGION, Policy, RiskRule, Scorer
+from vqagate.core.question_types import ALL_TYPES, affirms
+from vqagate.core.sight import TOKENS
 from vqagate.core.signal import FAILURES
 from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary, review_warning
@@ -15,6 +17,8 @@ from vqagate.evaluation.labels import Label, Vocabulary, judge
 from vqagate.evaluation.measures import CHEAPEST
 from vqagate.evaluation.metrics.caveats import training_warning
 from vqagate.gate.gate import Gate
+from vqagate.signals import SEEING
+from vqagate.signals.methods import DEFAULT_METHOD
 
 NO_CONFIGURATION = (
     "The run recorded no configuration, so nothing ties this calibration to a backbone. "
@@ -30,12 +34,20 @@ class Observation:
     wrong: bool
     signals: dict[str, float] | None  # None for a row that no calibration may serve
     signal_failed: bool = False
+    affirms: bool = False
 
 
-def candidate_policy(scores: Sequence[str], further: tuple[str, ...]) -> Policy:
+def usable_scores(summary: RunSummary) -> list[str]:
+    """SNNE; and where the run has the model's odds, QA-SNNE and all else that every row can give."""
+    holds = summary.always_holds or frozenset()
+    seeing = [name for name, signal in SEEING.items() if set(signal.needs) <= holds and name != REGION]
+    return [CHEAPEST, *([DEFAULT_METHOD, *seeing] if TOKENS in holds else [])]
+
+
+def candidate_policy(scores: Sequence[str], further: tuple[str, ...], checks: tuple[str, ...]) -> Policy:
     """It reads every score that a calibration may use, and abstains only where every calibration would."""
     rule = RiskRule(Scorer(weights=dict.fromkeys(scores, 0.0)), {ALL_TYPES: HIGHEST_RISK})
-    return Policy("calibrated", CHEAPEST, 0.0, False, further, rule)
+    return Policy("calibrated", CHEAPEST, 0.0, False, further, rule, checks)
 
 
 def observe(
@@ -51,7 +63,7 @@ def observe(
             signals = None if record.decision.reasons else policy.risk.scorer.scores_of(record.readings)
         case = row.case and row.case.casefold()
         wrong = not judge(row, vocabulary).right(label)
-        yield Observation(row.question, row.type, case, wrong, signals, failed)
+        yield Observation(row.question, row.type, case, wrong, signals, failed, affirms(row.evidence))
 
 
 def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration | None:

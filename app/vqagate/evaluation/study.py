@@ -10,11 +10,14 @@ from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.assessment import Assessor, RowResult
 from vqagate.evaluation.measures import Measure
+from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats
+from vqagate.evaluation.metrics.reliability import reliability
 from vqagate.evaluation.metrics.summary import Figures, summarize
 
 METRICS_VERSION = 1
+_MOST_CASES = 200  # that are listed one by one
 
 Watch = Callable[[Iterable[RowResult], str, int], Iterator[RowResult]]
 
@@ -69,7 +72,8 @@ def _evaluate(
     results = (assessor.assess(place, row, methods) for place, row in read_run(summary.path))
     rows = list(watch(results, f"Scoring {name}", summary.rows))
 
-    figures = {"run": name, **summarize(rows, names)}
+    guesses = blind_guesses(rows)
+    figures = {"run": name, **summarize(rows, names, guesses), "probability_correct": reliability(rows)}
     figures["methods"] = {
         method.name: figures["methods"].get(method.name)
         or {"auroc": None, "note": f"Not run. {summary.lacks(method.needs)}"}
@@ -78,14 +82,29 @@ def _evaluate(
     figures["error_rate_by_label"] = {
         label: sum(not row.right_by[label] for row in rows) / len(rows) for label in rows[0].right_by
     }
-    by_type: dict[str, list[RowResult]] = {}
-    if any(row.type for row in rows):
-        for row in rows:
-            by_type.setdefault((row.type or "untyped").casefold(), []).append(row)
-    figures["by_type"] = {kind: summarize(by_type[kind], names) for kind in sorted(by_type)}
+    by_type = _split(rows, _type_of) if any(row.type for row in rows) else {}
+    by_answer = _split(rows, lambda row: f"{_type_of(row)}: {kind_of_answer(row)}")
+    by_case = _split([row for row in rows if row.case], lambda row: str(row.case).casefold())
+    figures["by_type"] = {kind: summarize(own, names, guesses) for kind, own in by_type.items()}
+    for title, parts in (
+        ("by_answer", by_answer),
+        ("by_case", by_case if len(by_case) <= _MOST_CASES else {}),
+    ):
+        figures[title] = {key: summarize(own, names, guesses, in_brief=True) for key, own in parts.items()}
     figures["configurations"] = [each for each in summary.configurations if each]
     figures["caveats"] = list(caveats(summary, rows, figures, assessor.label))
     return RunResult(name, methods, rows, figures)
+
+
+def _type_of(row: RowResult) -> str:
+    return (row.type or "untyped").casefold()
+
+
+def _split(rows: Sequence[RowResult], name_of: Callable[[RowResult], str]) -> dict[str, list[RowResult]]:
+    parts: dict[str, list[RowResult]] = {}
+    for row in rows:
+        parts.setdefault(name_of(row), []).append(row)
+    return dict(sorted(parts.items()))
 
 
 def _distinct_names(paths: Sequence[Path]) -> list[str]:

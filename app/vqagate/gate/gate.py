@@ -1,6 +1,7 @@
 """The path of a request: plan, generate, read, decide."""
 
 import weakref
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
-from PIL.Image import Image
+from PIL.Image import Image, Resampling
 
 from vqagate.config.parts import Parts
 from vqagate.config.settings import load_settings
@@ -21,6 +22,7 @@ from vqagate.core.errors import ModelError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, Evidence
 from vqagate.core.policy import GATE, Policy, PolicyName
 from vqagate.core.question import checked_evidence, checked_question
+from vqagate.core.sight import SIGHT
 from vqagate.core.signal import Reading, Readings, Signal
 from vqagate.data.media import as_frame
 from vqagate.gate import early_stopping, generation
@@ -115,7 +117,12 @@ class Gate:
         sampling = self.parts.settings.sampling
         count = self._rounds[0] if "samples" in self.parts.needs else 0
         temperatures = sampling.temperatures[: 1 + count]
-        return FrameQuestion(frame, question, replace(sampling, temperatures=temperatures, deadline=deadline))
+        sampling = replace(sampling, temperatures=temperatures, deadline=deadline)
+        if sampling.seed is None and not self.parts.generator.is_remote:
+            # Asking again must not be a way to get a withheld answer served.
+            glimpse = frame.resize((32, 32), Resampling.NEAREST).tobytes()
+            sampling = replace(sampling, seed=zlib.crc32(glimpse + question.encode()))
+        return FrameQuestion(frame, question, sampling)
 
     def _judge(self, asked: FrameQuestion, completions: list[Completion] | None = None) -> DecisionRecord:
         """There is one round, unless the gate stops early."""
@@ -169,7 +176,7 @@ class Gate:
         asked, backbone, needs = self._plan(frame, question, deadline), self.parts.backbone, self.parts.needs
         is_one_call = len(self._rounds) == 1 and PERTURBED not in needs
         task = Task(partial(self._judge, asked), deadline, True, asked if is_one_call else None)
-        needs_no_local_model = backbone and backbone.is_remote and needs <= ALWAYS_THERE
+        needs_no_local_model = backbone and backbone.is_remote and needs <= ALWAYS_THERE | SIGHT
         return self.worker.submit_beside(task) if needs_no_local_model else self.worker.submit(task)
 
     def submit_texts(self, evidence: Evidence, policy: Policy, deadline: Deadline) -> Future[DecisionRecord]:

@@ -12,12 +12,15 @@ from PIL.Image import Image
 from PIL.ImageFilter import GaussianBlur
 
 from vqagate.config.parts import Parts
-from vqagate.core.backbone import BaseBackbone, Completion, FrameQuestion, Sampling
+from vqagate.core.backbone import BaseBackbone, Completion, FrameQuestion
 from vqagate.core.errors import BackboneError, DeadlineError, ModelError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, UNFAMILIAR, Evidence, PerturbedAnswer
 from vqagate.core.language.answers import unwrap
 from vqagate.core.limits import MAX_EXTRA_BYTES, PERTURBATIONS
 from vqagate.core.log import log
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import BLIND_ANSWERS, PREMISES, SELF_CHECK, SIGHT
+from vqagate.gate import probes
 from vqagate.scoring.tokens import has_words
 
 _PARAPHRASE_TOKENS = 128
@@ -26,7 +29,10 @@ _PARAPHRASE_TOKENS = 128
 def generate(parts: Parts, asked: FrameQuestion, completions: list[Completion] | None = None) -> Evidence:
     """`completions` are given where a batch has drawn them already."""
     backbone, frame, question = parts.generator, asked.frame, asked.question
-    if not (completions := completions or backbone.answer(frame, question, asked.sampling)):
+    asks_if_there = PREMISES in parts.needs and not backbone.finds_subjects
+    checks = probes.premise_probes(asked) if asks_if_there else {}
+    completions, replies = _with_probes(backbone, asked, completions, list(checks.values()))
+    if not completions:
         raise ModelError("The model returned no answer.")
     reply, *samples = completions
     one_sample = replace(asked.sampling, temperatures=(parts.settings.temperature,))
@@ -39,15 +45,34 @@ def generate(parts: Parts, asked: FrameQuestion, completions: list[Completion] |
         tuple(_perturbed(parts, frame, question, one_sample)) if PERTURBED in parts.needs else (),
         backbone.unfamiliar(frame, question),
     )
+    sight = backbone.sight(frame, question, evidence.answer)
+    seen: dict[str, Any] = {"tokens": sight.tokens or list(reply.tokens) or None}
+    if asks_if_there and sight.premises is None:
+        seen["premises"] = probes.read_premises(checks, replies)
+    if SELF_CHECK in parts.needs and sight.self_check is None:
+        seen["self_check"] = probes.self_check(backbone, asked, evidence.answer)
+    if BLIND_ANSWERS in parts.needs:
+        seen["blind_answers"] = probes.blind_answers(backbone, asked, parts.settings.temperature)
     extras: dict[str, Any] = {}
-    for need in sorted(parts.needs - ALWAYS_THERE - {PERTURBED, UNFAMILIAR}):
+    for need in sorted(parts.needs - ALWAYS_THERE - SIGHT - {PERTURBED, UNFAMILIAR}):
         if observe := getattr(parts.signals.get(need), "observe", None):
             model = _Generator(backbone, one_sample, random.Random(f"{one_sample.seed} {need}"))
             gather = partial(observe, frame.copy(), question, model)
         else:
             gather = partial(backbone.supply, need, frame.copy(), question, evidence.answer)
         extras |= _as_stored(need, gather)
-    return replace(evidence, extras=extras) if extras else evidence
+    return replace(evidence, extras=extras, sight=sight.model_copy(update=seen))
+
+
+def _with_probes(
+    backbone: BaseBackbone, asked: FrameQuestion, drawn: list[Completion] | None, checks: list[FrameQuestion]
+) -> tuple[list[Completion], list[list[Completion] | None]]:
+    """In one batch where the backbone can."""
+    together = [*([] if drawn else [asked]), *checks]
+    replies = backbone.answer_together(together) if len(together) > 1 else [None] * len(together)
+    if not drawn:
+        drawn = replies.pop(0) or backbone.answer(asked.frame, asked.question, asked.sampling)
+    return drawn, [reply or backbone.answer_probe(each) for each, reply in zip(checks, replies, strict=True)]
 
 
 def with_more_samples(parts: Parts, asked: FrameQuestion, evidence: Evidence, total: int) -> Evidence:

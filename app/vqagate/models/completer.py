@@ -1,5 +1,6 @@
 """A model, its tokenizer and the fastest sampler that proves right on it: model inputs in, texts out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,9 +8,11 @@ from typing import Any
 
 from torch import Tensor
 
-from vqagate.core.backbone import Completion, FastPath, Sampling
+from vqagate.core.backbone import Completion, FastPath
 from vqagate.core.errors import ModelError, SetupError
 from vqagate.core.language.thoughts import is_thought_mark
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import Token
 from vqagate.models.runtime.loading import Loader
 from vqagate.models.runtime.proof import prove, turned_off
 from vqagate.models.sampler import (
@@ -27,6 +30,7 @@ TRIAL_QUESTIONS = ("Where is the hook?", "Is there any bleeding near the artery?
 # They branch at the root and below it, so a token that sees another branch changes its logits.
 _TRIAL_ANSWERS = ("the hook is at the top left", "the liver fills most of it", "no, there are 2 clips on it")
 _TRIAL_TOKENS = 5
+_DECODING_CONTEXT = 4
 _TRIAL_CACHE_BYTES = 2**31
 _NO_GRAPH = "A decoding step could not be captured as a CUDA graph that gives the plain step's logits."
 
@@ -124,9 +128,23 @@ class Completer:
         return script.logits
 
     def _texts(self, runs: list[TokenRun]) -> list[Completion]:
-        shown = ([token for token in run.tokens if token not in self._hidden] for run in runs)
-        texts = (self._tokenizer.decode(tokens).strip() for tokens in shown)
-        return [Completion(text, run.cut_off) for text, run in zip(texts, runs, strict=True)]
+        first, *rest = (Completion(self._decode(run.tokens).strip(), run.cut_off) for run in runs)
+        return [self._with_odds(first, runs[0]), *rest]
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode([token for token in tokens if token not in self._hidden]))
+
+    def _with_odds(self, completion: Completion, run: TokenRun) -> Completion:
+        tokens = []
+        for at, odds in enumerate(run.odds):
+            # A token decoded alone may lose the space before it. The stop token is past the end, so empty.
+            start = max(0, at - _DECODING_CONTEXT)
+            text = self._decode(run.tokens[start : at + 1])[len(self._decode(run.tokens[start:at])) :]
+            tokens.append(Token(text=text, logprob=odds.logprob, entropy=odds.entropy))
+        openings: dict[str, float] = defaultdict(float)
+        for token, chance in run.odds[0].rivals.items():
+            openings[self._decode([token])] += chance
+        return replace(completion, tokens=tuple(tokens), openings=dict(openings))
 
 
 def stop_tokens(model: Any, tokenizer: Any) -> set[int]:

@@ -10,8 +10,10 @@ from PIL.Image import Image
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vqagate.core.backbone import BaseBackbone, Completion, FastPath, FrameQuestion, Sampling
+from vqagate.core.backbone import BaseBackbone, Completion, FastPath, FrameQuestion
 from vqagate.core.language.thoughts import marked_as_a_thought
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import TOKENS
 from vqagate.data.media.drawn import drawn_frame
 from vqagate.models.completer import TRIAL_QUESTIONS, Completer, stop_tokens
 from vqagate.models.prompt import ChatPrompt
@@ -25,6 +27,8 @@ _QWEN_PIXELS = {"shortest_edge": 56 * 56, "longest_edge": 1280 * 28 * 28}
 
 
 class LocalBackbone(BaseBackbone):
+    supplies = frozenset({TOKENS})
+
     def __init__(self, model: Any, folder: Path, system_prompt: str) -> None:
         self.folder, self.model = folder, model
         self.processor = AutoProcessor.from_pretrained(folder, **FROM_DISK)

@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from vqagate.core.backbone import Completion, FastPath, Sampling
+from vqagate.core.backbone import Completion, FastPath
+from vqagate.core.sampling import Sampling
 from vqagate.models.completer import TRIAL_QUESTIONS, Completer
 from vqagate.models.control_tokens import ControlTokenGuard
 from vqagate.models.prompt import AS_A_PROMPT, steady_template

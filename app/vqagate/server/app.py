@@ -36,7 +36,7 @@ _CONSOLE_POLICY = (
 def create_app(service: Service, on_loopback: bool) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        housekeeping = Housekeeping(service.trail)
+        housekeeping = Housekeeping(service.trail, service.check_certificate)
         service.startup.start()
         housekeeping.start()
         yield

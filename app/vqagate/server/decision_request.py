@@ -95,7 +95,8 @@ class DecisionRequest:
         frame: _Frame | None = None,
     ) -> Decision:
         service, state, route = self._service, self._request.state, self._request.scope["route"].path
-        decision = decision.model_copy(update={"id": state.request_id})
+        refuted = {"certificate": None} if service.certificate.is_broken else {}
+        decision = decision.model_copy(update={"id": state.request_id, **refuted})
         entry = Entry(
             id=decision.id,
             route=route,

@@ -1,8 +1,9 @@
-"""The store's upkeep: opening it, deleting expired frames, finding out when a failed one works again."""
+"""The store's upkeep: opening it, deleting expired frames, reading reviews, and retrying after a fault."""
 
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from vqagate.config.settings import Settings
@@ -10,7 +11,7 @@ from vqagate.core.errors import StoreError
 from vqagate.core.log import log
 from vqagate.data.store import AuditTrail
 
-_TICK_SECONDS, _PURGE_SECONDS = 1, 60
+_TICK_SECONDS, _REVIEW_SECONDS, _PURGE_SECONDS = 1, 5, 60
 
 
 def open_trail(settings: Settings) -> AuditTrail:
@@ -19,7 +20,8 @@ def open_trail(settings: Settings) -> AuditTrail:
 
 
 class Housekeeping:
-    def __init__(self, trail: AuditTrail) -> None:
+    def __init__(self, trail: AuditTrail, read_reviews: Callable[[], None]) -> None:
+        self._read_reviews = read_reviews
         self._trail, self._stopping = trail, threading.Event()
         self._thread = threading.Thread(target=self._work, name="vqagate-housekeeping", daemon=True)
 
@@ -31,11 +33,15 @@ class Housekeeping:
         self._thread.join(timeout)
 
     def _work(self) -> None:
-        last_purge = -math.inf
+        last_purge = last_reading = -math.inf
         while True:
             if time.monotonic() - last_purge >= _PURGE_SECONDS:
                 last_purge = time.monotonic()
                 self._purge()
+            if time.monotonic() - last_reading >= _REVIEW_SECONDS:
+                last_reading = time.monotonic()
+                with suppress(StoreError):
+                    self._read_reviews()
             # A load balancer sends nothing to a gate that is not ready, so no request would ever find out.
             if self._trail.fault:
                 with suppress(StoreError):

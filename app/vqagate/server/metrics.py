@@ -37,6 +37,8 @@ class Metrics:
         self.probe_failing = gauge("probe_failing", "1 while the model server fails its probe.")
         self.store_failing = gauge("store_failing", "1 while the audit store refuses writes.")
         self.drift = gauge("score_drift", f"How far the last {WINDOW} risks lie from the calibration's.")
+        self.served_error = gauge("served_error", "Among reviewed answers, with its bounds.", ["figure"])
+        self.certificate_broken = gauge("certificate_broken", "1 when reviews refute the certified bound.")
         self._fast_path_failed = gauge("fast_path_failed", "1 where a proof failed.", ["model", "path"])
         self._decisions = counter("decisions", "Decisions, by first reason.", ["route", "outcome", "reason"])
         self._errors = counter("errors", "Error replies, by cause.", ["status", "code"])

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from vqagate.calibration.monitor import ServedError
 from vqagate.core.backbone import FastPathName
 from vqagate.core.decision import MethodName, Scope
 from vqagate.core.language.thoughts import without_thoughts
@@ -89,6 +90,8 @@ class CalibrationInfo(BaseModel):
     label: str
     question_types: list[str] | None = Field(description="The certified ones, if it is by type.")
     notes: list[str]
+    own_bounds: dict[str, float] | None = Field(None, description="Those of single types of question.")
+    served_error: ServedError | None = Field(description="From reviews. Null until there is one.")
 
 
 class FastPathInfo(BaseModel):

@@ -1,6 +1,7 @@
 """What the routes share."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -9,6 +10,7 @@ from vqagate.config.settings import Settings
 from vqagate.core.errors import UnavailableError
 from vqagate.data.store import AuditTrail
 from vqagate.server import paths
+from vqagate.server.certificate_watch import CertificateWatch
 from vqagate.server.metrics import Metrics
 from vqagate.server.startup import Startup
 
@@ -26,6 +28,14 @@ class Service:
         metrics.probe_failing.set_function(lambda: self.backbone_fault is not None)
         metrics.store_failing.set_function(lambda: trail.fault is not None)
         metrics.drift.set_function(self._drift)
+        self.certificate = CertificateWatch(trail)
+        metrics.certificate_broken.set_function(lambda: self.certificate.is_broken)
+        for name in ("estimate", "lower", "upper"):
+            metrics.served_error.labels(name).set_function(partial(self.certificate.figure, name))
+
+    def check_certificate(self) -> None:
+        if gate := self.startup.gate:
+            self.certificate.update(gate.parts)
 
     @property
     def backbone_fault(self) -> str | None:

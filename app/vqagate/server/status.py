@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from vqagate import NOTICE
+from vqagate.calibration.monitor import ServedError
 from vqagate.config.policies import CalibrationInUse
 from vqagate.core import limits
 from vqagate.server.problems import documented
@@ -64,12 +65,12 @@ async def info(service: CurrentService) -> Info:
         signals=list(policy.signals),
         threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
         risk_threshold=policy.risk.threshold if policy.risk else None,
-        calibration=_describe(parts.calibration) if parts.calibration else None,
+        calibration=_describe(parts.calibration, service.certificate.latest) if parts.calibration else None,
         limits=stated | {"max_pending": settings.max_pending},
     )
 
 
-def _describe(in_use: CalibrationInUse) -> CalibrationInfo:
+def _describe(in_use: CalibrationInUse, served_error: ServedError | None) -> CalibrationInfo:
     calibration = in_use.file
     fields = calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"notes", "question_types"})
     if in_use.renewal:
@@ -78,6 +79,7 @@ def _describe(in_use: CalibrationInUse) -> CalibrationInfo:
         **fields,
         renew_with=in_use.renewal,
         notes=in_use.notes,
+        served_error=served_error,
         configuration_recorded=calibration.configuration is not None,
         question_types=sorted(calibration.thresholds) if calibration.question_types else None,
     )

@@ -9,15 +9,21 @@ from typing import Any
 
 from vqagate.core.errors import SetupError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED, UNFAMILIAR
-from vqagate.core.policy import GATE
+from vqagate.core.policy import GATE, SHIPPED
 from vqagate.core.signal import Signal
 from vqagate.signals.familiarity import RangeCheck
+from vqagate.signals.grounding import PremiseCheck, RegionCheck
 from vqagate.signals.guard import Disagreement, Relevance
+from vqagate.signals.likelihood import ESTIMATORS
 from vqagate.signals.methods import METHODS
+from vqagate.signals.selector import ShippedSelector
 
 GROUP = "vqagate.signals"
 _OTHERS: tuple[Signal, ...] = (Disagreement(), Relevance(), RangeCheck("frame"), RangeCheck("question"))
 BUILT_IN: dict[str, Signal] = {**METHODS, **{signal.name: signal for signal in _OTHERS}}
+_OF_SIGHT: dict[str, Signal] = {each.name: each for each in (*ESTIMATORS, PremiseCheck(), RegionCheck())}
+# These names are not reserved: a package's signal that has one of them takes its place.
+SEEING: dict[str, Signal] = _OF_SIGHT | {SHIPPED: ShippedSelector({**METHODS, **_OF_SIGHT})}
 
 
 def find_signal(given: object) -> Signal:
@@ -54,7 +60,9 @@ def _installed(name: str) -> object:
         with suppress(Exception):
             if entry.load().name == name:
                 return entry.load()
-    known = ", ".join([*BUILT_IN, *sorted(entries.names)])
+    if signal := SEEING.get(_spelled_alike(name)):
+        return signal
+    known = ", ".join([*BUILT_IN, *SEEING, *sorted(entries.names)])
     raise SetupError(f"The signal {name} is none of {known}. Install it, or name it in VQAGATE_SIGNALS.")
 
 

@@ -1,30 +1,44 @@
 """Measures a finished backbone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from statistics import fmean
 
-from vqagate.core.backbone import BaseBackbone, Sampling
+from vqagate.core.backbone import BaseBackbone, Completion
+from vqagate.core.language.answers import shipped_vocabulary
+from vqagate.core.sampling import Sampling
 from vqagate.data.datasets import Example
 from vqagate.data.media import open_frame
 from vqagate.data.runs.rows import RunRow
-from vqagate.evaluation.labels import Vocabulary, judge
+from vqagate.evaluation.labels import judge
 from vqagate.models.tuned.manifest import Accuracy
 
-_GREEDY = Sampling((0.0,), top_k=1, top_p=1, max_new_tokens=64)
+GREEDY = Sampling((0.0,), top_k=1, top_p=1, max_new_tokens=64)
 
 
-def measure(backbone: BaseBackbone, examples: Iterable[Example]) -> Accuracy:
-    vocabulary, frame_at = Vocabulary(), lru_cache(maxsize=1)(open_frame)
+def answered(
+    backbone: BaseBackbone, examples: Iterable[Example], sampling: Sampling
+) -> Iterator[tuple[Example, list[Completion]]]:
+    frame_at = lru_cache(maxsize=1)(open_frame)
+    return ((each, backbone.answer(frame_at(each.image), each.question, sampling)) for each in examples)
+
+
+def measure(answers: Iterable[tuple[Example, list[Completion]]]) -> Accuracy:
     rights: dict[str, list[bool]] = {}
     cases = set()
-    for example in examples:
-        [answer] = backbone.answer(frame_at(example.image), example.question, _GREEDY)
-        labelled = {"question": example.question, "reference": example.reference, "key": example.key}
-        row = RunRow.model_validate(labelled | {"most_likely_answer": answer.text})
-        right = judge(row, vocabulary).right("clinical")
-        rights.setdefault((example.type or "untyped").casefold(), []).append(right)
+    for example, [answer, *_] in answers:
+        rights.setdefault((example.type or "untyped").casefold(), []).append(is_right(example, answer.text))
         cases.add(example.group)
     every = [right for own in rights.values() for right in own]
     by_type = {kind: fmean(rights[kind]) for kind in sorted(rights)}
-    return Accuracy(cases=sorted(cases), rows=len(every), overall=fmean(every), by_type=by_type)
+    return Accuracy(cases=sorted(cases), rows=len(every), overall=fmean(every or [0]), by_type=by_type)
+
+
+def is_right(example: Example, answer: str) -> bool:
+    return _is_right(example.question, example.reference, example.key, answer)
+
+
+@lru_cache(maxsize=10_000)
+def _is_right(question: str, reference: str, key: str | None, answer: str) -> bool:
+    row = RunRow(question=question, reference=reference, key=key, most_likely_answer=answer)
+    return judge(row, shipped_vocabulary()).right("clinical")

@@ -1,7 +1,8 @@
 """The frozen encoders' outputs, computed once. They stay in memory only, because they are patient data."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import torch
 from PIL import ImageEnhance, ImageOps
@@ -12,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from vqagate.core.limits import MIB
 from vqagate.data.media import open_frame
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
+from vqagate.models.tuned.familiarity import gist
 from vqagate.training.frames import View
 
 # Past these, the rest is encoded anew each time it comes up.
@@ -29,18 +31,38 @@ def picture(view: View) -> Image:
 
 
 class FrameBank:
-    def __init__(self, encoder: FrameEncoder, grid: tuple[int, int]) -> None:
-        self.encoder, self.grid = encoder, grid
-        self.capacity = MAX_FRAME_BYTES // (grid[0] * grid[1] * encoder.width * torch.float16.itemsize)
+    def __init__(self, encoder: FrameEncoder, grid: tuple[int, int], layers: Sequence[int] = ()) -> None:
+        self.encoder, self.grid, self.layers = encoder, grid, layers
+        self._reduce: Callable[[Tensor], Tensor] = lambda patches: patches
         self._patches: dict[View, Tensor] = {}
+        self._gists: dict[View, Tensor] = {}
+        self._bytes = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= MAX_FRAME_BYTES
 
     def patches(self, view: View) -> Tensor:
         """[patches, width], on the CPU."""
         if (patches := self._patches.get(view)) is None:
-            patches = self.encoder.patches([self.encoder.fit(picture(view), self.grid)])[0].cpu().half()
-            if len(self._patches) < self.capacity:
-                self._patches[view] = patches
+            encoded = self.encoder.patches([self.encoder.fit(picture(view), self.grid)], self.layers)[0]
+            self._gists[view] = gist(encoded)[-self.encoder.width :]
+            patches = self._reduce(encoded).cpu().half()
+            if not self.is_full:
+                self._patches[view], self._bytes = patches, self._bytes + patches.nbytes
         return patches
+
+    def gist(self, image: Path) -> Tensor:
+        """[width], of the last layer."""
+        if View(image) not in self._gists:
+            self.patches(View(image))
+        return self._gists[View(image)]
+
+    def reduce_with(self, reduce: Callable[[Tensor], Tensor]) -> None:
+        """From now on it keeps, and gives, only what `reduce` makes of the patches."""
+        self._reduce, device = reduce, self.encoder.model.device
+        self._patches = {view: reduce(each.to(device)).cpu().half() for view, each in self._patches.items()}
+        self._bytes = sum(each.nbytes for each in self._patches.values())
 
 
 class QuestionBank:

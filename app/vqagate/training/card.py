@@ -16,14 +16,20 @@ def render_card(manifest: Manifest, accuracy: Accuracy) -> str:
         standing = "The data names no cases, so it may have trained on these operations. Expect much less."
     elif cases.held_out:
         standing = "These cases had no part in the training."
+    elif not cases.validation and len(cases.trained) > 1:
+        standing = (
+            "Each was answered by the one member that left it out, and all together do a little better."
+        )
     elif set(accuracy.cases) & set(cases.trained):
         standing = "These are other frames of a case that it trained on, so expect much less on a new case."
+    elif design.members:
+        standing = "These cases had no part in the training."
     else:
         standing = "These cases chose when to stop, so the figure is a little too good. Use --hold-out."
     facts = {
         "Data": f"{_code(training['dataset_name'])}, {training['rows']} rows (digest {training['dataset']})",
         "Trained on": _listed(cases.trained),
-        "Chose when to stop": _listed(cases.validation),
+        "Validated on": _listed(cases.validation),
         "Held out": _listed(cases.held_out),
         "Builds on": _listed([base.name for base in bases if base]),
         "Training": f"{len(manifest.history)} rounds, seed {training['seed']}, "

@@ -1,36 +1,58 @@
-"""One training from start to end: encode, fit, learn the range, measure."""
+"""One training from start to end: encode, fit, learn the range, fit the selector, measure."""
 
-from collections.abc import Callable, Iterable, Iterator
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import save
+from torch import nn
 
+from vqagate.core.aligners import Aligners
 from vqagate.core.limits import MIB
-from vqagate.data.datasets import check_frames
-from vqagate.data.datasets.selection import select
+from vqagate.core.sampling import Sampling
+from vqagate.data.datasets import Example, check_frames
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.data.datasets.selection import groups, select
 from vqagate.models.local import LocalBackbone
 from vqagate.models.runtime.files import weights_digest
 from vqagate.models.runtime.loading import Loader
 from vqagate.models.tuned.assembly import add_lora, build_network, learnt_state
-from vqagate.models.tuned.backbone import TunedBackbone
+from vqagate.models.tuned.compact import CompactNetwork
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder
-from vqagate.models.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Design, Manifest
-from vqagate.training.accuracy import measure
+from vqagate.models.tuned.manifest import (
+    RANGE_FILE,
+    REPERTOIRE_FILE,
+    SELECTOR_FILE,
+    WEIGHTS_FILE,
+    Base,
+    Design,
+    Manifest,
+)
+from vqagate.models.tuned.opening import open_backbone
+from vqagate.models.tuned.repertoire import Repertoire
+from vqagate.training.accuracy import GREEDY, answered, measure
 from vqagate.training.banks import FrameBank, QuestionBank
 from vqagate.training.checkpoint import Checkpoint
+from vqagate.training.compact_learner import CompactLearner, assign_folds
 from vqagate.training.folder import complete, open_folder
 from vqagate.training.frames import Curriculum, plain_frames
 from vqagate.training.loop import Learner, Trainer
 from vqagate.training.lora_learner import LoraLearner
+from vqagate.training.made_questions import made_questions
 from vqagate.training.material import Material, gather
+from vqagate.training.out_of_fold import rescale
 from vqagate.training.plan import Plan
-from vqagate.training.prefix_learner import PrefixLearner, learn_tokenizer
+from vqagate.training.prefix_learner import PrefixLearner
 from vqagate.training.ranges import learn_range
+from vqagate.training.selector import UNFITTED, Attempt, fit_selector
+from vqagate.training.syllabus import draw_up, number_answers
 
 Watch = Callable[[Iterable[Any], str, int], Iterator[Any]]
+_MOST_ATTEMPTS = 6000
+_MADE_SHARE = 0.1  # of the made questions that join the data set's own for the selector
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,8 @@ class Finetuning:
     plan: Plan
     folder: Path
     loader: Loader
+    sampling: Sampling  # this and the aligners are the service's, whose signals the selector is fitted on
+    aligners: Aligners
     watch: Watch
     report: Callable[[str], None]
 
@@ -47,7 +71,7 @@ class Finetuning:
         return replace(self.loader, fast_paths=False)
 
     def run(self) -> Manifest:
-        material = gather(self.plan)
+        material, recipe = gather(self.plan), self.plan.recipe
         splits = material.splits
         with open_folder(self.folder, material.description) as state:
             if isinstance(state, Manifest):
@@ -59,33 +83,36 @@ class Finetuning:
                 f"Training on {len(splits.training)} rows and validating on {len(splits.validation)}, with "
                 f"{len(splits.held_out)} held out, on the {self.loader.device.type}."
             )
-            manifest = Manifest(
-                design=self._train(material, state),
-                cases=splits.cases,
-                training=material.description
-                | {
-                    "dataset_name": "/".join(self.plan.dataset.resolve().parts[-2:]),
-                    "names_cases": all(row.case for row in rows),
-                },
-                history=state.progress.history,
-            )
+            design, attempts = self._train(material, state)
+            names = ", ".join("/".join(each.resolve().parts[-2:]) for each in self.plan.datasets)
+            facts = {"dataset_name": names, "names_cases": all(row.case for row in rows)}
+            training, history = {**material.description, **facts}, state.progress.history
+            manifest = Manifest(design=design, cases=splits.cases, training=training, history=history)
+
             # From the saved files, as the service will load them.
-            backbone = TunedBackbone(self.folder, manifest, self.loader, self.plan.system_prompt, 64 * MIB)
-            rows = select(splits.measured, self.plan.recipe.measured_rows)
-            accuracy = measure(backbone, self.watch(rows, "Measuring", len(rows)))
+            backbone = open_backbone(self.folder, manifest, self.loader, self.plan.system_prompt, 64 * MIB)
+            if not design.members:
+                rows = select(splits.validation, recipe.measured_rows // 2)
+                replies = answered(backbone, self.watch(rows, "Answering", len(rows)), self.sampling)
+                attempts = [Attempt(*each, []) for each in replies]
+            cases = len(groups([each.example for each in attempts]))
+            selector = fit_selector(
+                self.watch(attempts, "Fitting the selector", len(attempts)), cases, self.aligners
+            )
+            (self.folder / SELECTOR_FILE).write_text(selector.model_dump_json(indent=2), encoding="utf-8")
+            if rows := select(splits.measured, recipe.measured_rows):
+                accuracy = measure(answered(backbone, self.watch(rows, "Measuring", len(rows)), GREEDY))
+            else:
+                accuracy = measure(
+                    (it.example, [*it.completions]) for it in attempts if not it.example.is_made
+                )
             return complete(self.folder, manifest, accuracy)
 
-    def _train(self, material: Material, checkpoint: Checkpoint) -> Design:
-        plan, recipe, splits = self.plan, self.plan.recipe, material.splits
+    def _train(self, material: Material, checkpoint: Checkpoint) -> tuple[Design, list[Attempt]]:
+        plan, recipe, rows = self.plan, self.plan.recipe, material.splits.training
         encoder = FrameEncoder.load(recipe.image_encoder, self._stock)
-        frames = FrameBank(encoder, material.grid(recipe.patches))
-        questions = QuestionBank(QuestionEncoder.load(plan.question_encoder, self._stock.in_float32()))
-        training, final = (
-            Curriculum(rows, material.paraphrases, recipe.views, plan.mirror, plan.seed)
-            for rows in (splits.training, splits.final)
-        )
-        validation = plain_frames(splits.validation)
-        validation = validation[:: -(-len(validation) // recipe.validation_frames)]
+        frames = FrameBank(encoder, material.grid(recipe.patches), encoder.layers_at(recipe.depths))
+        questions = QuestionEncoder.load(plan.question_encoder, self._stock.in_float32())
         design = Design(
             architecture=plan.architecture,
             image_encoder=self._base(recipe.image_encoder),
@@ -93,39 +120,87 @@ class Finetuning:
             language_model=Base(name=recipe.language_model, weights="") if recipe.language_model else None,
             grid=frames.grid,
             system_prompt=plan.system_prompt,
+            layers=list(frames.layers),
         )
         torch.manual_seed(plan.seed)
-        learner = self._learner(design, frames, questions, material, final)
-        views = final.views[: frames.capacity]
-        for view in self.watch(views, "Encoding frames", len(views)):
-            frames.patches(view)
-        if isinstance(learner, PrefixLearner):
-            learner.standardize(training.views)
+        model: nn.Module
+        attempts: list[Attempt] = []
+        if recipe.language_model:
+            lessons = rows + made_questions(rows, material.sightings, most=1)
+            repertoire = draw_up(lessons, material.sightings, material.paraphrases)
+            model = self._fit_writer(design, lessons, frames, questions, material, checkpoint)
+            design.language_model = self._base(recipe.language_model)
+        else:
+            model, repertoire, attempts = self._fit_compact(frames, material, checkpoint)
+            design.members = len(model.members)
 
-        Trainer(learner, plan, checkpoint, self.folder, self.report).fit(training, validation, final)
-        weights = {name: it.detach().cpu().contiguous() for name, it in learnt_state(learner.model).items()}
-        trained_range = asdict(learn_range(splits.final, frames, questions, material.paraphrases))
-        # Not `save_file`, whose files only their owner can read: a container serves them as another user.
-        for name, tensors in ((WEIGHTS_FILE, weights), (RANGE_FILE, trained_range)):
-            (self.folder / name).write_bytes(save(tensors))
-        language_model = self._base(recipe.language_model) if recipe.language_model else None
-        return design.model_copy(update={"language_model": language_model})
+        weights = {name: it.detach().cpu().contiguous() for name, it in learnt_state(model).items()}
+        files = {
+            # Not `save_file`, whose files only their owner can read: a container serves them as another user.
+            WEIGHTS_FILE: save(weights),
+            RANGE_FILE: save(asdict(learn_range(rows, frames, questions, repertoire))),
+            REPERTOIRE_FILE: repertoire.model_dump_json().encode(),
+            SELECTOR_FILE: UNFITTED.model_dump_json().encode(),
+        }
+        for name, content in files.items():
+            (self.folder / name).write_bytes(content)
+        return design, attempts
 
-    def _learner(
+    def _fit_compact(
+        self, frames: FrameBank, material: Material, checkpoint: Checkpoint
+    ) -> tuple[CompactNetwork, Repertoire, list[Attempt]]:
+        rows, sightings = material.splits.training, material.sightings
+        # Its detections answer for absent things, with no question made about them.
+        lessons = rows + [each for each in made_questions(rows, sightings) if each.type != "absent"]
+        repertoire = draw_up(lessons, sightings, material.paraphrases)
+        syllabus, folds = number_answers(repertoire, lessons, sightings, self.plan.mirror), assign_folds(rows)
+        width, members = frames.encoder.width * len(frames.layers), 1 + max(folds.values())
+        network = CompactNetwork(repertoire, frames.grid, width, members).to(self.loader.device)
+        learner = CompactLearner(network, frames, syllabus, sightings, folds)
+        curriculum = Curriculum(rows, Paraphrases({}), 1, False, self.plan.seed)
+        self._encode(curriculum, frames)
+        Trainer(learner, self.plan, checkpoint, self.folder, self.report).fit_for_a_set_time(curriculum)
+
+        generator = random.Random(0)
+        offered = [it for it in rescale(learner) if not it[0].is_made or generator.random() < _MADE_SHARE]
+        offered = generator.sample(offered, min(len(offered), _MOST_ATTEMPTS))
+        return (
+            network,
+            repertoire,
+            [Attempt(it, own.completions(self.sampling), own.premises) for it, own in offered],
+        )
+
+    def _fit_writer(
         self,
         design: Design,
+        lessons: Sequence[Example],
         frames: FrameBank,
-        questions: QuestionBank,
+        questions: QuestionEncoder,
         material: Material,
-        final: Curriculum,
-    ) -> Learner:
-        if design.language_model is None:
-            learn_tokenizer(final.answers, self.folder / TOKENIZER_FILE)
-        elif design.architecture == "lora":
+        checkpoint: Checkpoint,
+    ) -> nn.Module:
+        plan, recipe = self.plan, self.plan.recipe
+        curriculum = Curriculum(lessons, material.paraphrases, recipe.views, plan.mirror, plan.seed)
+        learner: Learner
+        if design.architecture == "lora" and design.language_model:
             name, prompt = design.language_model.name, design.system_prompt
-            return LoraLearner(LocalBackbone.load(name, self._stock, prompt, adapt=add_lora))
-        network = build_network(design, frames.encoder, questions.encoder, self.folder, self._stock)
-        return PrefixLearner(network, frames, questions, material.boxes)
+            learner = LoraLearner(LocalBackbone.load(name, self._stock, prompt, adapt=add_lora))
+        else:
+            network = build_network(design, frames.encoder, questions, self.folder, self._stock)
+            learner = PrefixLearner(network, frames, QuestionBank(questions))
+        self._encode(curriculum, frames)
+        if isinstance(learner, PrefixLearner):
+            learner.standardize(curriculum.views)
+        validation = plain_frames(material.splits.validation)
+        validation = validation[:: -(-len(validation) // recipe.validation_frames)]
+        Trainer(learner, plan, checkpoint, self.folder, self.report).fit(curriculum, validation)
+        model: nn.Module = learner.model
+        return model
+
+    def _encode(self, curriculum: Curriculum, frames: FrameBank) -> None:
+        for view in self.watch(views := curriculum.views, "Encoding frames", len(views)):
+            if not frames.is_full:
+                frames.patches(view)
 
     def _base(self, name: str) -> Base:
         """A model that is on disk by now. A folder is named in full, so that it is found from anywhere."""

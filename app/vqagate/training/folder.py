@@ -11,11 +11,12 @@ from vqagate.core.configuration import differences
 from vqagate.core.errors import DataError
 from vqagate.core.tables import write_whole
 from vqagate.models.runtime.files import TUNED_MANIFEST
-from vqagate.models.tuned.manifest import Accuracy, Manifest, read_manifest
+from vqagate.models.tuned.manifest import FORMAT_VERSION, Accuracy, Manifest, read_manifest
 from vqagate.training.card import CARD_FILE, render_card
 from vqagate.training.checkpoint import CHECKPOINT_FILE, Checkpoint, Progress
 
 _LOCK_FILE = "training.lock"
+_IN_EVERY_FORMAT = ("architecture", "dataset", "seed")
 
 
 @contextmanager
@@ -47,6 +48,8 @@ def _state(folder: Path, plan: dict[str, JsonValue]) -> Manifest | Checkpoint:
     if (folder / TUNED_MANIFEST).is_file():
         state = read_manifest(folder)
         recorded = state.training
+        if state.format_version < FORMAT_VERSION:
+            plan = {name: plan[name] for name in _IN_EVERY_FORMAT}  # the recipes have changed since
     elif (folder / CHECKPOINT_FILE).is_file():
         state = Checkpoint.load(folder)
         if not state.progress.history:

@@ -56,10 +56,6 @@ class Curriculum:
     def views(self) -> list[View]:
         return [item.view for items in self._views for item in items]
 
-    @property
-    def answers(self) -> list[str]:
-        return [answer for items in self._views for item in items for _, answer in item.pairs]
-
     def frames(self, start: int, stop: int) -> list[TrainingFrame]:
         generator = random.Random(f"{self._seed} {start}")
         return [

@@ -1,4 +1,4 @@
-"""Trains at a steady rate until validation stops improving, then fades the rate out from the best round."""
+"""Trains at a steady rate and then fades it out: after a set time, or from the best round on validation."""
 
 import math
 import time
@@ -18,7 +18,6 @@ from vqagate.training.frames import Curriculum, TrainingFrame
 from vqagate.training.plan import Plan
 
 _WARM_UP_STEPS = 30
-_WEIGHT_DECAY = 0.05
 # The final rounds are half as many as led to the best one, and the time limit leaves room for them.
 _FINAL_SHARE, _SEARCH_SHARE_OF_TIME = 0.5, 0.6
 
@@ -44,14 +43,31 @@ class Trainer:
         self._recipe, self._progress = self.plan.recipe, self.checkpoint.progress
         self._weights = learnt_state(self.learner.model)
         self._learnt = {name: value for name, value in self._weights.items() if value.requires_grad}
-        self._optimizer = torch.optim.AdamW(self._learnt.values(), weight_decay=_WEIGHT_DECAY, fused=True)
+        # Scales and biases do not decay. Their order in `_learnt` is the optimizer's, for resuming.
+        self._learnt = dict(sorted(self._learnt.items(), key=lambda item: item[1].ndim < 2))
+        matrices, others = (
+            [it for it in self._learnt.values() if (it.ndim < 2) == flat] for flat in (False, True)
+        )
+        groups = [{"params": matrices, "weight_decay": self._recipe.weight_decay}, {"params": others}]
+        self._optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
         # In float16, as on a GPU without bfloat16, small gradients would round to zero.
         in_float16 = any(each.dtype == torch.float16 for each in self.learner.model.parameters())
         self._scaler = torch.amp.GradScaler(next(iter(self._learnt.values())).device.type, enabled=in_float16)
         if self._progress.history:
             self._resume()
 
-    def fit(self, training: Curriculum, validation: Sequence[TrainingFrame], final: Curriculum) -> None:
+    def fit_for_a_set_time(self, training: Curriculum) -> None:
+        progress, recipe = self._progress, self._recipe
+        usual = max(recipe.least_rounds, math.ceil(recipe.passes * len(training) / recipe.frames_per_round))
+        while (done := len(progress.history)) < (rounds := progress.stopped_at or recipe.rounds or usual):
+            started = time.monotonic()
+            record = self._round(training, *(min(1, 2 * (1 - at / rounds)) for at in (done, done + 1)))
+            seconds = time.monotonic() - started
+            if not done and self.plan.max_minutes:
+                progress.stopped_at = min(rounds, max(2, int(60 * self.plan.max_minutes / seconds)))
+            self._finish_round(record, f"of {progress.stopped_at or rounds}", seconds)
+
+    def fit(self, training: Curriculum, validation: Sequence[TrainingFrame]) -> None:
         progress, history = self._progress, self._progress.history
         while progress.stopped_at is None:
             started = time.monotonic()
@@ -67,14 +83,10 @@ class Trainer:
                 restore(self.learner.model, self.checkpoint.groups.pop("best"))
             self._finish_round(record, f"of at most {self._recipe.rounds}", time.monotonic() - started)
 
-        least = min(self._recipe.least_final_rounds, self._recipe.rounds)
-        if self.plan.max_minutes:
-            seconds_left = 60 * self.plan.max_minutes - progress.seconds
-            least = min(least, int(seconds_left * progress.stopped_at / progress.seconds))
-        rounds = max(least, math.ceil(_FINAL_SHARE * progress.best_round))
+        rounds = math.ceil(_FINAL_SHARE * progress.best_round)
         for done in range(len(history) - progress.stopped_at, rounds):
             started = time.monotonic()
-            record = self._round(final, 1 - done / rounds, 1 - (done + 1) / rounds)
+            record = self._round(training, 1 - done / rounds, 1 - (done + 1) / rounds)
             what = f"(final {done + 1} of {rounds}, from round {progress.best_round})"
             self._finish_round(record, what, time.monotonic() - started)
 
@@ -94,7 +106,8 @@ class Trainer:
         for step, items in enumerate(batches):
             share = first_rate + (last_rate - first_rate) * step / len(batches)
             warmth = min(1, (number * len(batches) + step + 1) / _WARM_UP_STEPS)
-            self._optimizer.param_groups[0]["lr"] = self._recipe.learning_rate * share * warmth
+            for group in self._optimizer.param_groups:
+                group["lr"] = self._recipe.learning_rate * share * warmth
             for answers, other in self.learner.losses(items, training=True):
                 self._scaler.scale((answers + other) / _rows(items)).backward()
                 total += answers.item()

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from statistics import median
 
 from pydantic import JsonValue
@@ -13,8 +13,9 @@ from vqagate.data.datasets.folders import published_validation
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.data.media import open_frame
 from vqagate.evaluation.plan import dataset_digest
-from vqagate.training.boxes import Boxes
+from vqagate.training.boxes import read_boxes
 from vqagate.training.plan import Plan
+from vqagate.training.sightings import Sightings, gather_sightings
 from vqagate.training.splits import Splits, split
 
 _FRAMES_FOR_SHAPE = 25
@@ -24,7 +25,7 @@ _FRAMES_FOR_SHAPE = 25
 class Material:
     splits: Splits
     paraphrases: Paraphrases
-    boxes: Boxes | None
+    sightings: Sightings
     description: dict[str, JsonValue]  # a training resumes only under the same
 
     def grid(self, patches: int) -> tuple[int, int]:
@@ -37,27 +38,30 @@ class Material:
 
 
 def gather(plan: Plan) -> Material:
-    examples = read_dataset(plan.dataset, Split.ALL, plan.variant)
-    hold_out = plan.hold_out or (published_validation(plan.dataset) if plan.dataset.is_dir() else ())
-    splits = split(examples, hold_out, plan.validate_on, plan.limit, plan.seed)
+    listed = [each for path in plan.datasets for each in read_dataset(path, Split.ALL, plan.variant)]
+    examples = [replace(each, number=number) for number, each in enumerate(listed)]
+    published = [case for path in plan.datasets if path.is_dir() for case in published_validation(path)]
+    writes = plan.architecture != "compact"
+    splits = split(examples, plan.hold_out or published, plan.validate_on, plan.limit, plan.seed, writes)
     paraphrases = Paraphrases.read(plan.paraphrases, "training") if plan.paraphrases else Paraphrases({})
     if plan.paraphrases and not paraphrases.by_template:
         raise DataError(f"{plan.paraphrases} has no row whose `use` is training, and no other is trained on.")
-    boxes = Boxes.read(plan.boxes, {each.image for each in splits.final}) if plan.boxes else None
+    boxes = read_boxes(plan.boxes, {each.image for each in splits.training})
     description: dict[str, JsonValue] = {
         "architecture": plan.architecture,
         "dataset": dataset_digest(examples),
-        "rows": len(splits.final),
+        "rows": len(splits.training),
         "cases": _digest(splits.cases),
         "paraphrases": paraphrases.digest if plan.paraphrases else None,
-        "boxes": _digest(list(boxes.by_frame.values())) if boxes else None,
+        "boxes": _digest(list(boxes.values())) if boxes else None,
         "question_encoder": plan.question_encoder,
         "system_prompt": plan.system_prompt,
         "mirror": plan.mirror,
         "seed": plan.seed,
         **asdict(plan.recipe),
+        "depths": list(plan.recipe.depths),
     }
-    return Material(splits, paraphrases, boxes, description)
+    return Material(splits, paraphrases, gather_sightings(splits.training, boxes, paraphrases), description)
 
 
 def _digest(value: object) -> str:

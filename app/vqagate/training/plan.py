@@ -6,6 +6,7 @@ from pathlib import Path
 from vqagate.models.tuned.manifest import Architecture
 
 QUESTION_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+_DINO_BASE = "facebook/dinov2-base"
 _DINO, _VIT, _GPT2 = "facebook/dinov2-small", "google/vit-base-patch16-224", "openai-community/gpt2"
 
 
@@ -20,15 +21,19 @@ class Recipe:
     learning_rate: float
     frames_per_step: int
     frames_per_round: int
-    rounds: int
+    rounds: int  # at most; 0 leaves it to `passes`
     patience: int
     validation_frames: int
     measured_rows: int
-    least_final_rounds: int = 1
+    # For `compact`, which trains for a set time.
+    passes: int = 0  # over the frames
+    least_rounds: int = 0
+    depths: tuple[float, ...] = ()  # of the encoder's layers that are read, as shares of its depth
+    weight_decay: float = 0.05
 
 
 RECIPES: dict[Architecture, Recipe] = {
-    "compact": Recipe(_DINO, None, 448, 2, 2e-3, 16, 800, 20, 4, 500, 3000, least_final_rounds=6),
+    "compact": Recipe(_DINO_BASE, None, 252, 1, 8e-3, 20, 800, 0, 0, 0, 3000, 7, 6, (2 / 3, 5 / 6, 1), 0.4),
     "surgicalgpt": Recipe(_VIT, _GPT2, 196, 2, 1e-3, 2, 200, 40, 5, 50, 600),
     "pitvqa": Recipe(_VIT, _GPT2, 196, 2, 5e-4, 4, 400, 40, 5, 100, 600),
     # Its image encoder only tells unfamiliar frames. A second view would double the backbone's own encoding.
@@ -38,7 +43,7 @@ RECIPES: dict[Architecture, Recipe] = {
 
 @dataclass(frozen=True)
 class Plan:
-    dataset: Path
+    datasets: tuple[Path, ...]
     architecture: Architecture
     recipe: Recipe
     question_encoder: str = QUESTION_ENCODER
@@ -48,7 +53,7 @@ class Plan:
     variant: str | None = None
     limit: int | None = None
     paraphrases: Path | None = None  # None trains on the data set's own wording alone
-    boxes: Path | None = None
+    boxes: tuple[Path, ...] = ()
     mirror: bool = True
     seed: int = 0
     max_minutes: float | None = None

@@ -8,36 +8,34 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from vqagate.core.language.things import PLACEHOLDER, Things
 from vqagate.data.datasets import Example
-from vqagate.data.datasets.paraphrases import Paraphrases
-from vqagate.models.tuned.familiarity import TrainedRange, closeness, frame_distance, gist
-from vqagate.scoring.tokens import words
-from vqagate.training.banks import FrameBank, QuestionBank
-from vqagate.training.frames import View
+from vqagate.models.tuned.encoders import QuestionEncoder
+from vqagate.models.tuned.familiarity import TrainedRange, closeness, frame_distance
+from vqagate.models.tuned.repertoire import Repertoire
+from vqagate.training.banks import FrameBank
 
 OTHER_QUESTIONS = Path(__file__).with_name("other_questions.toml")
-_MOST_FRAMES, _MOST_QUESTIONS, _MOST_SUBJECTS = 3000, 3000, 8
+_MOST_FRAMES, _MOST_QUESTIONS, _MOST_SLOTTED, _SUBJECTS_EACH = 3000, 3000, 30, 4
 _FOLDS = 5
 _SHRINKAGE = 0.5
-# The share of a new case's frames that should pass.
-_FRAMES_PASSED = 0.98
-_SAME_QUESTION = 0.95
+# Nearly all frames of the cases left out set the limit, and a margin leaves room for a case unlike them all.
+_FRAMES_PASSED, _FRAME_MARGIN = 0.98, 1.15
+_SAME_QUESTION = 0.9
 _RIDGE = 0.01
 
 
 def learn_range(
-    examples: Sequence[Example], frames: FrameBank, questions: QuestionBank, paraphrases: Paraphrases
+    examples: Sequence[Example], frames: FrameBank, questions: QuestionEncoder, repertoire: Repertoire
 ) -> TrainedRange:
     generator = random.Random(0)
     case_of = {example.image: example.group for example in examples}
     chosen = sorted(generator.sample(list(case_of), min(len(case_of), _MOST_FRAMES)))
-    gists = torch.stack([gist(frames.patches(View(image))) for image in chosen]).double()
+    gists = torch.stack([frames.gist(image) for image in chosen]).double()
     mean, whitening = _gaussian(gists)
-    limit = _unseen_distances(gists, [case_of[image] for image in chosen]).quantile(_FRAMES_PASSED)
-
-    asked = sorted({example.question for example in examples})
-    asked = generator.sample(asked, min(len(asked), _MOST_QUESTIONS))
-    anchors, weights = _question_range(asked, questions, paraphrases, generator)
+    distances = _unseen_distances(gists, [case_of[image] for image in chosen])
+    limit = _FRAME_MARGIN * distances.quantile(_FRAMES_PASSED)
+    anchors, weights = _question_range(repertoire, questions, generator)
     return TrainedRange(*(each.float().contiguous() for each in (mean, whitening, limit, anchors, weights)))
 
 
@@ -60,44 +58,36 @@ def _unseen_distances(gists: Tensor, cases: list[str]) -> Tensor:
 
 
 def _question_range(
-    asked: list[str], bank: QuestionBank, paraphrases: Paraphrases, generator: random.Random
+    repertoire: Repertoire, encoder: QuestionEncoder, generator: random.Random
 ) -> tuple[Tensor, Tensor]:
-    """Kernel ridge regression: 1 on every wording that was trained on, and 0 on questions of other kinds."""
-    inside = list(dict.fromkeys([*asked, *(text for question in asked for text in paraphrases.of(question))]))
-    inside = inside[: max(_MOST_QUESTIONS, len(asked))]
-    other_kinds, other_subjects = _other_questions(asked, paraphrases, generator)
-    known, others = _meanings(inside, bank), _meanings(other_kinds, bank)
+    """Kernel ridge regression: for each kind, 1 on its own wordings, and 0 on all other questions."""
+    kind_of = {text: number for number, kind in enumerate(repertoire.kinds) for text in kind.wordings}
+    kind_of |= {kind.wordings[0]: number for number, kind in enumerate(repertoire.kinds)}
+    inside = list(kind_of)[:_MOST_QUESTIONS]
+    other_kinds, other_subjects = _other_questions(repertoire, generator)
+    known, others = _meanings(inside, encoder), _meanings(other_kinds, encoder)
     others = others[(others @ known.T).amax(dim=1) < _SAME_QUESTION]
-    anchors = torch.cat([known, others, *([_meanings(other_subjects, bank)] if other_subjects else [])])
-    wanted = (torch.arange(len(anchors)) < len(known)).double()
+    anchors = torch.cat([known, others, *([_meanings(other_subjects, encoder)] if other_subjects else [])])
+    members = torch.nn.functional.one_hot(torch.tensor([kind_of[text] for text in inside])).double()
+    wanted = torch.cat([members, members.new_zeros(len(anchors) - len(inside), members.shape[1])])
     return anchors, torch.linalg.solve(closeness(anchors, anchors) + _RIDGE * torch.eye(len(anchors)), wanted)
 
 
-def _other_questions(
-    asked: list[str], paraphrases: Paraphrases, generator: random.Random
-) -> tuple[list[str], list[str]]:
-    """Other questions about the trained subjects, and the trained questions about other subjects."""
-    shipped = tomllib.loads(OTHER_QUESTIONS.read_text(encoding="utf-8"))
-    templates = Paraphrases.read(use="training") if not paraphrases.by_template else paraphrases
-    subjects = sorted({subject for question in asked for subject in templates.subjects(question)})
-    subjects = generator.sample(subjects, min(len(subjects), _MOST_SUBJECTS)) or ["instrument"]
-    kinds = [text.replace("{tool}", subject) for text in shipped["questions"] for subject in subjects]
-
-    trained_words = {word for question in asked for word in words(question)}
-    unknown = [subject for subject in shipped["subjects"] if trained_words.isdisjoint(words(subject))]
-    slotted = [question for question in asked if templates.subjects(question)]
+def _other_questions(repertoire: Repertoire, generator: random.Random) -> tuple[list[str], list[str]]:
+    """Other questions about the taught things, and the taught questions about other things."""
+    shipped, things = tomllib.loads(OTHER_QUESTIONS.read_text(encoding="utf-8")), Things(repertoire.things)
+    kinds = [things.mask(text.replace("{tool}", PLACEHOLDER)).text for text in shipped["questions"]]
+    unknown = [subject for subject in shipped["subjects"] if not things.mask(subject).things]
+    slotted = [text for kind in repertoire.kinds for text in kind.wordings[:3] if PLACEHOLDER in text]
     swapped = [
-        wording
-        for question in generator.sample(slotted, min(len(slotted), 20))
-        for subject in generator.sample(unknown, min(len(unknown), 16))
-        for wording in (
-            question.replace(templates.subjects(question)[0], subject),
-            *generator.sample(paraphrases.of(question, subject), bool(paraphrases.of(question))),
-        )
+        text.replace(PLACEHOLDER, subject)
+        for text in slotted[:_MOST_SLOTTED]
+        for subject in generator.sample(unknown, min(len(unknown), _SUBJECTS_EACH))
     ]
-    return list(dict.fromkeys(kinds)), [text for text in dict.fromkeys(swapped) if text not in asked]
+    taught = {text for kind in repertoire.kinds for text in kind.wordings}
+    return list(dict.fromkeys(kinds)), [text for text in dict.fromkeys(swapped) if text not in taught]
 
 
-def _meanings(texts: Sequence[str], bank: QuestionBank) -> Tensor:
-    parts = [bank.questions(texts[start : start + 64]).meanings for start in range(0, len(texts), 64)]
+def _meanings(texts: Sequence[str], encoder: QuestionEncoder) -> Tensor:
+    parts = [encoder.encode(texts[start : start + 64]).meanings for start in range(0, len(texts), 64)]
     return torch.cat(parts).cpu().double()

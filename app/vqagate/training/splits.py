@@ -19,18 +19,13 @@ class Splits:
     held_out: list[Example]
 
     @property
-    def final(self) -> list[Example]:
-        """The rows of the last rounds. Some rows must stay untrained on, for the card's accuracy."""
-        return self.training + self.validation if self.held_out else self.training
-
-    @property
     def measured(self) -> list[Example]:
         return self.held_out or self.validation
 
     @property
     def cases(self) -> Cases:
         return Cases(
-            trained=groups(self.final), validation=groups(self.validation), held_out=groups(self.held_out)
+            trained=groups(self.training), validation=groups(self.validation), held_out=groups(self.held_out)
         )
 
 
@@ -40,6 +35,7 @@ def split(
     validate_on: Collection[str],
     limit: int | None,
     seed: int,
+    needs_validation: bool = True,
 ) -> Splits:
     held = named_cases(examples, hold_out, "--hold-out")
     validating = named_cases(examples, validate_on, "--validate-on")
@@ -49,13 +45,15 @@ def split(
     # One case cannot be split by case. Its frames are alike, so its validation will flatter the model.
     one_case = len(groups(rest)) == 1 and not validating
     part: Callable[[Example], str] = (lambda each: str(each.image)) if one_case else (lambda each: each.group)
-    validating = validating or _choose_validation(Counter(map(part, rest)), seed)
+    if needs_validation and not validating:
+        validating = _choose_validation(Counter(map(part, rest)), seed)
     splits = Splits(
         training=[example for example in rest if part(example) not in validating],
         validation=[example for example in rest if part(example) in validating],
         held_out=[example for example in examples if example.group in held],
     )
-    if not splits.training or not splits.validation:
+    frames = len({each.image for each in splits.training})
+    if not (frames and splits.validation if needs_validation else frames > 1):
         raise DataError("Too little is left: training and validation each need frames of their own.")
     return splits
 

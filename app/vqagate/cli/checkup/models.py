@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from vqagate.core.backbone import BaseBackbone, Paraphraser, Sampling
+from vqagate.core.backbone import BaseBackbone, Paraphraser
 from vqagate.core.errors import ModelError
+from vqagate.core.sampling import Sampling
 from vqagate.data.media.drawn import drawn_frame
 from vqagate.scoring.tokens import has_words
 

@@ -22,7 +22,7 @@ from vqagate.core.language.wrappers import (
 )
 from vqagate.core.language.yes_no import verdict
 from vqagate.core.limits import MAX_ANSWER_CHARS
-from vqagate.scoring.tokens import has_words, words
+from vqagate.scoring.tokens import has_words, stems, words
 
 _TRUTH = re.compile(
     rf"(?:(?P<yes>{alternatives('true')})|{alternatives('false')})(?=\s*(?:\Z|[.,;:!\n(—–]|- |because\b))",
@@ -31,6 +31,7 @@ _TRUTH = re.compile(
 
 
 _VERDICT_WORDS = frozenset({"yes", "no", "true", "false"})
+_LEAD_INS = frozenset(stems("explanation reason reasoning rationale clearly definitely indeed"))
 _INITIALS = {"t": "yes", "y": "yes", "f": "no", "n": "no"}
 
 
@@ -45,7 +46,7 @@ class Answer:
 
 
 @cache
-def _shipped_vocabulary() -> Vocabulary:
+def shipped_vocabulary() -> Vocabulary:
     return Vocabulary()
 
 
@@ -69,11 +70,16 @@ def unwrap(reply: str) -> Answer:
 
 
 def read_answer(reply: str, question: Listing, vocabulary: Vocabulary | None = None) -> Answer:
-    answer, vocabulary = unwrap(reply), vocabulary or _shipped_vocabulary()
+    answer, vocabulary = unwrap(reply), vocabulary or shipped_vocabulary()
     if question.options and has_words(answer.text) and len(answer.text) <= MAX_ANSWER_CHARS:
         answer = _with_its_choice(answer, question, vocabulary)
-    if answer.reasons and words(answer.meaning) == ["yes"] and _denies(answer.reasons, question, vocabulary):
-        answer = replace(answer, withdrawn="hedged")
+    answer = _in_yes_or_no(answer, question)
+    if answer.reasons and _is_contradicted(answer, question, vocabulary):
+        return replace(answer, withdrawn="hedged")
+    return answer
+
+
+def _in_yes_or_no(answer: Answer, question: Listing) -> Answer:
     if question.asks_for_a_verdict and (spelled := _INITIALS.get(" ".join(words(answer.meaning)))):
         return replace(answer, meaning=spelled)
     # "Is this the true or the false lumen?" is answered by the word itself.
@@ -84,15 +90,21 @@ def read_answer(reply: str, question: Listing, vocabulary: Vocabulary | None = N
     return answer
 
 
-def _denies(reasons: str, question: Listing, vocabulary: Vocabulary) -> bool:
-    """The reasons for a "yes" end by denying the question, or by affirming it of another side or thing."""
+def _is_contradicted(answer: Answer, question: Listing, vocabulary: Vocabulary) -> bool:
+    """The reasons for a bare verdict end on the other one, or affirm it of another side or thing."""
+    if (given := words(answer.meaning)) not in (["yes"], ["no"]):
+        return False
     asked = ParsedText(question.stem, vocabulary)
     sides = {side.start for side in asked.mentions({"side"})}
-    stems = {stem for at, stem in asked.content().items() if at not in sides}
-    for sentence in reversed(re.split(r"(?<=[.!?])\s|\n", reasons[-MAX_ANSWER_CHARS:])):
-        said = ParsedText(f"Yes. {sentence}", vocabulary)
-        if 2 * len(stems & set(said.content().values())) >= len(stems):
-            return verdict(asked, said) is None
+    topic = {stem for at, stem in asked.content().items() if at not in sides}
+    for sentence in reversed(re.split(r"(?<=[.!?])\s|\n", answer.reasons[-MAX_ANSWER_CHARS:])):
+        said = ParsedText(f"{given[0]}. {sentence}", vocabulary)
+        stated = set(said.content().values())
+        if 2 * len(topic & stated) >= len(topic):
+            # The reasons for a "no" often name the thing to say what it would look like, so only a
+            # sentence that affirms the question and says nothing else counts against one.
+            is_plain = stated <= {*asked.content().values(), *_LEAD_INS}
+            return verdict(asked, said) is None and (given == ["yes"] or is_plain)
     return False
 
 

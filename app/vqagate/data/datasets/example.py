@@ -24,6 +24,7 @@ class Example:
     type: str | None = None
     case: str | None = None
     original_question: str | None = None  # set when `question` is a paraphrase
+    is_made: bool = False  # by `finetune`, from the labels
 
     def __post_init__(self) -> None:
         try:

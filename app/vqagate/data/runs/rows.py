@@ -10,6 +10,7 @@ from vqagate.core.backbone import Unfamiliar
 from vqagate.core.configuration import Configuration
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import Evidence, PerturbedAnswer
+from vqagate.core.sight import Sight
 from vqagate.core.tables import Place, Text, json_objects, validated
 
 FORMAT_VERSION = 1
@@ -40,6 +41,7 @@ class RunRow(BaseModel):
     perturbed_answers: list[PerturbedAnswer] | None = Field(None, max_length=MAX_RUN_SAMPLES)
     unfamiliar: list[Unfamiliar] | None = None
     extras: dict[str, Any] | None = None
+    sight: Sight | None = None
     seen_in_training: bool | None = None
     error: Text | None = None
     configuration: Configuration | None = None

@@ -9,12 +9,16 @@ from pathlib import Path
 from vqagate.core.configuration import Configuration
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import PERTURBED
+from vqagate.core.sight import REGIONS, SELECTOR, TOKENS
 from vqagate.data.runs.rows import read_run
 
 _LACKS = {
     "samples": "It needs at least 2 samples, and no row of this run has that many.",
     PERTURBED: "It needs answers to blurred frames and reworded questions, and this run has none. "
     "Record them with `generate --vl-uncertainty`.",
+    TOKENS: "It needs the odds of the answer's tokens, and the backbone of this run gave none.",
+    REGIONS: "It needs regions, which a `compact` backbone gives if it was trained with boxes.",
+    SELECTOR: "It needs the selector that `finetune` ships with a backbone, and this run's had none.",
 }
 
 
@@ -24,6 +28,7 @@ class RunSummary:
     rows: int = 0
     configurations: list[Configuration | None] = field(default_factory=list)  # the distinct ones
     holds: set[str] = field(default_factory=set)  # the needs that some row meets
+    always_holds: frozenset[str] | None = None  # those that every row with an answer meets
     seen_in_training: Counter[str | None] = field(default_factory=Counter)  # rows, by case
     rows_without_case: int = 0
     has_frames: bool = False
@@ -54,7 +59,10 @@ def summarize_run(path: Path) -> RunSummary:
         run.has_frames |= row.image_path is not None or row.frame_sha256 is not None
         run.reviewed_share = min(run.reviewed_share, row.reviewed_share or 1.0)
         run.has_types |= row.type is not None
-        run.holds |= row.evidence.holds - (set() if len(row.generated_answers) >= 2 else {"samples"})
+        holds = row.evidence.holds - (set() if len(row.generated_answers) >= 2 else {"samples"})
+        run.holds |= holds
+        if not row.error:
+            run.always_holds = holds if run.always_holds is None else run.always_holds & holds
         if row.configuration not in run.configurations:
             run.configurations.append(row.configuration)
     if not run.rows:

@@ -1,5 +1,6 @@
 """What reviewers read."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -75,3 +76,15 @@ def configuration_uses() -> Select[Any]:
     )
     query = select(counts, configurations.c.description).where(configurations.c.id == counts.c.id)
     return query.order_by(counts.c.last_used.desc())
+
+
+def reviewed_answers(configuration_ids: Collection[str]) -> Select[Any]:
+    """Served answers about a frame, oldest first."""
+    return (
+        select(decisions.c.case_id, decisions.c.time, reviews.c.verdict)
+        .join_from(reviews, decisions, decisions.c.id == reviews.c.decision_id)
+        .where(decisions.c.review_number == reviews.c.number, reviews.c.verdict.is_not(None))
+        .where(decisions.c.outcome == "answer", decisions.c.frame_sha256.is_not(None))
+        .where(decisions.c.configuration_id.in_(configuration_ids))
+        .order_by(decisions.c.number)
+    )

@@ -114,6 +114,14 @@ class AuditTrail:
             rows = connection.execute(queries.configuration_uses()).mappings()
             return [ConfigurationUse.model_validate(dict(row)) for row in rows]
 
+    def reviewed_answers(self, calibration: object) -> list[tuple[str | None, datetime, bool]]:
+        """Of the answers served under the calibration with that digest: case, time, and whether wrong."""
+        with self._connected() as connection:
+            known = connection.execute(select(configurations)).all()
+            ids = [id_ for id_, described in known if described.get("calibration") == calibration]
+            rows = connection.execute(queries.reviewed_answers(ids))
+            return [(row.case_id, row.time, row.verdict == "wrong") for row in rows]
+
     @property
     def _kept_since(self) -> datetime:
         return datetime.now(UTC) - self._frame_retention

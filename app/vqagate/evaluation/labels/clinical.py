@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from vqagate.core.language.parsed_text import COPULAS, ParsedText
+from vqagate.core.language.premises import says_absent
 from vqagate.core.language.vocabulary import Concept, Mention, Vocabulary
 from vqagate.core.language.yes_no import verdict
 from vqagate.scoring.tokens import stem, words
@@ -44,6 +45,8 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
         return verdict(asked, stated) == (words(key) == ["yes"]) and not _swaps_the_subject(asked, stated)
 
     subjects = _subjects(asked)
+    if _only_denies(key, wanted, asked):
+        return _only_denies(answer, stated, asked)
     terms = _terms(wanted, subjects)
     allowed = {concept for term in terms if not term.denied for concept in term.concepts}
     if not terms or _names_another_instrument(stated, subjects, allowed):
@@ -58,6 +61,14 @@ def is_clinically_right(question: str, answer: str, key: str, vocabulary: Vocabu
         and not _conflicts(stated, mentions, allowed, subjects)
         and (bool(wanted.alternatives()) or not _hedges(stated, list(places.values())))
     )
+
+
+def _only_denies(text: str, parsed: ParsedText, asked: ParsedText) -> bool:
+    """It says that the question's subject is not in view, and names nothing else."""
+    own = [each for each in parsed.mentions() if each.concepts & asked.concepts()]
+    named = {at for each in own for at in range(each.start, each.end)}
+    known = {*asked.content().values(), "out", "view", "sight", "here", "now"}
+    return says_absent(text) and all(at in named or word in known for at, word in parsed.content().items())
 
 
 def _swaps_the_subject(asked: ParsedText, stated: ParsedText) -> bool:

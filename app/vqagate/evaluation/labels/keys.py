@@ -3,6 +3,7 @@
 import re
 
 from vqagate.core.language.parsed_text import COPULAS, ParsedText
+from vqagate.core.language.premises import says_absent
 from vqagate.core.language.vocabulary import Vocabulary
 
 _VERDICT = re.compile(r"\s*(yes|no)\s*(?:[,.;:!]|$)", re.IGNORECASE)
@@ -13,6 +14,8 @@ def derive_key(question: str, reference: str, vocabulary: Vocabulary) -> str:
     """A reference in sentence form restates the question on one side of "is", and answers on the other."""
     if verdict := _VERDICT.match(reference):
         return verdict[1].lower()
+    if says_absent(reference):
+        return reference
     asked = set(ParsedText(question, vocabulary).content().values())
     if len(sides := _COPULA.split(reference, maxsplit=1)) == 2:
         for restated, rest in (sides, sides[::-1]):

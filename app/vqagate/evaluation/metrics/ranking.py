@@ -30,6 +30,11 @@ class Ranking:
         aurc = ratio((errors + (errors_before - rate * size_before) * span).sum(axis=1), rows)
         return auroc, aurc
 
+    def coverage_at(self, error: float, wrong: Floats, weights: Floats) -> Floats:
+        """The most that any threshold serves with no more than that error. It is chosen on these rows."""
+        size, errors = self._by_tie(weights).cumsum(axis=1), self._by_tie(weights * wrong).cumsum(axis=1)
+        return ratio(np.where(errors <= error * size + 1e-9, size, 0).max(axis=1), size[:, -1])
+
     def mean_of_surest(self, values: Floats) -> Floats:
         """[rows]: entry k - 1 is the mean value of the k surest rows."""
         size = self._by_tie(np.ones((1, len(values))))[0]

@@ -1,13 +1,15 @@
 """The figures of a set of rows, as `metrics.json` holds them."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import permutations
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.metrics.blind import Guess, true_answer
 from vqagate.evaluation.metrics.bootstrap import Floats, estimate, ratio, resample
 from vqagate.evaluation.metrics.ranking import Ranking
 from vqagate.evaluation.metrics.utility import corpus_bleu
@@ -15,6 +17,8 @@ from vqagate.evaluation.metrics.utility import corpus_bleu
 Figures = dict[str, Any]
 _OF_ROWS = ("error_rate", "bleu", "rouge_l", "meteor")
 _OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc")
+_ERRORS = {"coverage_at_5": 0.05, "coverage_at_10": 0.1}
+_BLIND = ""  # in the place of a method's name
 
 
 def case_of(row: RowResult) -> Hashable:
@@ -22,9 +26,13 @@ def case_of(row: RowResult) -> Hashable:
     return (row.case and row.case.casefold()) or row.frame_sha256 or row.image or row.line
 
 
-def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
+def summarize(
+    rows: Sequence[RowResult], methods: Sequence[str], guesses: Mapping[int, Guess], in_brief: bool = False
+) -> Figures:
+    """`in_brief` leaves out the intervals and the differences."""
     cases = [case_of(row) for row in rows]
-    draws = resample(cases, _Statistics(rows, methods))
+    statistics = _Statistics(rows, methods, [guesses[row.line] for row in rows])
+    draws = statistics(np.ones((1, len(rows)))) if in_brief else resample(cases, statistics)
     wrong = sum(not row.right for row in rows)
     failed = sum(row.error is not None for row in rows)
     figures: Figures = {
@@ -38,14 +46,28 @@ def summarize(rows: Sequence[RowResult], methods: Sequence[str]) -> Figures:
     # Always abstaining is the right decision on exactly the wrong rows.
     figures |= estimate("always_abstain_accuracy", draws[None, "error_rate"])
     figures["methods"] = {method: _method_figures(rows, method, draws) for method in methods}
+    figures["balanced_accuracy"] = _balanced_accuracy(rows, [row.right for row in rows])
+    figures["commonest_answer"] = {
+        "balanced_accuracy": _balanced_accuracy(rows, [guesses[row.line].right for row in rows])
+    }
+    for name in ("error_rate", "auroc", *_ERRORS):
+        figures["commonest_answer"] |= estimate(name, draws[_BLIND, name])
     figures["differences"] = [
         {"first": first, "second": second}
         | estimate("auroc", draws[first, "auroc"] - draws[second, "auroc"])
         | estimate("accuracy", draws[first, "accuracy"] - draws[second, "accuracy"])
         | estimate("aurc", draws[first, "aurc"] - draws[second, "aurc"])
-        for first, second in permutations(methods, 2)
+        for first, second in permutations([] if in_brief else methods, 2)
     ]
     return figures
+
+
+def _balanced_accuracy(rows: Sequence[RowResult], rights: Sequence[bool]) -> float:
+    """Each question counts alike, and within it each true answer, however rare."""
+    by_question: dict[str, dict[str, list[bool]]] = {}
+    for row, right in zip(rows, rights, strict=True):
+        by_question.setdefault(row.template, {}).setdefault(true_answer(row), []).append(right)
+    return fmean(fmean(map(fmean, each.values())) for each in by_question.values())
 
 
 def _method_figures(
@@ -53,7 +75,7 @@ def _method_figures(
 ) -> Figures:
     outcomes = [row.outcomes[method] for row in rows]
     figures: Figures = {}
-    for name in _OF_METHODS:
+    for name in (*_OF_METHODS, *_ERRORS):
         figures |= estimate(name, draws[method, name])
     unscored = sum(outcome.score is None for outcome in outcomes)
     note = None
@@ -73,7 +95,9 @@ def _method_figures(
 class _Statistics:
     """Keyed by (method or None, name)."""
 
-    def __init__(self, rows: Sequence[RowResult], methods: Sequence[str]) -> None:
+    def __init__(self, rows: Sequence[RowResult], methods: Sequence[str], guesses: Sequence[Guess]) -> None:
+        self._guessed_wrong = np.array([not each.right for each in guesses], dtype=np.float64)
+        self._guess_ranking = Ranking([each.doubt for each in guesses])
         self._wrong = np.array([not row.right for row in rows], dtype=np.float64)
         self._answered = np.array([row.error is None for row in rows])
         self._rouge_l = np.array([row.rouge_l for row in rows])
@@ -96,11 +120,19 @@ class _Statistics:
             (None, "rouge_l"): weights @ self._rouge_l / total,
             (None, "meteor"): weights @ self._meteor / total,
         }
+        values[_BLIND, "error_rate"] = weights @ self._guessed_wrong / total
+        values[_BLIND, "auroc"] = self._guess_ranking.areas(self._guessed_wrong, weights)[0]
+        for name, error in _ERRORS.items():
+            values[_BLIND, name] = self._guess_ranking.coverage_at(error, self._guessed_wrong, weights)
         undefined = np.full(len(weights), np.nan)
         for method, served in self._served.items():
             ranking = self._rankings.get(method)
             areas = ranking.areas(self._wrong, weights) if ranking else (undefined, undefined)
             values[method, "auroc"], values[method, "aurc"] = areas
+            for name, error in _ERRORS.items():
+                values[method, name] = (
+                    ranking.coverage_at(error, self._wrong, weights) if ranking else undefined
+                )
             if ranking and not self._answered.all():
                 # A row without an answer is wrong and ranks last, which is no merit of the method.
                 values[method, "auroc"] = ranking.areas(self._wrong, weights * self._answered)[0]

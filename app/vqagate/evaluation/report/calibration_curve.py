@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from vqagate.calibration.file import Calibration, percent
 from vqagate.calibration.search import Rows
-from vqagate.core.policy import ALL_TYPES
 from vqagate.evaluation.report.plots import COLOURS, GUIDE, STYLE, svg
 
 
@@ -23,7 +22,7 @@ def calibration_curve(calibration: Calibration, tested: Rows) -> bytes:
         axes.plot(
             served / len(scores), wrong / served, ".-", markersize=3, color=colour, label=f" {group[:30]}"
         )
-        counts = calibration.tested if group == ALL_TYPES else calibration.by_type[group]
+        counts = calibration.by_type.get(group, calibration.tested)
         if counts.served:
             point = counts.served / counts.rows, counts.wrong / counts.served
             axes.plot(*point, "o", markersize=10, color=colour, markeredgecolor="black", clip_on=False)

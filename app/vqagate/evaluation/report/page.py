@@ -23,6 +23,7 @@ class _Section:
     run: RunResult
     curves: str | None
     histograms: str | None
+    reliability: str | None
     featured: Measure | None
     surest_wrong: list[tuple[RowResult, str | None]]  # with their frames
 
@@ -43,14 +44,16 @@ def render_page(study: Study, featured_method: str) -> str:
 
 def _section(study: Study, run: RunResult, preferred: str) -> _Section:
     if not run.methods:
-        return _Section(run, None, None, None, [])
+        return _Section(run, None, None, None, None, [])
     featured = next((each for each in run.methods if each.name == preferred), run.methods[0])
     wrong = [row for row in run.rows if not row.right and row.outcomes[featured.name].score is not None]
     wrong.sort(key=lambda row: row.outcomes[featured.name].rank)
+    stated = run.figures["probability_correct"]
     return _Section(
         run,
         _data_url("image/svg+xml", plots.curves(run)),
         _data_url("image/svg+xml", plots.histograms(run, study.setup["thresholds"])),
+        stated and _data_url("image/svg+xml", plots.reliability(stated["bins"])),
         featured,
         [(row, _thumbnail(row.image)) for row in wrong[:_WRONG_ANSWERS_SHOWN]],
     )

@@ -22,7 +22,7 @@ from vqagate.signals.methods import METHODS
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#e69f00", "#56b4e9", "#000000", "#cc79a7", "#009e73", "#0072b2", "#d55e00", "#6a3d9a")
-_FURTHER_COLOURS = ("#8c510a", "#e7298a", "#66a61e", "#01665e")
+_FURTHER_COLOURS = ("#8c510a", "#e7298a", "#66a61e", "#01665e", "#a6a600", "#b2182b")
 _RIGHT, _WRONG, GUIDE = "#0072b2", "#d55e00", "#888888"
 _CURVE_POINTS = 200
 STYLE: Any = {
@@ -104,6 +104,22 @@ def _histogram(
         axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="Abstains from here up")
     axes.set(title=method.title, ylabel="Rows")
     axes.locator_params(axis="y", integer=True, nbins=4)
+
+
+@rc_context(STYLE)
+def reliability(bins: list[dict[str, float]]) -> bytes:
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    curve, sizes = figure.subplots(1, 2)
+    stated, found, rows = ([each[name] for each in bins] for name in ("probability", "accuracy", "rows"))
+    curve.plot([0, 1], [0, 1], "--", color=GUIDE, label="Perfect")
+    curve.plot(stated, found, "o-", color=_RIGHT, label="Found", clip_on=False)
+    curve.set(title="Reliability", ylabel="Share that is right", ylim=(0, 1))
+    curve.legend(frameon=False)
+    sizes.bar([min(int(10 * each), 9) / 10 for each in stated], rows, 0.095, align="edge", color=_RIGHT)
+    sizes.set(title="Rows in each bin", ylabel="Rows")
+    for axes in (curve, sizes):
+        axes.set(xlim=(0, 1), xlabel="probability_correct")
+    return svg(figure)
 
 
 def _ranks(run: RunResult, method: Measure) -> Floats:

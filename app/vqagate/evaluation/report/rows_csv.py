@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+from vqagate.core.policy import GATE
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.study import Study
 
@@ -44,6 +45,7 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
             decision = "abstain" if outcome.reasons else "answer"
             values = (outcome.score, outcome.threshold, decision, " ".join(outcome.reasons))
         cells |= {f"{method.name}_{name}": value for name, value in zip(_METHOD_COLUMNS, values, strict=True)}
+    cells["probability_correct"] = row.outcomes[GATE].probability if GATE in row.outcomes else None
     return cells
 
 

@@ -3,17 +3,20 @@
 import asyncio
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from PIL.Image import Image
 
-from vqagate.core.backbone import BaseBackbone, Completion, Sampling
+from vqagate.core.backbone import BaseBackbone, Completion, FrameQuestion
 from vqagate.core.deadline import Deadline
 from vqagate.core.errors import BackboneError, DeadlineError, SetupError
 from vqagate.core.log import log
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import TOKENS
 from vqagate.models.remote.client import Client
 from vqagate.models.remote.dialect import Dialect
-from vqagate.models.remote.drawing import Drawer
+from vqagate.models.remote.drawing import Drawer, all_or_none
 from vqagate.models.remote.negotiation import named
 from vqagate.models.remote.probe import probe
 from vqagate.models.remote.prompt import Prompt
@@ -27,6 +30,7 @@ class RemoteBackbone(BaseBackbone):
     """Thread-safe. Its calls and its probes run on an event loop of its own, where they can be cancelled."""
 
     is_remote, sampler_path, precision = True, "remote", "the server's"
+    supplies = frozenset({TOKENS})  # if the server sends them
 
     def __init__(
         self,
@@ -75,8 +79,18 @@ class RemoteBackbone(BaseBackbone):
             self._loop.call_soon_threadsafe(self._loop.stop)
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
+        return self._draw([FrameQuestion(frame, question, sampling)])[0]
+
+    def answer_together(self, asked: Sequence[FrameQuestion]) -> list[list[Completion] | None]:
+        """One request's questions, side by side. Requests that wait together have deadlines of their own."""
+        if any(each.sampling.deadline is not asked[0].sampling.deadline for each in asked):
+            return [None] * len(asked)
+        return [*self._draw(asked)]
+
+    def _draw(self, asked: Sequence[FrameQuestion]) -> list[list[Completion]]:
         self._refuse_if_faulty()
-        drawing = self._drawer.draw(Prompt.of(self._system_prompt, frame, question), sampling)
+        prompts = [(Prompt.of(self._system_prompt, it.frame, it.question), it.sampling) for it in asked]
+        drawing, sampling = all_or_none([self._drawer.draw(*each) for each in prompts]), asked[0].sampling
         future, started = asyncio.run_coroutine_threadsafe(drawing, self._loop), time.monotonic()
         try:
             # Cancelling closes its connections, which tells the server to stop.

@@ -18,6 +18,7 @@ from vqagate.core.deadline import Deadline
 from vqagate.core.errors import BackboneError
 from vqagate.core.language.thoughts import after_a_thought, bounded
 from vqagate.core.limits import MIB
+from vqagate.models.remote.logprobs import with_odds
 
 MAX_REPLY_BYTES = 8 * MIB
 _CONNECT_SECONDS = 3
@@ -81,10 +82,11 @@ class _Message(BaseModel):
 class _Choice(BaseModel):
     message: _Message
     finish_reason: str | None = None
+    logprobs: JsonValue = None
 
     @property
     def completion(self) -> Completion:
-        return bounded(self.message.text, self.finish_reason not in _FINISHED)
+        return with_odds(bounded(self.message.text, self.finish_reason not in _FINISHED), self.logprobs)
 
 
 class _Choices(BaseModel):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from vqagate.core.backbone import Sampling
+from vqagate.core.sampling import Sampling
 
 # Fields beyond OpenAI's own, in the order in which servers support them. Left out, each would take the
 # server's or the checkpoint's default: Qwen2.5-VL's top-k of 1 makes sampling greedy, and llama.cpp's min-p

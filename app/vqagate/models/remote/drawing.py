@@ -2,14 +2,16 @@
 
 import asyncio
 import random
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby
-from typing import Any
+from typing import Any, TypeVar
 
-from vqagate.core.backbone import Completion, Sampling
+from vqagate.core.backbone import Completion
 from vqagate.core.language.thoughts import marked_as_a_thought
 from vqagate.core.limits import MAX_SAMPLES
+from vqagate.core.sampling import Sampling
+from vqagate.models.remote import logprobs
 from vqagate.models.remote.client import Client, StatusError
 from vqagate.models.remote.dialect import Dialect
 from vqagate.models.remote.prompt import Prompt
@@ -20,6 +22,8 @@ REFUSALS = {400, 422, 500}
 _SEED_STEP = 1000
 _AT_ONCE = 10
 
+_Result = TypeVar("_Result")
+
 
 @dataclass
 class Drawer:
@@ -27,19 +31,33 @@ class Drawer:
     model: str
     dialect: Dialect
     largest_n: int = MAX_SAMPLES  # lowered when the server refuses or ignores it
+    asks_for_odds: bool = True  # until the server refuses them
 
     async def draw(self, prompt: Prompt, sampling: Sampling) -> list[Completion]:
         """One for each temperature, in their order."""
         seeds = fresh_seeds(sampling.seed)
-        tasks = [
-            asyncio.ensure_future(self.replies(prompt, sampling, temperature, len(list(same)), seeds))
-            for temperature, same in groupby(sampling.temperatures)
+        first, *rest = sampling.temperatures
+        calls = [self._first(prompt, sampling, first, next(seeds))]
+        calls += [
+            self.replies(prompt, sampling, each, len(list(same)), seeds) for each, same in groupby(rest)
         ]
+        return [each for replies in await all_or_none(calls) for reply in replies for each in reply]
+
+    async def _first(
+        self, prompt: Prompt, sampling: Sampling, temperature: float, seed: int
+    ) -> list[list[Completion]]:
+        """The served answer, with its odds if the server gives them."""
+        body, asks = self._body(prompt, sampling, temperature, 1, seed), self.asks_for_odds
+        if sampling.seed is None and temperature:
+            body.pop("seed", None)  # as for any lone request
         try:
-            return [each for replies in await asyncio.gather(*tasks) for reply in replies for each in reply]
-        finally:
-            for task in tasks:
-                task.cancel()
+            reply = await self.client.complete(body | (logprobs.REQUEST if asks else {}), sampling.deadline)
+        except StatusError as error:
+            if not asks or error.status not in REFUSALS | {403}:  # OpenAI's status for a model without them
+                raise
+            reply = await self.client.complete(body, sampling.deadline)
+            self.asks_for_odds = False
+        return [[self._marked(reply[0])]]
 
     async def replies(
         self, prompt: Prompt, sampling: Sampling, temperature: float, wanted: int, seeds: Iterator[int]
@@ -78,6 +96,16 @@ class Drawer:
         if self.dialect.opens_a_thought and completion.cut_off:
             return replace(completion, text=marked_as_a_thought(completion.text))
         return completion
+
+
+async def all_or_none(calls: Sequence[Awaitable[_Result]]) -> list[_Result]:
+    """When one fails, the others are cancelled."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 def fresh_seeds(seed: int | None) -> Iterator[int]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from vqagate.core.backbone import Sampling
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler.tokens import ModelInputs, TokenDrawer, TokenRun, on_device
 
 
@@ -46,6 +46,7 @@ class _Chooser:
     def __init__(self, sampling: Sampling, stop_tokens: Collection[int]) -> None:
         self.runs = [TokenRun() for _ in sampling.temperatures]
         self._drawer = TokenDrawer(sampling)
+        self.runs[0].odds = self._drawer.first_odds
         self._stop_tokens = stop_tokens
         self._step = 0
 

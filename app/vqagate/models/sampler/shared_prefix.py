@@ -9,8 +9,8 @@ import torch
 from cachetools import LRUCache, cachedmethod
 from torch import Tensor
 
-from vqagate.core.backbone import Sampling
 from vqagate.core.errors import DeadlineError, VqagateError
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler.decoder import Decoder, read_prompt
 from vqagate.models.sampler.fixed_steps import FixedShapes
 from vqagate.models.sampler.prefix import Prefix, encode_prefix

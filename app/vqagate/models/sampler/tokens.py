@@ -2,15 +2,24 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from vqagate.core.backbone import Sampling
 from vqagate.core.errors import ModelError
+from vqagate.core.sampling import Sampling
 
 ModelInputs = Mapping[str, Tensor]
+_RIVALS = 10
+
+
+class Odds(NamedTuple):
+    """Of one drawn token, as the model gave them."""
+
+    logprob: float
+    entropy: float
+    rivals: dict[int, float]  # the likeliest tokens at that step, with their chances
 
 
 @dataclass
@@ -19,6 +28,7 @@ class TokenRun:
 
     tokens: list[int] = field(default_factory=list)
     cut_off: bool = True
+    odds: list[Odds] = field(default_factory=list, compare=False)  # of a set's first run, and its stop token
 
     def take(self, token: int, stop_tokens: Collection[int]) -> None:
         if token in stop_tokens:
@@ -60,6 +70,7 @@ class TokenDrawer:
 
     def __init__(self, sampling: Sampling) -> None:
         self._sampling = sampling
+        self.first_odds: list[Odds] = []
         generator = torch.Generator()
         if sampling.seed is None:
             generator.seed()
@@ -84,7 +95,17 @@ class TokenDrawer:
         cumulative = probabilities.masked_fill(mass_before >= self._sampling.top_p, 0).cumsum(dim=-1)
         point = self._uniform[step, rows, None] * cumulative[:, -1:]
         chosen = (cumulative < point).sum(dim=-1, keepdim=True)
-        return candidates.gather(1, chosen).flatten().tolist()
+        tokens: list[int] = candidates.gather(1, chosen).flatten().tolist()
+        if rows[:1] == [0]:
+            self.first_odds.append(_odds(logits[sources[0]], tokens[0], candidates[0, :_RIVALS].tolist()))
+        return tokens
+
+
+def _odds(logits: Tensor, token: int, rivals: list[int]) -> Odds:
+    logprobs = logits.float().log_softmax(dim=0)
+    entropy = torch.special.entr(logprobs.exp()).sum()
+    own, spread, *chances = torch.cat([logprobs[token, None], entropy[None], logprobs[rivals].exp()]).tolist()
+    return Odds(own, spread, dict(zip(rivals, chances, strict=True)))
 
 
 def continued(inputs: ModelInputs, tokens: list[int]) -> dict[str, Tensor]:

@@ -6,8 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from vqagate.core.backbone import Sampling
 from vqagate.core.errors import VqagateError
+from vqagate.core.sampling import Sampling
 from vqagate.models.sampler.tokens import TokenDrawer, TokenRun
 
 
@@ -24,6 +24,7 @@ class _Tree:
         self.runs = [TokenRun() for _ in sampling.temperatures]
         self.failure: VqagateError | None = None
         self._drawer, self._depth = TokenDrawer(sampling), sampling.max_new_tokens
+        self.runs[0].odds = self._drawer.first_odds
         self._stop_tokens = stop_tokens
         self._node_of_row = dict.fromkeys(range(len(self.runs)), 0)  # unfinished rows only
 

@@ -1,4 +1,4 @@
-"""Builds each architecture, the same way for training and for serving, and fills in what it learnt."""
+"""Builds a writing architecture, the same way for training and for serving, and fills in what it learnt."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenize
 from vqagate.core.errors import SetupError
 from vqagate.models.runtime.installed_code import FROM_DISK
 from vqagate.models.runtime.loading import Loader
-from vqagate.models.tuned.compact import CompactBridge, small_decoder
+from vqagate.models.tuned.compact_format_1 import CompactBridge, small_decoder
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder
 from vqagate.models.tuned.manifest import TOKENIZER_FILE, Design
 from vqagate.models.tuned.network import PrefixNetwork

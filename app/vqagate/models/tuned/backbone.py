@@ -1,48 +1,43 @@
-"""A fine-tuned folder as a backbone."""
+"""What every fine-tuned folder is as a backbone: its encoders, its range and its selector."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
-import torch
 from cachetools import LRUCache, cachedmethod
 from PIL.Image import Image
 from torch import Tensor
 
-from vqagate.core.backbone import BaseBackbone, Completion, FastPath, FrameQuestion, Sampling, Unfamiliar
+from vqagate.core.backbone import BaseBackbone, FastPath, Unfamiliar
 from vqagate.core.errors import SetupError
 from vqagate.core.evidence import UNFAMILIAR
-from vqagate.data.media.drawn import drawn_frame
-from vqagate.models.completer import TRIAL_QUESTIONS, Completer
-from vqagate.models.local import LocalBackbone
+from vqagate.core.sight import SELECTOR, TOKENS, Logistic, Sight
 from vqagate.models.runtime.files import fingerprint, weights_digest
 from vqagate.models.runtime.loading import Loader
-from vqagate.models.sampler import ModelInputs
-from vqagate.models.tuned.assembly import (
-    add_lora,
-    build_network,
-    merge_lora,
-    read_tensors,
-    reading,
-    restore,
-)
+from vqagate.models.tuned.assembly import read_tensors, reading
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
 from vqagate.models.tuned.familiarity import TrainedRange
-from vqagate.models.tuned.manifest import RANGE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, Base, Manifest
-from vqagate.models.tuned.network import PrefixNetwork
+from vqagate.models.tuned.manifest import (
+    RANGE_FILE,
+    REPERTOIRE_FILE,
+    SELECTOR_FILE,
+    TOKENIZER_FILE,
+    WEIGHTS_FILE,
+    Base,
+    Manifest,
+)
+from vqagate.models.tuned.repertoire import Repertoire, Route, Router
 
 _QUESTIONS_KEPT = 256
 
 
 class TunedBackbone(BaseBackbone):
-    supplies = frozenset({UNFAMILIAR})
+    finds_subjects = True  # it was taught the absent ones, or else would not understand a probe
 
-    def __init__(
-        self, folder: Path, manifest: Manifest, loader: Loader, system_prompt: str, cache_bytes: int
-    ) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, loader: Loader, cache_bytes: int) -> None:
         self._folder, self._design = folder, manifest.design
         self.seen_cases = frozenset([*manifest.cases.trained, *manifest.cases.validation])
         design = manifest.design
@@ -55,72 +50,55 @@ class TunedBackbone(BaseBackbone):
         self._encode_question: Callable[[str], Questions] = lru_cache(_QUESTIONS_KEPT if cache_bytes else 0)(
             lambda text: self._questions.encode([text])
         )
-        self._recent = LRUCache[bytes, Tensor](cache_bytes, lambda patches: patches.nbytes)
+        # A request reads its frame's patches several times, so one frame is kept whatever the setting.
+        one_frame = 4 * math.prod(design.grid) * self._frames.width * max(1, len(design.layers))
+        self._recent = LRUCache[bytes, Tensor](max(cache_bytes, one_frame), lambda patches: patches.nbytes)
 
-        self.model: LocalBackbone | PrefixNetwork
-        if design.architecture == "lora" and design.language_model:
-            self.model = LocalBackbone.load(
-                design.language_model.name, loader, system_prompt, cache_bytes, self._adapt
-            )
-        else:
-            self.model = build_network(design, self._frames, self._questions, folder, loader).eval()
-            restore(self.model, read_tensors(folder / WEIGHTS_FILE))
-            merge_lora(self.model)
-            self._completer = Completer(self.model.decoder, self.model.tokenizer)
-            trial = self._prompt(self.model, drawn_frame(), TRIAL_QUESTIONS[0])
-            self._completer.take_fast_paths(trial, loader)
+        self.supplies = frozenset({UNFAMILIAR, TOKENS})
+        self.selector: Logistic | None = None
+        self.route: Callable[[str], Route] | None = None
+        if manifest.format_version > 1:
+            with reading(folder / SELECTOR_FILE):
+                self.selector = Logistic.model_validate_json((folder / SELECTOR_FILE).read_bytes())
+            with reading(folder / REPERTOIRE_FILE):
+                self.repertoire = Repertoire.model_validate_json((folder / REPERTOIRE_FILE).read_bytes())
+            anchors = self._range.question_anchors, self._range.question_weights
+            self.route = lru_cache(_QUESTIONS_KEPT)(Router(self.repertoire, *anchors, self._meaning).route)
+            self.supplies |= {SELECTOR}
 
     @property
     def fast_paths(self) -> list[FastPath]:
-        own = self.model.fast_paths if isinstance(self.model, LocalBackbone) else self._completer.fast_paths
         proofs = self._questions.layer_proofs
-        of_questions = (replace(each, detail=f"In the question encoder. {each.detail}") for each in proofs)
-        return [*of_questions, *own]
-
-    @property
-    def sampler_path(self) -> str:
-        model = self.model
-        return model.sampler_path if isinstance(model, LocalBackbone) else self._completer.sampler.name
+        return [replace(each, detail=f"In the question encoder. {each.detail}") for each in proofs]
 
     @property
     def precision(self) -> str:
-        if isinstance(self.model, LocalBackbone):
-            return self.model.precision
         return str(self._frames.model.dtype).removeprefix("torch.")
 
     @cached_property
     def fingerprint(self) -> str:
         """Neither the card nor the record of the training counts: editing them changes no answer."""
-        files = fingerprint(self._folder, [WEIGHTS_FILE, RANGE_FILE, TOKENIZER_FILE])
+        names = [WEIGHTS_FILE, RANGE_FILE, TOKENIZER_FILE, REPERTOIRE_FILE, SELECTOR_FILE]
+        files = fingerprint(self._folder, names)
         return hashlib.sha256(f"{files}{self._design.model_dump_json()}".encode()).hexdigest()[:16]
 
     def unfamiliar(self, frame: Image, question: str) -> tuple[Unfamiliar, ...]:
         known: dict[Unfamiliar, bool] = {
             "frame": self._range.knows_frame(self._patches(frame)[0]),
-            "question": self._questions.reads_whole(question)
-            and self._range.knows_question(self._encode_question(question).meanings[0]),
+            "question": self._questions.reads_whole(question) and self.knows_question(question),
         }
         return tuple(part for part, is_known in known.items() if not is_known)
 
-    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
-        if isinstance(self.model, LocalBackbone):
-            return self.model.answer(frame, question, sampling)
-        return self._completer.complete(self._prompt(self.model, frame, question), sampling)
+    def knows_question(self, question: str) -> bool:
+        if self.route:
+            return self.route(question).is_familiar
+        return self._range.knows_question(self._meaning(question))
 
-    def answer_together(self, asked: Sequence[FrameQuestion]) -> list[list[Completion] | None]:
-        """The other architectures spend their time in the image encoder, where a batch gains nothing."""
-        model = self.model
-        return model.answer_together(asked) if isinstance(model, LocalBackbone) else [None] * len(asked)
+    def sight(self, frame: Image, question: str, answer: str) -> Sight:
+        return Sight(premises=[], selector=self.selector)
 
-    @torch.inference_mode()
-    def _prompt(self, network: PrefixNetwork, frame: Image, question: str) -> ModelInputs:
-        """The bridge's prefix, and then the token that opens an answer."""
-        patches = self._patches(frame)
-        prefix = network(patches, patches.new_zeros(1, dtype=torch.long), self._encode_question(question))
-        edge = torch.tensor([[network.edge_token]], device=patches.device)
-        embeddings = torch.cat([prefix.embeddings, network.decoder.get_input_embeddings()(edge)], dim=1)
-        mask = edge.new_ones(embeddings.shape[:2])
-        return {"inputs_embeds": embeddings, "attention_mask": mask, "input_ids": edge}
+    def _meaning(self, text: str) -> Tensor:
+        return self._encode_question(text).meanings[0]
 
     def _patches(self, frame: Image) -> Tensor:
         return self._encode_frame(self._frames.fit(frame, self._design.grid))
@@ -128,12 +106,7 @@ class TunedBackbone(BaseBackbone):
     @cachedmethod(lambda self: self._recent, key=lambda _, fitted: hashlib.sha256(fitted.tobytes()).digest())
     def _encode_frame(self, fitted: Image) -> Tensor:
         """[1, patches, width], remembered under every pixel that the encoder sees."""
-        return self._frames.patches([fitted])
-
-    def _adapt(self, model: Any) -> None:
-        add_lora(model)
-        restore(model, read_tensors(self._folder / WEIGHTS_FILE))
-        merge_lora(model)
+        return self._frames.patches([fitted], self._design.layers)
 
 
 def _check_base(base: Base, loader: Loader) -> None:

@@ -1,109 +1,168 @@
-"""`compact`: several small readers of the frame, whose mean is the prefix of a two-layer decoder."""
+"""`compact`'s network: small members that find things in a frame, and read each answer from those."""
 
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from transformers import GPT2Config, GPT2LMHeadModel
+from torch.nn.functional import dropout, gelu
 
-from vqagate.models.tuned.encoders import Questions
-from vqagate.models.tuned.network import Prefixes
+from vqagate.models.tuned.repertoire import Repertoire
 
-DETECTORS = 24
-PREFIX_SCALE = 0.1  # near that of the decoder's own embeddings
-_MEMBERS = 4
-_WIDTH = 128
-_PLACES = 6
-_CHANNEL_DROP, _WHAT_DROP = 0.4, 0.3
+FEATURES = 256  # of a patch, after the encoder's layers are projected
+_WIDTH = 64
+_PEAK_PATCHES = 4
+_DROP = 0.3
+IMPOSSIBLE = -1e4
 
 
-def small_decoder(tokenizer: Any) -> Any:
-    config = GPT2Config(
-        vocab_size=len(tokenizer),
-        n_positions=520,  # the prefix and the longest answer that the settings allow
-        n_embd=_WIDTH,
-        n_layer=2,
-        n_head=4,
-        n_inner=2 * _WIDTH,
-        activation_function="gelu",
-        resid_pdrop=0,
-        embd_pdrop=0,
-        attn_pdrop=0,
-        bos_token_id=tokenizer.eos_token_id,
-        eos_token_id=tokenizer.eos_token_id,
-    )
-    return GPT2LMHeadModel(config)
+class Rows(NamedTuple):
+    """Parallel arrays, one entry a question."""
+
+    frame: Tensor
+    question: Tensor  # its place in the repertoire
+    side: Tensor  # 1, or −1 to answer as for the mirror image
 
 
-class CompactBridge(nn.Module):
-    places: Tensor
+class Findings(NamedTuple):
+    heat: Tensor  # [frames, patches, things], as logits
+    presence: Tensor  # [frames, things], as logits
+    answers: Tensor  # [rows, answers], as logits, given that the row's subject is there
 
-    def __init__(self, grid: tuple[int, int], patch_width: int, question_width: int) -> None:
+
+class Layout(nn.Module):
+    """What the repertoire fixes, as tensors."""
+
+    kind: Tensor  # [questions]
+    subject: Tensor  # [questions]; −1 without one
+    offered: Tensor  # [questions, most answers]: each answer's place among the outputs, and then −1
+    names: Tensor  # [outputs, things]: 1 where an inventory's answer names the thing
+    reads_scene: Tensor  # [kinds]: 0 where the answer follows from the detections alone
+    reads_place: Tensor  # [kinds]
+    places: Tensor  # [patches, 2]: x and y, from −1 to 1
+
+    def __init__(self, repertoire: Repertoire, grid: tuple[int, int]) -> None:
         super().__init__()
-        self.question = nn.Sequential(
-            nn.LayerNorm(question_width),
-            nn.Dropout(0.2),
-            nn.Linear(question_width, _WIDTH),
-            nn.LayerNorm(_WIDTH),
-        )
-        self.members = nn.ModuleList(_Reader(grid, patch_width) for _ in range(_MEMBERS))
+        number, asked = {name: at for at, name in enumerate(repertoire.things)}, repertoire.questions
+        offered = [torch.tensor(list(each.answers), dtype=torch.long) for each in asked]
+        names = torch.zeros(1 + max(max(each.answers, default=0) for each in asked), max(1, len(number)))
+        for kind in repertoire.kinds:
+            for output, listed in kind.lists.items():
+                names[output, [number[name] for name in listed]] = 1
         y, x = torch.meshgrid([(2 * torch.arange(size) + 1) / size - 1 for size in grid], indexing="ij")
-        places = torch.stack([x, y, (8 * x).tanh(), (8 * y).tanh(), x.abs(), y.abs()], dim=-1)
-        self.register_buffer("places", places.flatten(0, 1), persistent=False)  # [patches, 6]
+        tensors = {
+            "kind": torch.tensor([each.kind for each in asked]),
+            "subject": torch.tensor([number.get(each.subject or "", -1) for each in asked]),
+            "offered": nn.utils.rnn.pad_sequence(offered, batch_first=True, padding_value=-1),
+            "names": names,
+            "reads_scene": torch.tensor([float(not each.from_detections) for each in repertoire.kinds]),
+            "reads_place": torch.tensor([float(each.is_place) for each in repertoire.kinds]),
+            "places": torch.stack([x, y], dim=-1).flatten(0, 1),
+        }
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor, persistent=False)
+        self.grid = grid
 
-    def forward(self, patches: Tensor, frame_of_row: Tensor, questions: Questions) -> Prefixes:
-        asked = self.question(questions.meanings)  # [rows, width]
-        readings = [member(patches, self.places, frame_of_row, asked) for member in self.members]
-        seen, detections, attention = (torch.stack(parts) for parts in zip(*readings, strict=True))
-        # Each member must get the answer right alone. Their mean then errs less than any of them.
-        seen = seen if self.training else seen.mean(dim=0, keepdim=True)
-        embeddings = PREFIX_SCALE * torch.stack([asked.expand_as(seen), seen], dim=2).flatten(0, 1)
-        return Prefixes(
-            embeddings, embeddings.new_ones(embeddings.shape[:2], dtype=torch.bool), detections, attention
-        )
 
-
-class _Reader(nn.Module):
-    """Asks what is anywhere in the frame, and what and where the thing is that the question means."""
-
-    def __init__(self, grid: tuple[int, int], patch_width: int) -> None:
+class Member(nn.Module):
+    def __init__(self, layout: Layout, features: int) -> None:
         super().__init__()
-        self._grid = grid
-        self.embed = nn.Linear(patch_width, _WIDTH)
+        (outputs, things), kinds = layout.names.shape, len(layout.reads_scene)
+        self.embed = nn.Linear(features, _WIDTH)
         self.neighbours = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1, groups=_WIDTH)
-        self.detect = nn.Linear(_WIDTH, DETECTORS)
-        self.query = nn.Linear(_WIDTH, _WIDTH)
-        self.what = nn.Sequential(nn.Dropout(_WHAT_DROP), nn.Linear(2 * _WIDTH, _WIDTH))
-        self.present = nn.Linear(DETECTORS, _WIDTH)
-        self.where = nn.Linear(_PLACES, _WIDTH)
-        self.gates = nn.Linear(_WIDTH, 3 * _WIDTH)
+        self.mix = nn.Linear(_WIDTH, _WIDTH)
+        self.surroundings = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=2, dilation=2, groups=_WIDTH)
+        self.detect = nn.Linear(_WIDTH, things)
+        nn.init.constant_(self.detect.bias, -4)  # most patches show nothing
+        self.peak_scale = nn.Parameter(torch.full((things,), 1.5))
+        self.peak_shift = nn.Parameter(torch.full((things,), 2.0))
+        self.context = nn.Parameter(torch.zeros(_WIDTH, things))
+        self.queries = nn.Parameter(0.1 * torch.randn(kinds, _WIDTH))  # where to look without a subject
+        self.list_scale = nn.Parameter(torch.tensor(0.7))
+        # Each answer's weights on the subject's look, the scene's, what is present, how much, and where.
+        self.outputs = nn.Parameter(0.01 * torch.randn(outputs, 2 * _WIDTH + things + 2 + 4))
 
-    def forward(
-        self, patches: Tensor, places: Tensor, frame_of_row: Tensor, asked: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        # Whole channels are dropped, so that no reader leans on a few that mark the training operations.
-        kept = nn.functional.dropout(
-            patches.new_ones(len(patches), 1, patches.shape[-1]), _CHANNEL_DROP, self.training
+    def forward(self, patches: Tensor, rows: Rows, layout: Layout, priors: Tensor) -> Findings:
+        """`patches` is [frames, patches, features], and `priors` is as `layout.offered`, in logits."""
+        # Whole features are dropped, so that no member leans on a few that mark the training operations.
+        kept = dropout(patches.new_ones(patches.shape[-1]), _DROP, self.training)
+        hidden = gelu(nn.functional.linear(patches, self.embed.weight * kept, self.embed.bias))
+        hidden = hidden + _convolved(self.neighbours, hidden, layout.grid)  # [frames, patches, width]
+        hidden = hidden + _convolved(self.surroundings, gelu(self.mix(hidden)), layout.grid)
+        heat, scene = self.detect(hidden), hidden.mean(dim=1)
+        peaks = heat.topk(min(_PEAK_PATCHES, heat.shape[1]), dim=1).values.mean(dim=1)
+        presence = (
+            self.peak_scale * peaks + self.peak_shift + dropout(scene, _DROP, self.training) @ self.context
         )
-        if self.training:
-            # Each frame takes on some of another's overall look, as a new operation's light and tissue would.
-            looks = patches.mean(dim=1, keepdim=True)
-            patches = patches + torch.rand_like(looks[..., :1]) * (looks[torch.randperm(len(looks))] - looks)
-        hidden = nn.functional.gelu(self.embed(patches * kept))  # [frames, patches, width]
-        image = hidden.unflatten(1, self._grid).permute(0, 3, 1, 2)
-        hidden = hidden + self.neighbours(image).permute(0, 2, 3, 1).flatten(1, 2)
-        detections = self.detect(hidden)  # [frames, patches, detectors]
-        present = detections.topk(min(4, len(places)), dim=1).values.mean(dim=1).sigmoid()
 
-        # Each row looks at every frame's patches and keeps its own, which is cheaper than copying them.
-        rows = torch.arange(len(asked), device=asked.device)
-        scores = (hidden @ self.query(asked).T)[frame_of_row, :, rows] / _WIDTH**0.5  # [rows, patches]
-        attention = scores.float().log_softmax(dim=1)
-        attended = (attention.exp().to(hidden.dtype) @ hidden)[frame_of_row, rows]
-        parts = [
-            2 * self.what(torch.cat([attended, hidden.mean(dim=1)[frame_of_row]], dim=1)),
-            self.present(4 * present - 1)[frame_of_row],
-            2 * self.where(attention.exp() @ places),
-        ]
-        seen = (torch.stack(parts, dim=1) * self.gates(asked).sigmoid().unflatten(1, (3, _WIDTH))).sum(dim=1)
-        return seen, detections, attention
+        frame, kind, subject = rows.frame, layout.kind[rows.question], layout.subject[rows.question]
+        has_subject, own = (subject >= 0)[:, None], subject.clamp(min=0)
+        kinds, kind_of_row = kind.unique(return_inverse=True)
+        attention = torch.cat([heat.mT, self.queries[kinds] @ hidden.mT], dim=1).softmax(dim=-1)
+        looked = torch.where(subject >= 0, own, heat.shape[-1] + kind_of_row)
+        mirror = torch.stack([rows.side, torch.ones_like(rows.side)], dim=1).repeat(1, 2)
+        centres = attention @ torch.cat([layout.places, (8 * layout.places).tanh()], dim=1)
+        centre = centres[frame, looked] * mirror  # [rows, 4]
+        where = 3 * torch.cat([(8 * centre[:, :2]).tanh(), centre[:, 2:]], dim=1)
+        looks = torch.cat([(attention @ hidden)[frame, looked], scene[frame]], dim=1)
+        # Two of a thing spread its heat, which a count can read.
+        spread = torch.special.entr(attention.clamp(min=1e-9)).sum(dim=-1)[frame, looked] - 2
+        amounts = torch.stack([spread, presence[frame, own].detach().tanh()], dim=1) * has_subject
+        seen = torch.cat(
+            [dropout(looks, _DROP, self.training), 4 * presence.sigmoid()[frame] - 2, amounts], dim=1
+        )
+        reads_scene = layout.reads_scene[kind][:, None]
+        features = torch.cat([seen * reads_scene, where * layout.reads_place[kind][:, None]], dim=1)
+
+        offered = layout.offered[rows.question]
+        scores = features @ self.outputs.T + self.list_scale * (presence @ layout.names.T)[frame]
+        answers = scores.gather(1, offered.clamp(min=0)) + priors[rows.question]
+        return Findings(heat, presence, answers.masked_fill(offered < 0, IMPOSSIBLE))
+
+
+def _convolved(layer: nn.Conv2d, hidden: Tensor, grid: tuple[int, int]) -> Tensor:
+    image: Tensor = layer(hidden.unflatten(1, grid).permute(0, 3, 1, 2))
+    return image.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+class CompactNetwork(nn.Module):
+    projection: Tensor  # [width, features]
+    priors: Tensor  # [members, questions, most answers]: how common each answer is, in logits
+    # The rest is fitted afterwards, on each member's answers to the cases that it did not see.
+    sharpness: Tensor  # [kinds]
+    presence_scale: Tensor  # [things]
+    presence_shift: Tensor  # [things]
+    benefit_of_doubt: Tensor  # []: added to the presence of a thing that a question takes for granted
+
+    def __init__(self, repertoire: Repertoire, grid: tuple[int, int], width: int, members: int) -> None:
+        super().__init__()
+        self.layout = layout = Layout(repertoire, grid)
+        features, things = min(FEATURES, width), layout.names.shape[1]
+        self.members = nn.ModuleList(Member(layout, features) for _ in range(members))
+        for name, tensor in {
+            "projection": torch.zeros(width, features),
+            "priors": torch.zeros(members, *layout.offered.shape),
+            "sharpness": torch.ones(len(layout.reads_scene)),
+            "presence_scale": torch.ones(things),
+            "presence_shift": torch.zeros(things),
+            "benefit_of_doubt": torch.zeros(()),
+        }.items():
+            self.register_buffer(name, tensor)
+
+    def features(self, patches: Tensor) -> Tensor:
+        """Less the frame's own mean, which carries an operation's light and tissue more than its content."""
+        projected = patches.float() @ self.projection
+        return projected - projected.mean(dim=-2, keepdim=True)
+
+    def by_member(self, number: int, features: Tensor, rows: Rows) -> Findings:
+        findings: Findings = self.members[number](features, rows, self.layout, self.priors[number])
+        return findings
+
+    def forward(self, features: Tensor, rows: Rows) -> Findings:
+        each = [self.by_member(number, features, rows) for number in range(len(self.members))]
+        mean = Findings(*(torch.stack(parts).mean(dim=0) for parts in zip(*each, strict=True)))
+        return self.rescaled(mean, rows)
+
+    def rescaled(self, findings: Findings, rows: Rows) -> Findings:
+        sharpness = self.sharpness[self.layout.kind[rows.question], None]
+        presence = self.presence_scale * findings.presence + self.presence_shift
+        return Findings(findings.heat, presence, findings.answers * sharpness)

@@ -43,12 +43,18 @@ class FrameEncoder:
         return frame.resize((columns * side, rows * side), Image.Resampling.BICUBIC, reducing_gap=2)
 
     @torch.no_grad()
-    def patches(self, fitted: Sequence[Image.Image]) -> Tensor:
-        """[frames, patches, width], row by row."""
+    def patches(self, fitted: Sequence[Image.Image], layers: Sequence[int] = ()) -> Tensor:
+        """[frames, patches, width], row by row. With `layers`, theirs side by side, in a multiple of that."""
         pixels = (torch.from_numpy(np.array(fitted)) - self._mean) / self._spread
         pixels = pixels.permute(0, 3, 1, 2).to(self.model.device, self.model.dtype)
-        hidden: Tensor = self.model(pixels, **_FRAME_OPTIONS[self.model.config.model_type]).last_hidden_state
-        return hidden[:, 1:]
+        options = _FRAME_OPTIONS[self.model.config.model_type]
+        encoded = self.model(pixels, output_hidden_states=bool(layers), **options)
+        states = [self.model.layernorm(encoded.hidden_states[each]) for each in layers]
+        return torch.cat(states or [encoded.last_hidden_state], dim=-1)[:, 1:]
+
+    def layers_at(self, depths: Sequence[float]) -> list[int]:
+        """From shares of the encoder's depth."""
+        return sorted({max(1, round(each * self.model.config.num_hidden_layers)) for each in depths})
 
 
 class Questions(NamedTuple):

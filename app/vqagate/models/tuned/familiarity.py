@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-# A question is familiar above this, on a scale where the training questions are 1 and others 0.
+# In format 1, a question is familiar above this, on a scale where the training questions are 1 and others 0.
 QUESTION_FLOOR = 0.6
 
 
@@ -16,10 +16,13 @@ class TrainedRange:
     frame_whitening: Tensor  # [width, width]
     frame_limit: Tensor  # []
     question_anchors: Tensor  # [anchors, width]: the meanings of questions inside and outside the range
-    question_weights: Tensor  # [anchors]
+    question_weights: Tensor  # [anchors, kinds of question]; in format 1, [anchors]
 
     def knows_frame(self, patches: Tensor) -> bool:
-        distance = frame_distance(gist(patches), self.frame_mean, self.frame_whitening)
+        """Of several layers, it reads the last."""
+        distance = frame_distance(
+            gist(patches)[-len(self.frame_mean) :], self.frame_mean, self.frame_whitening
+        )
         return bool(distance <= self.frame_limit)  # false for NaN
 
     def knows_question(self, meaning: Tensor) -> bool:

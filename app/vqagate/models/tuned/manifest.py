@@ -4,15 +4,16 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from vqagate.core.errors import SetupError
 from vqagate.models.runtime.files import TUNED_MANIFEST
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS_FILE = "weights.safetensors"
 RANGE_FILE = "range.safetensors"
-TOKENIZER_FILE = "tokenizer.json"
+REPERTOIRE_FILE, SELECTOR_FILE = "repertoire.json", "selector.json"  # from format 2
+TOKENIZER_FILE = "tokenizer.json"  # of `compact` in format 1
 
 Architecture = Literal["compact", "surgicalgpt", "pitvqa", "lora"]
 
@@ -30,9 +31,12 @@ class Design(BaseModel):
     architecture: Architecture
     image_encoder: Base
     question_encoder: Base
-    language_model: Base | None  # `compact` learns its own
+    language_model: Base | None  # `compact` has none
     grid: tuple[int, int]  # rows and columns of patches
     system_prompt: str = ""
+    # The encoder's layers that are read, counted from 1. Without any, it is the last.
+    layers: list[int] = Field([], exclude_if=lambda layers: not layers)
+    members: int = Field(0, exclude_if=lambda members: not members)  # of `compact`, from format 2
 
 
 class Cases(BaseModel):

@@ -1,4 +1,4 @@
-"""What `compact`, `surgicalgpt` and `pitvqa` share: a bridge makes a GPT-2's prefix of frame and question."""
+"""What `surgicalgpt` and `pitvqa` share: a bridge makes a GPT-2's prefix of frame and question."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,12 +13,8 @@ IGNORED = -100
 
 
 class Prefixes(NamedTuple):
-    """A bridge with several members gives, while it trains, each member's rows one after the other."""
-
-    embeddings: Tensor  # [members * rows, slots, width]
-    mask: Tensor  # [members * rows, slots]; false on padding
-    detections: Tensor | None = None  # [members, frames, patches, detectors], as logits
-    attention: Tensor | None = None  # [members, rows, patches], as log-probabilities
+    embeddings: Tensor  # [rows, slots, width]
+    mask: Tensor  # [rows, slots]; false on padding
 
 
 class PrefixNetwork(nn.Module):
@@ -41,11 +37,10 @@ class PrefixNetwork(nn.Module):
         return prefixes
 
     def answer_logits(self, prefixes: Prefixes, answers: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
-        """Logits and their right tokens, [tokens, vocabulary] and [tokens], over all members and rows."""
-        members = len(prefixes.embeddings) // len(answers)
+        """Logits and their right tokens, [tokens, vocabulary] and [tokens], over all rows."""
         targets = pad_sequence(
             [torch.tensor([*answer, self.edge_token]) for answer in answers], True, IGNORED
-        ).repeat(members, 1)
+        )
         targets = targets.to(prefixes.embeddings.device)
         given = nn.functional.pad(targets[:, :-1].clamp(min=0), (1, 0), value=self.edge_token)
         mask = torch.cat([prefixes.mask, targets != IGNORED], dim=1)

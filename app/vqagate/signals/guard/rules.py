@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 # Raise it with any change to code that moves a score or a label. The word lists are covered by their digest.
-_CODE_VERSION = 2
+_CODE_VERSION = 3
 RULES = "guard_rules"  # its name in a configuration
 _PACKAGE = Path(__file__).parents[2]
 _FOLDERS = ("signals/guard", "core/language")

@@ -1,0 +1,53 @@
+"""A certificate for new cases from a few dozen of them, where none can be spared for fitting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vqagate.calibration.bounds import fewest_draws, per_case_p_value
+from vqagate.calibration.search import FIT_SHARE, Rows
+
+# In multiples of the bound. Answers that are each at most half as risky leave the margin that the first
+# test needs. They are fixed before any label is seen, which is what lets every case be tested.
+_THRESHOLDS = np.arange(0.5, 10, 0.1)
+
+
+def are_few(cases: int, max_risk: float, alpha: float) -> bool:
+    """After a split, the test would pass only a gate that serves nearly everything without an error."""
+    return (1 - FIT_SHARE) * cases < 2 * fewest_draws(max_risk, alpha)
+
+
+@dataclass(frozen=True)
+class FixedSequence:
+    """Tests rising thresholds on a score that owes nothing to these rows, and stops at the first failure."""
+
+    testing: Rows
+    max_risk: float
+    alpha: float
+    own_bounds: Mapping[str, float] = field(default_factory=dict)
+    growth: float = 1.0  # for advice only, as in `Search`
+
+    def thresholds(self) -> dict[str, float]:
+        groups = {
+            str(it): self.testing.where(self.testing.groups == it) for it in np.unique(self.testing.groups)
+        }
+        bounds = {group: self.own_bounds.get(group, self.max_risk) for group in groups}
+        # A group that is in too few cases to pass spends none of the error budget.
+        possible = [
+            group
+            for group, rows in groups.items()
+            if self.growth * len(np.unique(rows.draws)) >= fewest_draws(bounds[group], self.alpha)
+        ]
+        found = {it: self._highest(groups[it], bounds[it], self.alpha / len(possible)) for it in possible}
+        return {group: threshold for group, threshold in found.items() if threshold is not None}
+
+    def _highest(self, rows: Rows, bound: float, alpha: float) -> float | None:
+        highest = None
+        for threshold in np.unique((bound * _THRESHOLDS).clip(max=0.99).round(6)):
+            tally = rows.tally(threshold).repeated(self.growth)
+            is_over_in_all = tally.wrong.sum() > bound * tally.served.sum()
+            if is_over_in_all or per_case_p_value(tally, bound) > alpha:
+                break
+            highest = float(threshold)
+        return highest

@@ -1,0 +1,52 @@
+"""What a backbone shows of itself beside its words: its odds, what it finds in the frame, and where."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from vqagate.core.decision import Region, Share
+
+# What a signal may need of it.
+TOKENS, PREMISES, REGIONS = "sight.tokens", "sight.premises", "sight.regions"
+SELF_CHECK, BLIND_ANSWERS, SELECTOR = "sight.self_check", "sight.blind_answers", "sight.selector"
+BY_ASKING = frozenset({PREMISES, SELF_CHECK, BLIND_ANSWERS})  # any backbone gives these, when it is asked
+SIGHT = BY_ASKING | {TOKENS, REGIONS, SELECTOR}
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Token(_Record):
+    """A piece of the reply, with the model's own odds: before temperature, top-k and top-p."""
+
+    text: str
+    logprob: float
+    entropy: float | None = None  # of all that could have stood in its place, in nats
+
+
+class Premise(_Record):
+    """A thing that the question takes for granted, and the chance that the frame shows it."""
+
+    subject: str
+    chance: Share
+
+
+class Logistic(_Record):
+    """The log-odds of a wrong answer, as a weighted sum of signals."""
+
+    weights: dict[str, float] = {}
+    intercept: float = 0.0
+
+
+class Sight(_Record):
+    """A part is None where the backbone cannot give it, or was not asked to."""
+
+    tokens: list[Token] | None = Field(None, min_length=1)
+    premises: list[Premise] | None = None
+    regions: list[Region] | None = None  # what the reply rests on, the likeliest first
+    self_check: Share | None = None  # the chance that the model calls its own reply right
+    blind_answers: list[str] | None = Field(None, min_length=1)  # to the same question on a blank frame
+    selector: Logistic | None = None  # the one that came with the backbone
+
+    @property
+    def holds(self) -> frozenset[str]:
+        return frozenset(f"sight.{name}" for name, value in self if value is not None)

@@ -1,0 +1,75 @@
+"""Further questions that the gate puts to a backbone, to learn whether its answer came from the frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PIL import Image
+
+from vqagate.core.backbone import BaseBackbone, Completion, FrameQuestion
+from vqagate.core.language.answers import read_answer, shipped_vocabulary, unwrap
+from vqagate.core.language.options import read_question
+from vqagate.core.language.parsed_text import ParsedText
+from vqagate.core.language.premises import says_absent, subjects_of
+from vqagate.core.language.yes_no import verdict
+from vqagate.core.sight import Premise
+from vqagate.scoring.tokens import words
+
+_VERDICT_TOKENS = 12
+_BLIND_ANSWERS = 4
+# Always the same, so that a backbone encodes it once.
+_BLANK = Image.new("RGB", (448, 448), (128, 128, 128))
+
+
+def premise_probes(asked: FrameQuestion) -> dict[str, FrameQuestion]:
+    """By subject."""
+    subjects = subjects_of(read_question(asked.question), shipped_vocabulary())
+    return {each: _yes_or_no(asked, f"Is the {each} visible in this image?") for each in subjects}
+
+
+def read_premises(
+    probes: dict[str, FrameQuestion], replies: Sequence[list[Completion] | None]
+) -> list[Premise]:
+    """A reply that is neither a yes nor a no says nothing of the premise."""
+    chances = (
+        reply and _chance_of_yes(it, reply[0]) for it, reply in zip(probes.values(), replies, strict=True)
+    )
+    pairs = zip(probes, chances, strict=True)
+    return [Premise(subject=subject, chance=chance) for subject, chance in pairs if isinstance(chance, float)]
+
+
+def self_check(backbone: BaseBackbone, asked: FrameQuestion, answer: str) -> float:
+    """P(True), of Kadavath et al. (2022)."""
+    probe = _yes_or_no(
+        asked, f"Question: {asked.question}\nProposed answer: {answer}\nIs that answer correct?"
+    )
+    replies = backbone.answer(probe.frame, probe.question, probe.sampling)
+    chance = _chance_of_yes(replace(probe, question="Is it correct?"), replies[0]) if replies else None
+    return 0.5 if chance is None else chance
+
+
+def blind_answers(backbone: BaseBackbone, asked: FrameQuestion, temperature: float) -> list[str] | None:
+    temperatures = (asked.sampling.temperatures[0], *[temperature] * _BLIND_ANSWERS)
+    replies = backbone.answer(_BLANK, asked.question, replace(asked.sampling, temperatures=temperatures))
+    return [unwrap(each.text).text for each in replies] or None
+
+
+def _yes_or_no(asked: FrameQuestion, question: str) -> FrameQuestion:
+    sampling = replace(asked.sampling, temperatures=(0.0,), max_new_tokens=_VERDICT_TOKENS)
+    return FrameQuestion(asked.frame, f"{question} Answer yes or no.", sampling)
+
+
+def _chance_of_yes(probe: FrameQuestion, reply: Completion) -> float | None:
+    """From the odds of the first token where the reply opens with its verdict, or else from its words."""
+    yes, no = (
+        sum(it for text, it in reply.openings.items() if words(text) == [word]) for word in ("yes", "no")
+    )
+    if yes + no > 0 and words(reply.text)[:1] in (["yes"], ["no"]):
+        return yes / (yes + no)
+    question, vocabulary = read_question(probe.question), shipped_vocabulary()
+    answer = read_answer(reply.text, question)
+    if says_absent(answer.meaning):
+        return 0.0
+    opening = words(answer.meaning)[:1]
+    said = verdict(ParsedText(question.stem, vocabulary), ParsedText(answer.meaning, vocabulary))
+    # "The hook is at the top" restates the question, and only shows that the model answered another.
+    return None if said is None or (said and opening != ["yes"]) else float(said)

@@ -1,0 +1,71 @@
+"""`compact` as a backbone. It chooses among the answers that it was taught, so each has an exact chance."""
+
+from pathlib import Path
+
+import torch
+from PIL.Image import Image
+
+from vqagate.core.backbone import Completion
+from vqagate.core.language.premises import says_absent
+from vqagate.core.language.things import Things
+from vqagate.core.sampling import Sampling
+from vqagate.core.sight import REGIONS, Sight
+from vqagate.models.runtime.loading import Loader
+from vqagate.models.tuned.assembly import read_tensors, restore
+from vqagate.models.tuned.backbone import TunedBackbone
+from vqagate.models.tuned.compact import CompactNetwork, Findings, Rows
+from vqagate.models.tuned.manifest import WEIGHTS_FILE, Manifest
+from vqagate.models.tuned.reading import Choices, region_of
+
+_UNTAUGHT = "I cannot answer that question."
+
+
+class CompactBackbone(TunedBackbone):
+    sampler_path = "exact"
+
+    def __init__(self, folder: Path, manifest: Manifest, loader: Loader, cache_bytes: int) -> None:
+        super().__init__(folder, manifest, loader, cache_bytes)
+        design, self._things = manifest.design, Things(self.repertoire.things)
+        width = self._frames.width * len(design.layers)
+        self.network = CompactNetwork(self.repertoire, design.grid, width, design.members)
+        restore(self.network.to(loader.device).eval(), read_tensors(folder / WEIGHTS_FILE))
+        self.supplies |= {REGIONS} if self.repertoire.located else set()
+        self._last: tuple[torch.Tensor, int, Findings] | None = None
+
+    def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
+        sampling.deadline.check()
+        if (taught := self._taught(question)) is None:
+            return [Completion(_UNTAUGHT)] * len(sampling.temperatures)
+        return self._choices(taught, self._findings(frame, taught)).completions(sampling)
+
+    def sight(self, frame: Image, question: str, answer: str) -> Sight:
+        if (taught := self._taught(question)) is None:
+            return Sight(premises=[], regions=[] if self.repertoire.located else None, selector=self.selector)
+        findings, known = self._findings(frame, taught), self.repertoire
+        asked, names = known.questions[taught], known.things
+        is_absence = answer == asked.if_absent or says_absent(answer)
+        found = [it for it in self._things.mask(answer).things if findings.presence[0, names.index(it)] > 0]
+        shown = (
+            [] if is_absence else [it for it in dict.fromkeys([asked.subject, *found]) if it in known.located]
+        )
+        heat = findings.heat[0].unflatten(0, self._design.grid)
+        regions = [region_of(name, heat[..., names.index(name)]) for name in filter(None, shown)]
+        premises = self._choices(taught, findings).premises
+        return Sight(premises=premises, regions=regions if known.located else None, selector=self.selector)
+
+    def _taught(self, question: str) -> int | None:
+        assert self.route is not None
+        return self.route(question).question
+
+    def _choices(self, taught: int, findings: Findings) -> Choices:
+        benefit = float(self.network.benefit_of_doubt)
+        return Choices.of(self.repertoire, taught, findings.answers[0], findings.presence[0], benefit)
+
+    @torch.inference_mode()
+    def _findings(self, frame: Image, taught: int) -> Findings:
+        """The last are kept, because the gate asks for an answer and then for what it rests on."""
+        patches = self._patches(frame)
+        if self._last is None or self._last[0] is not patches or self._last[1] != taught:
+            rows = Rows(*torch.tensor([[0], [taught], [1]], device=patches.device))
+            self._last = patches, taught, self.network(self.network.features(patches), rows)
+        return self._last[2]

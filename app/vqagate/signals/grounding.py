@@ -1,0 +1,68 @@
+"""Whether the frame shows what the question is about, and shows it where the answer says."""
+
+import math
+
+from vqagate.core.decision import Reason, Region
+from vqagate.core.evidence import Evidence
+from vqagate.core.language.answers import shipped_vocabulary
+from vqagate.core.language.parsed_text import ParsedText
+from vqagate.core.language.premises import says_absent
+from vqagate.core.language.yes_no import verdict
+from vqagate.core.policy import PREMISE, REGION
+from vqagate.core.sight import PREMISES, REGIONS
+from vqagate.core.signal import BuiltInSignal, Reading
+from vqagate.scoring.tokens import words
+
+# For each word of a place: its axis, and its direction from the middle of the frame.
+_DIRECTIONS = {"left": (0, -1), "right": (0, 1), "top": (1, -1), "bottom": (1, 1)}
+
+
+class PremiseCheck(BuiltInSignal):
+    """Its score is the chance that the answer is wrong about whether its subject is there."""
+
+    name, needs = PREMISE, frozenset({PREMISES})
+
+    def read(self, evidence: Evidence) -> Reading:
+        if (premises := evidence.sight.premises) is None:
+            return Reading(math.nan)
+        if not premises:
+            return Reading(0.0)
+        there = min(each.chance for each in premises)
+        if says_absent(evidence.answer):
+            return Reading(there)
+        texts = (ParsedText(text, shipped_vocabulary()) for text in (evidence.listing.stem, evidence.answer))
+        if verdict(*texts) is False or words(evidence.answer) in (["0"], ["zero"], ["none"]):
+            return Reading(0.0)  # true whether the thing is there or not
+        return Reading(1 - there, Reason.PREMISE_UNSUPPORTED if there < 0.5 else None)
+
+
+class RegionCheck(BuiltInSignal):
+    """Its score is how far the region's centre lies on the wrong side of a midline, in frame sides."""
+
+    name, needs = REGION, frozenset({REGIONS})
+
+    def read(self, evidence: Evidence) -> Reading:
+        if (regions := evidence.sight.regions) is None:
+            return Reading(math.nan)
+        if not regions:
+            return Reading(0.0)
+        centre = _centre(regions[0])
+        strayed = max((way * (0.5 - centre[axis]) for axis, way in _directions(evidence)), default=0.0)
+        return Reading(strayed, Reason.REGION_CONFLICT if strayed > 0 else None)
+
+
+def _centre(region: Region) -> tuple[float, float]:
+    left, top, width, height = region.box_xywh
+    return left + width / 2, top + height / 2
+
+
+def _directions(evidence: Evidence) -> list[tuple[int, int]]:
+    """The sides that the answer gives on the screen. The "left" of "left ureter" is the patient's."""
+    said = ParsedText(evidence.answer, shipped_vocabulary())
+    places = said.mentions({"side", "height"})
+    inside = {at for each in places for at in range(each.start, each.end)}
+    if any(each.end in said.content() and each.end not in inside for each in places):
+        return []
+    names = {it.name for each in places if each.start not in said.denied for it in each.concepts}
+    directions = [_DIRECTIONS[name] for name in names & _DIRECTIONS.keys()]
+    return [(axis, way) for axis, way in directions if (axis, -way) not in directions]

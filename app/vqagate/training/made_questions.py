@@ -1,0 +1,83 @@
+"""Questions that follow from the labels: whether a thing is there, how many, and any about an absent one."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from vqagate.data.datasets import Example
+from vqagate.training.sightings import Sightings, denies_its_subject, is_a
+
+NONE_OF_THEM = "0"
+_COUNT_OF_ALL = "How many instruments are visible?"
+# A question that is answered this often without its subject takes none for granted: "Is it cleared?"
+_ANSWERED_ANYWAY = 0.1
+
+
+def made_questions(
+    examples: Sequence[Example], sightings: Sightings, most: int | None = None
+) -> list[Example]:
+    """`most` limits each type on each frame, for models that would learn little else from them all."""
+    mask, generator = cache(sightings.things.mask), random.Random(0)
+    premised, told_apart = premised_questions(examples, sightings), set(sightings.told_apart)
+    asked = {(each.image, mask(each.question)) for each in examples}
+    made: list[Example] = []
+    for frame, source in {each.image: each for each in examples}.items():
+        shown = {name: it for name, it in sightings.shown.get(frame, {}).items() if name in told_apart}
+        by_type = {
+            "absent": [
+                (question, _absent(name)) for question, name in premised.items() if shown.get(name) is False
+            ],
+            "visible": [
+                (
+                    f"Is the {name} visible?",
+                    f"yes, the {name} is visible" if it else f"no, the {name} is not visible",
+                )
+                for name, it in shown.items()
+            ],
+            "count": list(_counts(source, sightings, shown)),
+        }
+        for kind, pairs in by_type.items():
+            pairs = [pair for pair in pairs if (frame, mask(pair[0])) not in asked]
+            for question, answer in generator.sample(pairs, min(most, len(pairs))) if most else pairs:
+                made.append(
+                    replace(source, question=question, reference=answer, key=None, type=kind, is_made=True)
+                )
+    return made
+
+
+def premised_questions(examples: Sequence[Example], sightings: Sightings) -> dict[str, str]:
+    """Each question that has an answer only while the one thing that it names is there, with that thing."""
+    mask, rows = cache(sightings.things.mask), defaultdict(list)
+    for each in examples:
+        if len(about := mask(each.question).things) == 1:
+            is_there = sightings.shown.get(each.image, {}).get(about[0])
+            rows[each.question, about[0]].append(is_there is False and not is_absence(each))
+    return {
+        question: name
+        for (question, name), anyway in rows.items()
+        if sum(anyway) <= _ANSWERED_ANYWAY * len(anyway)
+    }
+
+
+def is_absence(example: Example) -> bool:
+    is_none = example.reference == NONE_OF_THEM and example.question.lower().startswith("how many")
+    return is_none or denies_its_subject(example.question, example.reference)
+
+
+def _absent(name: str) -> str:
+    return f"no {name} {'are' if name.endswith('s') else 'is'} visible"
+
+
+def _counts(source: Example, sightings: Sightings, shown: dict[str, bool]) -> Iterator[tuple[str, str]]:
+    """Only boxes tell two graspers from one. Without them, the kinds of instrument can still be counted."""
+    boxed = sightings.boxed.get(source.image, frozenset())
+    if any(is_a("instrument", name) for name in boxed):
+        counts = Counter(box.name for box in sightings.boxes[source.image])
+        countable = [name for name in sorted(boxed) if not is_a("anatomy", name)]
+        yield _COUNT_OF_ALL, str(sum(counts[name] for name in countable))
+        for name in (each for each in countable if each in shown and shown[each] == bool(counts[each])):
+            yield f"How many {name.removesuffix('s')}s are visible?", str(counts[name])
+    elif kinds := [it for name, it in shown.items() if is_a("instrument", name)]:
+        yield _COUNT_OF_ALL, f"{sum(kinds)} {'kind' if sum(kinds) == 1 else 'kinds'} of instrument"

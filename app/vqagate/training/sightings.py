@@ -1,0 +1,138 @@
+"""Which things each frame shows and which it does not, as far as its questions and boxes tell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+from vqagate.core.language.answers import shipped_vocabulary
+from vqagate.core.language.premises import says_absent
+from vqagate.core.language.things import Things
+from vqagate.core.language.tokens import tokenize
+from vqagate.data.datasets import Example
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.scoring.tokens import words
+from vqagate.training.boxes import Boxes
+
+_MOST_THINGS, _FEWEST_MENTIONS = 64, 3
+_INVENTORY = "What tools are operating?"
+# An answer lists all that is in view if it names this share of the things that other labels show.
+_LISTED, _FEWEST_TO_TELL = 0.9, 20
+
+Shown = dict[Path, dict[str, bool]]  # by frame and thing. A thing that is left out is not labelled there
+
+
+@dataclass(frozen=True)
+class Sightings:
+    things: Things
+    shown: Shown
+    boxes: Boxes  # under the names of `things`
+    boxed: dict[Path, frozenset[str]]  # the things that would have a box if they were in the frame
+    inventories: frozenset[str]  # the masked questions whose answers list all that is in view
+
+    @property
+    def told_apart(self) -> list[str]:
+        states = {each for shown in self.shown.values() for each in shown.items()}
+        return [name for name in self.things.names if {(name, True), (name, False)} <= states]
+
+
+def denies_its_subject(question: str, answer: str) -> bool:
+    return says_absent(answer) or (words(answer) == ["no"] and _asks_if_visible(question))
+
+
+@cache
+def is_a(kind: str, name: str) -> bool:
+    return bool(shipped_vocabulary().mentions(tokenize(name), {kind}))
+
+
+def gather_sightings(examples: Sequence[Example], boxes: Boxes, paraphrases: Paraphrases) -> Sightings:
+    subjects = cache(lambda question: paraphrases.subjects(question) or _shipped().subjects(question))
+    boxed = Counter(box.name for own in boxes.values() for box in own)
+    named = Counter(" ".join(words(it)) for each in examples for it in subjects(each.question))
+    named.update(name for each in examples for name in _instruments_in(each.reference))
+    names: list[str] = []
+    for name in [*dict(boxed.most_common()), *(it for it, n in named.most_common() if n >= _FEWEST_MENTIONS)]:
+        is_known = Things(names).mask(name).text == Things([name]).mask(name).text
+        if tokenize(name) and not is_known and len(names) < _MOST_THINGS:
+            names.append(name)
+    things = Things(sorted(names))
+    mask = cache(things.mask)
+    boxes = {
+        frame: [box.model_copy(update={"instrument": it}) for box in own for it in mask(box.name).things[:1]]
+        for frame, own in boxes.items()
+    }
+
+    shown: Shown = defaultdict(dict)
+
+    def note(frame: Path, name: str, is_there: bool) -> None:
+        shown[frame][name] = is_there or shown[frame].get(
+            name, False
+        )  # a label is sooner missed than made up
+
+    families = _families(examples, boxes)
+    for frame, family in families.items():
+        for name in family:
+            note(frame, name, any(box.name == name for box in boxes[frame]))
+    for each in examples:
+        if subjects(each.question) and len(about := mask(each.question).things) == 1:
+            note(each.image, about[0], not denies_its_subject(each.question, each.reference))
+    inventories = dict(_inventories(examples, things, shown))
+    for rows in inventories.values():
+        listed = {name for row in rows for name in mask(row.reference).things}
+        for row in rows:
+            for name in listed:
+                note(row.image, name, name in mask(row.reference).things)
+    return Sightings(things, dict(shown), boxes, families, frozenset(inventories))
+
+
+@cache
+def _shipped() -> Paraphrases:
+    return Paraphrases.read(use="training")
+
+
+@cache
+def _asks_if_visible(question: str) -> bool:
+    return words(question)[-1:] in (["visible"], ["present"], ["seen"]) or words(question)[1:2] == ["there"]
+
+
+@cache
+def _instruments_in(answer: str) -> list[str]:
+    mentions = shipped_vocabulary().mentions(tokenize(answer))
+    return [
+        it.name
+        for each in mentions
+        for it in each.concepts
+        if {c.kind for c in each.concepts} == {"instrument"}
+    ]
+
+
+def _families(examples: Sequence[Example], boxes: Boxes) -> dict[Path, frozenset[str]]:
+    """One team boxes instruments and another anatomy. Things that share a case were labelled together."""
+    case_of = {each.image: each.case or each.place.path for each in examples}
+    by_case: dict[object, set[str]] = defaultdict(set)
+    for frame, own in boxes.items():
+        by_case[case_of[frame]].update(box.name for box in own)
+    families: list[frozenset[str]] = []
+    for names in by_case.values():
+        joined = frozenset(names).union(*(family for family in families if family & names))
+        families = [*(family for family in families if not family & names), joined]
+    return {it: next((own for own in families if own & by_case[case_of[it]]), frozenset()) for it in boxes}
+
+
+def _inventories(
+    examples: Sequence[Example], things: Things, shown: Shown
+) -> Iterator[tuple[str, list[Example]]]:
+    """The rows of each question whose answer names all the things of a sort that are in view."""
+    mask, by_question = cache(things.mask), defaultdict(list)
+    for each in examples:
+        if not mask(each.question).things:
+            by_question[mask(each.question).text].append(each)
+    known = {mask(text).text for text in (_INVENTORY, *_shipped().of(_INVENTORY))}
+    for question, rows in by_question.items():
+        listed = {name for row in rows for name in mask(row.reference).things}
+        there = ((row, name) for row in rows for name in listed if shown.get(row.image, {}).get(name))
+        named = [name in mask(row.reference).things for row, name in there]
+        if fmean(named) >= _LISTED if len(named) >= _FEWEST_TO_TELL else question in known:
+            yield question, rows

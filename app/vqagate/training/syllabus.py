@@ -1,0 +1,144 @@
+"""Sorts the training questions into kinds, and their answers into the outputs of `compact`."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from vqagate.core.errors import DataError
+from vqagate.core.language.answers import shipped_vocabulary
+from vqagate.core.language.things import Masked
+from vqagate.core.language.tokens import tokenize
+from vqagate.data.datasets import Example
+from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.models.tuned.repertoire import Kind, Repertoire, Taught, key_of
+from vqagate.training.made_questions import is_absence, premised_questions
+from vqagate.training.mirror import mirrored
+from vqagate.training.sightings import Sightings
+
+MAX_ANSWERS = 20_000
+_SUBJECT = "\0"
+ABSENT = -1  # in the place of an output
+
+
+class Lesson(NamedTuple):
+    example: Example
+    question: int
+    output: int
+    side: int = 1  # −1 for the answer that the mirror image would get
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    repertoire: Repertoire
+    lessons: dict[Path, list[Lesson]]  # by frame
+
+
+def draw_up(examples: Sequence[Example], sightings: Sightings, paraphrases: Paraphrases) -> Repertoire:
+    """The questions alone, which is all that a model that writes its answers needs."""
+    kinds: dict[str, Kind] = {}
+    questions: list[Taught] = []
+    premised, asked = premised_questions(examples, sightings), Counter(each.question for each in examples)
+    number_of: dict[str, int] = {}
+    for text, _ in asked.most_common():
+        masked = sightings.things.mask(text)
+        kind = kinds.setdefault(masked.text, Kind(wordings=[masked.text], questions={}))
+        if key_of(masked.things) not in kind.questions:
+            kind.questions[key_of(masked.things)] = len(questions)
+            questions.append(
+                Taught(kind=number_of.setdefault(masked.text, len(number_of)), subject=premised.get(text))
+            )
+    for text in asked:
+        masked = sightings.things.mask(text)
+        kind = kinds[masked.text]
+        for wording in map(sightings.things.mask, paraphrases.of(text)):
+            kind.wordings += [wording.text] * (wording.text not in kind.wordings)
+            kind.questions.setdefault(key_of(wording.things), kind.questions[key_of(masked.things)])
+    return Repertoire(
+        things=sightings.things.names,
+        kinds=list(kinds.values()),
+        questions=questions,
+        located=sorted({box.name for boxes in sightings.boxes.values() for box in boxes}),
+        told_apart=sightings.told_apart,
+    )
+
+
+def number_answers(
+    repertoire: Repertoire, examples: Sequence[Example], sightings: Sightings, mirror: bool
+) -> Syllabus:
+    """Fills in the repertoire. A kind's answers are shared, so a place seen for one tool is known for all."""
+    mask, rows_of = cache(sightings.things.mask), defaultdict(list)
+    for each in examples:
+        rows_of[mask(each.question).text].append(each)
+    lessons: dict[Path, list[Lesson]] = defaultdict(list)
+    outputs = 0
+    for kind in repertoire.kinds:
+        rows = [(each, _question_of(kind, mask(each.question))) for each in rows_of[kind.wordings[0]]]
+        own = _teach_kind(kind, rows, repertoire, outputs, mirror)
+        texts = repertoire.questions[rows[0][1]].answers
+        if kind.wordings[0] in sightings.inventories:
+            kind.lists = {output: list(mask(text).things) for output, text in texts.items()}
+            kind.from_detections = True
+        for lesson in own:
+            lessons[lesson.example.image].append(lesson)
+        if (outputs := outputs + len(texts)) > MAX_ANSWERS:
+            raise DataError(
+                f"compact learns up to {MAX_ANSWERS:,} different answers. Use --architecture lora."
+            )
+    return Syllabus(repertoire, dict(lessons))
+
+
+def _question_of(kind: Kind, masked: Masked) -> int:
+    return kind.questions[key_of(masked.things)]
+
+
+def _teach_kind(
+    kind: Kind, rows: list[tuple[Example, int]], repertoire: Repertoire, first_output: int, mirror: bool
+) -> list[Lesson]:
+    is_ever_there = not all(is_absence(example) for example, _ in rows)
+    lessons, forms = [], dict[tuple[str, ...], tuple[int, str]]()
+    for example, question in rows:
+        taught = repertoire.questions[question]
+        if is_ever_there and taught.subject in repertoire.told_apart and is_absence(example):
+            taught.if_absent = taught.if_absent or example.reference
+            lessons.append(Lesson(example, question, ABSENT))
+            continue
+        answers = {1: example.reference}
+        pair = mirrored(example.question, example.reference) if mirror else None
+        if pair and pair[0] == example.question and pair[1] != example.reference:
+            answers[-1] = pair[1]
+        for side, answer in answers.items():
+            form = _without_subject(answer, taught.subject)
+            # The signs count, since "<5 mm" and ">5 mm" have the same words.
+            key = (
+                *tokenize(form.replace(_SUBJECT, "0subject")),
+                *re.findall(r"[<>≤≥+−%]|(?<!\w)-\d|\w-$", form),
+            )
+            output, _ = forms.setdefault(key, (first_output + len(forms), form))
+            taught.answers.setdefault(output, answer)
+            lessons.append(Lesson(example, question, output, side))
+    for taught in (repertoire.questions[each] for each in set(kind.questions.values())):
+        said = {output: form.replace(_SUBJECT, taught.subject or "it") for output, form in forms.values()}
+        taught.answers = said | taught.answers
+
+    counts = Counter(each.output for each in lessons if each.output != ABSENT and each.side == 1)
+    kind.novelty = (sum(count == 1 for count in counts.values()) + 0.5) / (len(rows) + 1)  # Good and Turing's
+    frames = [_apart_from_sides(key) for key in forms]
+    kind.is_place = any(map(tuple.__ne__, frames, forms))
+    kind.from_detections = len(forms) > 1 and len(set(frames)) == 1
+    return lessons
+
+
+def _without_subject(answer: str, subject: str | None) -> str:
+    if subject is None:
+        return answer
+    name = r"[\W_]+".join(map(re.escape, subject.split()))
+    return re.sub(rf"(?<![^\W_]){name}(?![^\W_])", _SUBJECT, answer, flags=re.IGNORECASE)
+
+
+def _apart_from_sides(tokens: tuple[str, ...]) -> tuple[str, ...]:
+    sides = shipped_vocabulary().mentions(tokens, {"side", "height"})
+    return tuple(it for at, it in enumerate(tokens) if not any(each.start <= at < each.end for each in sides))

@@ -1,0 +1,155 @@
+"""Certificates from a few dozen cases, bounds of a type's own, and the monitor."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from tests.support.calibrations import calibration, honest_run, split_row
+from tests.support.images import scene
+from tests.support.service import ask, metric, serving
+from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, built_gate, weightless_gate
+from vqagate.calibration.few_cases import FixedSequence
+from vqagate.calibration.monitor import watch
+from vqagate.calibration.scorer import fit_scorer
+from vqagate.calibration.search import Rows
+from vqagate.config.description import bound_part
+from vqagate.config.settings import Settings
+from vqagate.core.errors import DataError
+
+RISK, ALPHA, TRIALS = 0.1, 0.05, 300
+SAFE = "Is the critical view of safety achieved?"
+
+
+def operations(generator, count, shift, spread, lost=0.0):
+    """Each score is off by `shift`, and by a case's own amount. A lost case is all wrong."""
+    case = np.repeat(np.arange(count), generator.integers(10, 120, count))
+    logits = generator.normal(-3.2, 1.8, len(case))
+    offsets = shift + generator.normal(0, spread, count) + 50 * (generator.random(count) < lost)
+    wrong = generator.random(len(case)) < expit(logits + offsets[case])
+    return Rows(expit(logits), wrong, case, np.full(len(case), "all"))
+
+
+@pytest.mark.parametrize(
+    ("shift", "spread", "lost", "least_coverage"),
+    [(0, 0.5, 0, 0.55), (1, 0.5, 0, 0), (1.8, 0.3, 0, 0), (0.5, 2, 0, 0), (-5, 0, 0.105, 0)],
+    ids=["calibrated", "too sure", "far too sure", "cases differ", "a tenth are lost"],
+)
+def test_forty_cases_keep_the_bound(shift, spread, lost, least_coverage):
+    generator = np.random.default_rng(0)
+    future = operations(generator, 3000, shift, spread, lost)
+    breaches = coverage = 0
+    for _ in range(TRIALS):
+        found = FixedSequence(operations(generator, 40, shift, spread, lost), RISK, ALPHA).thresholds()
+        for tally in map(future.tally, found.values()):
+            served = tally.served > 0
+            breaches += np.mean(tally.wrong[served] / tally.served[served]) > RISK
+            coverage += tally.served.sum() / tally.rows.sum() / TRIALS
+    assert breaches <= ALPHA * TRIALS
+    assert coverage >= least_coverage
+
+
+@pytest.mark.parametrize(("cases", "code"), [(28, 1), (29, 0), (40, 0)])
+def test_the_command_tests_on_every_case_when_they_are_few(calibrate, tmp_path, cases, code):
+    exit_code, _, file = calibrate(honest_run(20 * cases, cases))
+    assert (exit_code, file["fitted_rows"], file["tested"]["rows"]) == (code, 0, 20 * cases)
+    if not code:
+        assert ("on average" in file["statement"], file["risk"], file["coverage"] > 0.6) == (True, 0, True)
+        with built_gate(Settings(calibration=tmp_path / "calibration.json")) as gate:
+            assert gate.ask(scene(), QUESTION).probability_correct > 0.9
+
+
+def safety_run():
+    """Each no is right, and one yes in twelve is wrong."""
+    rows = [split_row(0, True, case=f"op{number}") for number in range(200)]
+    for number in range(400):
+        said = "yes" if number % 2 else "no"
+        row = {
+            "question": SAFE,
+            "most_likely_answer": said,
+            "generated_answers": [said] * 20,
+            "type": "Safety",
+        }
+        rows.append(row | {"reference": "no" if number % 24 == 1 else said, "case": f"op{number // 2}"})
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("flags", "served"),
+    [([], ["yes", "no"]), (["--own-risk", "safety:yes=0.02"], ["no"]), (["--own-risk", "Safety=0.01"], [])],
+)
+def test_a_type_or_its_yeses_can_have_a_stricter_bound(calibrate, tmp_path, flags, served):
+    code, output, file = calibrate(safety_run(), *flags, max_risk=0.15)
+    assert (code, "is not certified, so the gate withholds" in output) == (0, bool(flags))
+    assert ("the bound is" in file["statement"]) == bool(flags)
+
+    def answer(text, question):
+        backbone = ScriptedBackbone(lambda *_: [text] * 21)
+        with weightless_gate(backbone, calibration=tmp_path / "calibration.json") as gate:
+            return gate.ask(scene(), question).answer
+
+    assert [text for text in ("yes", "no") if answer(text, SAFE)] == served
+    assert answer(ANSWER, QUESTION) == ANSWER
+
+
+def test_a_bound_for_a_type_that_the_run_lacks_is_refused(calibrate):
+    with pytest.raises(DataError, match=r"names safty, and the types .* are location, safety"):
+        calibrate(safety_run(), "--own-risk", "safty=0.02")
+
+
+@pytest.mark.parametrize(("cases", "inputs"), [(4, 1), (40, 2)])
+def test_signals_are_mixed_only_with_many_cases(cases, inputs):
+    generator = random.Random(0)
+    signals = [{"a": generator.gauss(0, 1), "b": generator.gauss(0, 1)} for _ in range(800)]
+    wrong = [generator.random() < expit(2 * each["a"] + 2 * each["b"]) for each in signals]
+    assert len(fit_scorer(signals, wrong, [number % cases for number in range(800)]).weights) == inputs
+
+
+def test_calibrate_fits_a_selector_on_the_odds_and_texts_alone_can_still_be_scored(calibrate, tmp_path):
+    generator, rows = random.Random(0), []
+    for number in range(900):
+        chance = generator.choice([0.3, 0.99])
+        sight = {"tokens": [{"text": ANSWER, "logprob": math.log(chance), "entropy": 0.1}], "premises": []}
+        rows.append(split_row(0, generator.random() < chance, case=f"op{number % 150}", sight=sight))
+    code, _, file = calibrate(rows, max_risk=0.2)
+    assert (code, file["checks"]) == (0, ["premise", "answer-probability"])
+    assert file["scorer"]["weights"].keys() & {"answer-probability", "sequence-probability"}
+    with built_gate(Settings(calibration=tmp_path / "calibration.json")) as gate:
+        assert gate.ask(scene(), QUESTION).reasons == ["invalid_score"]  # this backbone gives no odds
+        assert gate.score(QUESTION, ANSWER, [ANSWER] * 20).answer == ANSWER
+
+
+@pytest.mark.parametrize(("error", "least", "most"), [(RISK, 0, ALPHA), (0.3, 0.95, 1)])
+def test_the_alarm_is_rare_at_the_bound_however_long_it_watches(error, least, most):
+    generator = np.random.default_rng(1)
+    watched = [watch(enumerate(generator.random(300) < error), RISK, 1 - ALPHA) for _ in range(TRIALS)]
+    assert least <= np.mean([each.is_broken for each in watched]) <= most
+    assert np.mean([each.lower <= error <= each.upper for each in watched]) >= 1 - 2 * ALPHA
+    assert np.median([each.upper - each.lower for each in watched]) < 0.25
+
+
+def test_one_bad_case_is_one_draw():
+    assert not watch([("op1", True)] * 50, RISK, 1 - ALPHA).is_broken
+
+
+def test_wrong_marks_break_the_certificate_in_the_service(configuration, tmp_path):
+    calibration(configuration=bound_part(configuration, False)).write(path := tmp_path / "calibration.json")
+    with serving(gate=built_gate(Settings(calibration=path)), calibration=path) as client:
+
+        def review(verdict, decisions):
+            for each in decisions:
+                assert client.put(
+                    f"/v1/audit/decisions/{each['id']}/review", json={"verdict": verdict}
+                ).is_success
+            client.service.check_certificate()
+            return metric(client, "vqagate_certificate_broken"), "certificate" in ask(client).json()
+
+        decisions = [ask(client).json() for _ in range(6)]
+        assert math.isnan(metric(client, "vqagate_served_error", figure="upper"))
+        assert review("right", decisions) == (0, True)
+        assert review("wrong", decisions[2:]) == (1, False)
+        found = client.get("/v1/info").json()["calibration"]["served_error"]
+        assert (found["reviewed"], found["estimate"]) == (6, pytest.approx(4 / 6))
+        assert metric(client, "vqagate_served_error", figure="lower") == found["lower"] >= 0.1
