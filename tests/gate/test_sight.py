@@ -168,6 +168,13 @@ def test_an_answer_about_an_absent_thing_states_no_probability(described):
     assert (decision.reasons, decision.probability_correct) == (["premise_unsupported"], None)
 
 
+@pytest.mark.parametrize("policy", ["paper", "guarded"])
+def test_no_policy_serves_a_tentative_answer(monkeypatch, policy):
+    without_weights(monkeypatch)
+    with Gate(backbone=Describing(is_tentative=True), policy=policy) as gate:
+        assert gate.ask(scene(), QUESTION).reasons == ["hedged"]
+
+
 def test_a_bad_description_is_an_error(described):
     with pytest.raises(ModelError, match="invalid regions"):
         described(regions=[{"label": "grasper", "box_xywh": (120, 40, 60, 30)}])

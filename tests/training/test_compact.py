@@ -7,10 +7,12 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
-from tests.support.lessons import WHERE, WHICH, disc
+from tests.support.lessons import WHERE, WHICH, disc, discs
 from tests.support.studies import read_jsonl, write_jsonl
 from tests.support.weightless import weightless_gate
+from vqagate.cli.checkup.models import check_backbone
 from vqagate.config import wiring
 from vqagate.config.settings import Settings
 from vqagate.core.sampling import Sampling
@@ -135,6 +137,19 @@ def test_several_data_sets_train_one_backbone(finetune, data, tmp_path):
     assert read_manifest(tmp_path / "out").accuracy.by_type.keys() == {"location", "tools"}
 
 
+def test_blank_frames_in_the_data_do_not_make_a_dead_camera_familiar(finetune, tmp_path):
+    data = discs(tmp_path)
+    for number in range(0, 48, 6):
+        Image.new("RGB", HOOK.size).save(tmp_path / f"{number}.png")
+    finetune(tmp_path / "out", "--rounds", 1, dataset=data)
+    with gate_on(tmp_path / "out") as gate:
+        assert gate.ask(Image.new("RGB", HOOK.size), WHICH).reasons[0] == "unfamiliar_frame"
+
+
+def test_the_doctor_passes_it(gate):
+    assert "exact chance" in check_backbone(gate.parts.generator, gate.parts.settings.sampling)
+
+
 def test_it_can_serve_what_it_trained(finetune, compact, data, monkeypatch):
     started = []
     monkeypatch.setattr(
@@ -195,6 +210,13 @@ def test_the_samples_show_the_chances_without_noise():
     assert (first.text, first.tokens[0].logprob) == ("b", pytest.approx(np.log(0.7)))
     assert Counter(each.text for each in samples) == {"b": 14, "a": 5, "c": 1}
     assert {it.text for it in choices.completions(Sampling((1.0,) * 20, 50, 0.9, 64))} == {"a", "b"}
+
+
+def test_a_suspected_rare_answer_is_given_with_its_true_chance():
+    choices = Choices(["no", "yes"], np.array([0.7, 0.3]), [], suspected=1)
+    first, *samples = choices.completions(Sampling((0.1, *[1.0] * 10), 50, 1.0, 64))
+    assert (first.text, first.tokens[0].logprob) == ("yes", pytest.approx(np.log(0.3)))
+    assert [each.text for each in samples].count("yes") == 3
 
 
 def test_a_region_is_around_the_hottest_spot_alone():

@@ -26,6 +26,8 @@ def gate(data, tmp_path_factory):
             data,
             "--out",
             folder,
+            "--hold-out",
+            "op3",
             "--patches",
             54,
             "--rounds",

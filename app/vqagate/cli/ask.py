@@ -40,6 +40,10 @@ def ask(
         typer.echo(f"ABSTAIN ({', '.join(decision.reasons)}): {decision.message}")
     else:
         typer.echo(f"ANSWER: {printable(decision.answer)}")
+    for region in decision.regions:
+        typer.echo(f"{printable(region.label)} at left, top, width, height {list(region.box_xywh)}")
+    if decision.probability_correct is not None:
+        typer.echo(f"probability that it is right {decision.probability_correct:.2f}")
     if (risk := decision.risk) is not None:
         typer.echo(f"risk {risk.score:.2f}; abstains from {risk.threshold:.2f}")
     if (measured := decision.uncertainty) is not None:

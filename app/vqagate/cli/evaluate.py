@@ -36,7 +36,8 @@ def evaluate(
     require_eval_extra()
     from vqagate.config.parts import Parts
     from vqagate.config.settings import load_settings
-    from vqagate.core.policy import GATE, PREMISE, REGION, SHIPPED
+    from vqagate.core.policy import GATE
+    from vqagate.core.sight import SIGHT
     from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation.assessment import Assessor
     from vqagate.evaluation.labels import Vocabulary
@@ -45,16 +46,14 @@ def evaluate(
     from vqagate.evaluation.report import write_report
     from vqagate.evaluation.study import run_study
     from vqagate.gate.gate import Gate
-    from vqagate.signals import SEEING
+    from vqagate.signals.likelihood import ESTIMATORS
     from vqagate.signals.methods import METHODS
 
     parts, names = parts_with_methods(load_settings(config), methods)
     wordings, summaries = Vocabulary(*vocabulary or ()), [summarize_run(path) for path in runs]
     holds = set.intersection(*(summary.holds for summary in summaries))
     recorded = set().union(*(summary.holds for summary in summaries))
-    seeing = [
-        it for it in SEEING if it not in {PREMISE, REGION, SHIPPED} and parts.needs_of([it]) <= recorded
-    ]
+    seeing = [it.name for it in ESTIMATORS if it.needs & SIGHT and it.needs <= recorded]
     usual = dict.fromkeys([*METHODS, GATE, *seeing, *parts.further])
     wanted = [measure_of(name, parts, holds) for name in names or usual]
     for summary in summaries:

@@ -53,6 +53,7 @@ class BaseBackbone(ABC):
 
     seen_cases: frozenset[str] = frozenset()  # those of its fine-tuning, on which it looks better than it is
     supplies: frozenset[str] = frozenset()  # the evidence that it can give beside text
+    trial_question: str | None = None  # one that it can answer, if it cannot answer any
     finds_subjects = False  # if so, its `sight` holds the premises, and no question about them is put to it
     is_remote = False  # if so, any thread may call it
     required_dialect: object = None  # if it is set, any other dialect is a fault

@@ -152,6 +152,10 @@ class Policy:
 
 def _faults_of_the_reply(evidence: Evidence) -> list[str]:
     answer = evidence.answers[0]
-    faults = {Reason.EMPTY_ANSWER: not has_words(answer.text), Reason.CUT_OFF: evidence.cut_off}
+    faults = {
+        Reason.EMPTY_ANSWER: not has_words(answer.text),
+        Reason.CUT_OFF: evidence.cut_off,
+        Reason.HEDGED: evidence.sight.is_tentative,
+    }
     # No policy may serve an answer without the doubt that came with it.
     return [*(reason for reason, found in faults.items() if found), *filter(None, [answer.withdrawn])]

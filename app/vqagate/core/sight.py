@@ -46,6 +46,7 @@ class Sight(_Record):
     self_check: Share | None = None  # the chance that the model calls its own reply right
     blind_answers: list[str] | None = Field(None, min_length=1)  # to the same question on a blank frame
     selector: Logistic | None = None  # the one that came with the backbone
+    is_tentative: bool | None = None  # it finds another answer likelier, so no policy may serve this one
 
     @property
     def holds(self) -> frozenset[str]:

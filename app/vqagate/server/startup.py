@@ -23,7 +23,7 @@ def warm_gate(settings: Settings) -> Gate:
     gate = Gate.of(Parts(settings), lambda parts: parts.load_all(every_aligner=True))
     try:
         if not gate.parts.generator.is_remote:
-            gate.ask(drawn_frame(), _QUESTION)
+            gate.ask(drawn_frame(), gate.parts.generator.trial_question or _QUESTION)
         policies = [make_policy("guarded", name, settings) for name in METHODS]
         for result in gate.replay(Evidence(_QUESTION, _SAMPLES[0], _SAMPLES), policies):
             if isinstance(result, Exception):

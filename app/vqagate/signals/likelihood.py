@@ -14,8 +14,9 @@ from vqagate.core.language.tokens import tokenize
 from vqagate.core.sight import BLIND_ANSWERS, SELF_CHECK, TOKENS, Token
 from vqagate.core.signal import BuiltInSignal, Reading
 from vqagate.scoring import rouge_l
+from vqagate.scoring.tokens import words
 
-ANSWER_PROBABILITY = "answer-probability"
+ANSWER_PROBABILITY, OPEN_ANSWER = "answer-probability", "open-answer"
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 _LEAST_CHANCE = 1e-6
 
@@ -86,6 +87,11 @@ def _contrast(evidence: Evidence) -> float:
     return _overlap(answer, evidence.sight.blind_answers or ()) - _overlap(evidence.answer, evidence.samples)
 
 
+def _openness(evidence: Evidence) -> float:
+    """A yes, a no or a listed option has few ways to be wrong, whatever the model's odds say."""
+    return float(not (evidence.answers[0].picks or words(evidence.answer)[:1] in (["yes"], ["no"])))
+
+
 _ODDS = frozenset({TOKENS})
 ESTIMATORS = (
     Estimator(ANSWER_PROBABILITY, _ODDS, _answer_probability),
@@ -95,5 +101,6 @@ ESTIMATORS = (
     Estimator(
         "p-true", frozenset({SELF_CHECK}), lambda evidence: odds_against(evidence.sight.self_check or 0)
     ),
+    Estimator(OPEN_ANSWER, frozenset({"answer"}), _openness),
     Estimator("contrast", frozenset({BLIND_ANSWERS, "samples"}), _contrast),
 )

@@ -167,7 +167,10 @@ class Finetuning:
         return (
             network,
             repertoire,
-            [Attempt(it, own.completions(self.sampling), own.premises) for it, own in offered],
+            [
+                Attempt(it, own.completions(self.sampling), own.premises, own.suspected is not None)
+                for it, own in offered
+            ],
         )
 
     def _fit_writer(

@@ -1,14 +1,14 @@
 """Each member's answers to the cases that it left out, and the scales that make their chances true."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from vqagate.calibration.scorer import case_weights
 from vqagate.data.datasets import Example
-from vqagate.models.tuned.compact import IMPOSSIBLE, Findings, Rows
+from vqagate.models.tuned.compact import IMPOSSIBLE, CompactNetwork, Findings, Rows
 from vqagate.models.tuned.reading import Choices
 from vqagate.training.compact_learner import CompactLearner
 
@@ -17,61 +17,70 @@ _FRAMES_AT_ONCE = 32
 _ABSENT_PASSED = 0.05
 _MOST_BENEFIT = 2.0
 # How many rows' worth of evidence a kind or a thing needs to have a scale of its own.
-_PULL = 20.0
+_PULL = 10.0
+# Together the members have seen more and err less than one alone, so the frame is trusted a little more.
+_DOUBT_KEPT = 0.7
 
 
 class _Predictions(NamedTuple):
     examples: list[Example]
     rows: Rows  # `frame` counts through all members' frames
-    answers: Tensor
+    found: Findings
     targets: Tensor
-    presence: Tensor
     shown: Tensor
 
 
-def rescale(learner: CompactLearner) -> Iterator[tuple[Example, Choices]]:
+def rescale(learner: CompactLearner) -> list[tuple[Example, Choices]]:
     """Sets the network's scales. It returns what a new case's questions would be offered."""
     network, made = learner.model.eval(), _predict(learner)
-    kinds = network.layout.kind[made.rows.question]
+    _fit_scales(network, made)
+    found, repertoire = network.rescaled(made.found, made.rows), learner.syllabus.repertoire
+    network.benefit_of_doubt.copy_(_benefit_of_doubt(learner, found.presence, made.shown))
+    offered = [
+        (example, Choices.of(network, repertoire, found, row, made.rows))
+        for row, example in enumerate(made.examples)
+        if found.answers[row].max() > IMPOSSIBLE / 2
+    ]
+    network.trust[0] = network.trust[0].maximum(network.trust[0] ** _DOUBT_KEPT)
+    return offered
+
+
+def _fit_scales(network: CompactNetwork, made: _Predictions) -> None:
     # An answer that a member never saw has no chance with it, which says nothing of the scale.
-    is_usable = (made.targets >= 0) & (
-        made.answers.gather(1, made.targets.clamp(min=0)[:, None])[:, 0] > -1e3
+    of_the_truth = made.found.answers.gather(1, made.targets.clamp(min=0)[:, None])[:, 0]
+    is_usable, is_labelled = (made.targets >= 0) & (of_the_truth > IMPOSSIBLE / 2), made.shown >= 0
+    weights = of_the_truth.new_tensor(case_weights([each.group for each in made.examples]))
+    # In each, the first entry is common to all kinds or things.
+    trust, scale, shift = (
+        each.new_zeros(*each.shape[:-1], 1 + each.shape[-1], requires_grad=True)
+        for each in (network.trust, network.presence_scale, network.presence_shift)
     )
-    is_labelled = made.shown >= 0
-    sharpness, scale, shift = (
-        torch.zeros(1 + len(each), device=each.device, requires_grad=True)  # the first is common to all
-        for each in (network.sharpness, network.presence_scale, network.presence_shift)
-    )
+
+    def apply() -> None:
+        network.trust, network.presence_scale = ((it[..., :1] + it[..., 1:]).exp() for it in (trust, scale))
+        network.presence_shift = shift[:1] + shift[1:]
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        answers = made.answers * (sharpness[0] + sharpness[1:]).exp()[kinds, None]
-        presence = made.presence * (scale[0] + scale[1:]).exp() + shift[0] + shift[1:]
-        total = cross_entropy(answers[is_usable], made.targets[is_usable], reduction="sum")
-        total += binary_cross_entropy_with_logits(
-            presence[is_labelled], made.shown[is_labelled], reduction="sum"
+        apply()
+        found = network.rescaled(made.found, made.rows)
+        total = (
+            cross_entropy(found.answers[is_usable], made.targets[is_usable], reduction="none")
+            @ weights[is_usable]
         )
-        total += sum(_PULL * each[1:].square().sum() + each[0].square() for each in (sharpness, scale, shift))
+        total += binary_cross_entropy_with_logits(
+            found.presence[is_labelled], made.shown[is_labelled], reduction="sum"
+        )
+        total += sum(
+            _PULL * it[..., 1:].square().sum() + it[..., 0].square().sum() for it in (trust, scale, shift)
+        )
         total.backward()
         return total
 
-    optimizer = torch.optim.LBFGS([sharpness, scale, shift], max_iter=60, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS([trust, scale, shift], max_iter=60, line_search_fn="strong_wolfe")
     optimizer.step(loss)
     with torch.no_grad():
-        network.sharpness.copy_((sharpness[0] + sharpness[1:]).exp())
-        network.presence_scale.copy_((scale[0] + scale[1:]).exp())
-        network.presence_shift.copy_(shift[0] + shift[1:])
-        found = network.rescaled(Findings(torch.empty(0), made.presence, made.answers), made.rows)
-        network.benefit_of_doubt.copy_(_benefit_of_doubt(learner, found.presence, made.shown))
-    repertoire, benefit = learner.syllabus.repertoire, float(network.benefit_of_doubt)
-    places = zip(
-        made.examples, made.rows.frame.tolist(), made.rows.question.tolist(), found.answers, strict=True
-    )
-    return (
-        (example, Choices.of(repertoire, question, answers, found.presence[frame], benefit))
-        for example, frame, question, answers in places
-        if answers.max() > IMPOSSIBLE / 100
-    )
+        apply()
 
 
 def _benefit_of_doubt(learner: CompactLearner, presence: Tensor, shown: Tensor) -> Tensor:
@@ -102,8 +111,10 @@ def _predict(learner: CompactLearner) -> _Predictions:
             found = learner.model.by_member(member, learner.features(images), rows)
             answers = found.answers.masked_fill(~is_known[rows.question], IMPOSSIBLE)
             own = torch.stack(rows._replace(frame=rows.frame + frames), dim=1)
-            parts.append((own, answers, learner.targets(lessons), found.presence, learner.shown(images)))
+            parts.append(
+                (own, found.presence, answers, found.priors, learner.targets(lessons), learner.shown(images))
+            )
             examples += [it.example for each in lessons for it in each]
             frames += len(images)
-    places, *rest = map(torch.cat, zip(*parts, strict=True))
-    return _Predictions(examples, Rows(*places.T), *rest)
+    places, *found_by_all, targets, shown = map(torch.cat, zip(*parts, strict=True))
+    return _Predictions(examples, Rows(*places.T), Findings(torch.empty(0), *found_by_all), targets, shown)

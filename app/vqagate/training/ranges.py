@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from PIL import ImageStat
 from torch import Tensor
 
 from vqagate.core.language.things import PLACEHOLDER, Things
 from vqagate.data.datasets import Example
+from vqagate.data.media import open_frame
 from vqagate.models.tuned.encoders import QuestionEncoder
 from vqagate.models.tuned.familiarity import TrainedRange, closeness, frame_distance
 from vqagate.models.tuned.repertoire import Repertoire
@@ -22,6 +24,7 @@ _SHRINKAGE = 0.5
 # Nearly all frames of the cases left out set the limit, and a margin leaves room for a case unlike them all.
 _FRAMES_PASSED, _FRAME_MARGIN = 0.98, 1.15
 _SAME_QUESTION = 0.9
+_LEAST_CONTRAST = 5  # of 255
 _RIDGE = 0.01
 
 
@@ -31,12 +34,18 @@ def learn_range(
     generator = random.Random(0)
     case_of = {example.image: example.group for example in examples}
     chosen = sorted(generator.sample(list(case_of), min(len(case_of), _MOST_FRAMES)))
+    # Published sets black out the frames from outside the body, which must not make a dead camera familiar.
+    chosen = [image for image in chosen if not _is_blank(image)] or chosen
     gists = torch.stack([frames.gist(image) for image in chosen]).double()
     mean, whitening = _gaussian(gists)
     distances = _unseen_distances(gists, [case_of[image] for image in chosen])
     limit = _FRAME_MARGIN * distances.quantile(_FRAMES_PASSED)
     anchors, weights = _question_range(repertoire, questions, generator)
     return TrainedRange(*(each.float().contiguous() for each in (mean, whitening, limit, anchors, weights)))
+
+
+def _is_blank(image: Path) -> bool:
+    return max(ImageStat.Stat(open_frame(image).reduce(4)).stddev) < _LEAST_CONTRAST
 
 
 def _gaussian(gists: Tensor) -> tuple[Tensor, Tensor]:

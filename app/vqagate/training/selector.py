@@ -27,16 +27,17 @@ class Attempt(NamedTuple):
     example: Example
     completions: Sequence[Completion]
     premises: list[Premise]
+    is_tentative: bool = False
 
 
 def fit_selector(attempts: Iterable[Attempt], cases: int, aligners: Aligners) -> Logistic:
-    """An answer whose premise fails is withheld whatever its probability, so it is left out."""
+    """One that is tentative or lacks its premise is withheld whatever its probability, so it is left out."""
     names = [ANSWER_PROBABILITY]
     if cases >= FEWEST_CASES_TO_MIX:
         names += ["token-entropy", PREMISE, *([DEFAULT_METHOD] if _loads(aligners) else [])]
     signals, shared = BUILT_IN | SEEING, RequestAligners(aligners, Deadline())
     scores, wrong, case_of_row = [], [], []
-    for example, (reply, *samples), premises in attempts:
+    for example, (reply, *samples), premises, _ in (each for each in attempts if not each.is_tentative):
         sight = Sight(tokens=list(reply.tokens), premises=premises)
         evidence = Evidence(example.question, reply.text, [each.text for each in samples], sight=sight)
         evidence = replace(evidence, _aligners=shared)

@@ -49,7 +49,11 @@ def draw_up(examples: Sequence[Example], sightings: Sightings, paraphrases: Para
         if key_of(masked.things) not in kind.questions:
             kind.questions[key_of(masked.things)] = len(questions)
             questions.append(
-                Taught(kind=number_of.setdefault(masked.text, len(number_of)), subject=premised.get(text))
+                Taught(
+                    text=text,
+                    kind=number_of.setdefault(masked.text, len(number_of)),
+                    subject=premised.get(text),
+                )
             )
     for text in asked:
         masked = sightings.things.mask(text)

@@ -20,9 +20,13 @@ _HOT = Sampling((5.0,) * 8, top_k=50, top_p=1.0, max_new_tokens=8, seed=0, think
 
 def check_backbone(backbone: BaseBackbone, sampling: Sampling) -> str:
     frame = drawn_frame()
-    [reply] = backbone.answer(frame, QUESTION, replace(sampling, temperatures=(0.0,)))
+    [reply] = backbone.answer(
+        frame, backbone.trial_question or QUESTION, replace(sampling, temperatures=(0.0,))
+    )
     if not has_words(reply.text):
         raise ModelError("It replies with no words. Check its files, and try VQAGATE_DTYPE=float32.")
+    if backbone.sampler_path == "exact":
+        return f"It answers, in {backbone.precision}, and gives each answer's exact chance."
     if len({each.text for each in backbone.answer(frame, QUESTION, _HOT)}) < 2:
         raise ModelError("Its samples are all alike, however hot. Try VQAGATE_FAST_PATHS=false.")
     return f"It answers and its samples vary: {backbone.precision}, the {backbone.sampler_path} sampler."

@@ -19,13 +19,13 @@ def check_speed(gate: Gate) -> str:
     """The two take turns, each on a new frame so that no cache helps. The first round only warms up."""
     sampling, deadline_seconds = gate.parts.settings.sampling, gate.parts.settings.deadline_seconds
     one_answer = replace(sampling, temperatures=sampling.temperatures[:1])
-    gated, ungated = [], []
+    question, gated, ungated = gate.parts.generator.trial_question or QUESTION, [], []
     for number in range(1 + _ROUNDS):
         first, second = (drawn_frame(2 * number + turn, _FULL_HD) for turn in (1, 2))
         started = time.perf_counter()
-        gate.ask(first, QUESTION)
+        gate.ask(first, question)
         gated.append((between := time.perf_counter()) - started)
-        gate.worker.run(partial(gate.parts.generator.answer, second, QUESTION, one_answer), Deadline())
+        gate.worker.run(partial(gate.parts.generator.answer, second, question, one_answer), Deadline())
         ungated.append(time.perf_counter() - between)
     whole, alone = median(gated[1:]), median(ungated[1:])
     found = f"A gated request takes {whole:.2f} s, which is {whole / alone:.2f} times one ungated answer."

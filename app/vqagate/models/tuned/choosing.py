@@ -30,18 +30,19 @@ class CompactBackbone(TunedBackbone):
         self.network = CompactNetwork(self.repertoire, design.grid, width, design.members)
         restore(self.network.to(loader.device).eval(), read_tensors(folder / WEIGHTS_FILE))
         self.supplies |= {REGIONS} if self.repertoire.located else set()
-        self._last: tuple[torch.Tensor, int, Findings] | None = None
+        self.trial_question = self.repertoire.questions[0].text
+        self._last: tuple[torch.Tensor, int, Findings, Choices] | None = None
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         sampling.deadline.check()
         if (taught := self._taught(question)) is None:
             return [Completion(_UNTAUGHT)] * len(sampling.temperatures)
-        return self._choices(taught, self._findings(frame, taught)).completions(sampling)
+        return self._read(frame, taught)[1].completions(sampling)
 
     def sight(self, frame: Image, question: str, answer: str) -> Sight:
         if (taught := self._taught(question)) is None:
             return Sight(premises=[], regions=[] if self.repertoire.located else None, selector=self.selector)
-        findings, known = self._findings(frame, taught), self.repertoire
+        (findings, choices), known = self._read(frame, taught), self.repertoire
         asked, names = known.questions[taught], known.things
         is_absence = answer == asked.if_absent or says_absent(answer)
         found = [it for it in self._things.mask(answer).things if findings.presence[0, names.index(it)] > 0]
@@ -50,22 +51,23 @@ class CompactBackbone(TunedBackbone):
         )
         heat = findings.heat[0].unflatten(0, self._design.grid)
         regions = [region_of(name, heat[..., names.index(name)]) for name in filter(None, shown)]
-        premises = self._choices(taught, findings).premises
-        return Sight(premises=premises, regions=regions if known.located else None, selector=self.selector)
+        return Sight(
+            premises=choices.premises,
+            regions=regions if known.located else None,
+            selector=self.selector,
+            is_tentative=choices.suspected is not None or None,
+        )
 
     def _taught(self, question: str) -> int | None:
         assert self.route is not None
         return self.route(question).question
 
-    def _choices(self, taught: int, findings: Findings) -> Choices:
-        benefit = float(self.network.benefit_of_doubt)
-        return Choices.of(self.repertoire, taught, findings.answers[0], findings.presence[0], benefit)
-
     @torch.inference_mode()
-    def _findings(self, frame: Image, taught: int) -> Findings:
-        """The last are kept, because the gate asks for an answer and then for what it rests on."""
+    def _read(self, frame: Image, taught: int) -> tuple[Findings, Choices]:
+        """The last is kept, because the gate asks for an answer and then for what it rests on."""
         patches = self._patches(frame)
         if self._last is None or self._last[0] is not patches or self._last[1] != taught:
             rows = Rows(*torch.tensor([[0], [taught], [1]], device=patches.device))
-            self._last = patches, taught, self.network(self.network.features(patches), rows)
-        return self._last[2]
+            found = self.network(self.network.features(patches), rows)
+            self._last = patches, taught, found, Choices.of(self.network, self.repertoire, found, 0, rows)
+        return self._last[2:]

@@ -27,6 +27,7 @@ class Findings(NamedTuple):
     heat: Tensor  # [frames, patches, things], as logits
     presence: Tensor  # [frames, things], as logits
     answers: Tensor  # [rows, answers], as logits, given that the row's subject is there
+    priors: Tensor  # [rows, answers]: the part of those that owes nothing to the frame
 
 
 class Layout(nn.Module):
@@ -116,7 +117,7 @@ class Member(nn.Module):
         offered = layout.offered[rows.question]
         scores = features @ self.outputs.T + self.list_scale * (presence @ layout.names.T)[frame]
         answers = scores.gather(1, offered.clamp(min=0)) + priors[rows.question]
-        return Findings(heat, presence, answers.masked_fill(offered < 0, IMPOSSIBLE))
+        return Findings(heat, presence, answers.masked_fill(offered < 0, IMPOSSIBLE), priors[rows.question])
 
 
 def _convolved(layer: nn.Conv2d, hidden: Tensor, grid: tuple[int, int]) -> Tensor:
@@ -128,7 +129,7 @@ class CompactNetwork(nn.Module):
     projection: Tensor  # [width, features]
     priors: Tensor  # [members, questions, most answers]: how common each answer is, in logits
     # The rest is fitted afterwards, on each member's answers to the cases that it did not see.
-    sharpness: Tensor  # [kinds]
+    trust: Tensor  # [2, kinds]: in what the frame adds to an answer's logit, and in its prior
     presence_scale: Tensor  # [things]
     presence_shift: Tensor  # [things]
     benefit_of_doubt: Tensor  # []: added to the presence of a thing that a question takes for granted
@@ -141,7 +142,7 @@ class CompactNetwork(nn.Module):
         for name, tensor in {
             "projection": torch.zeros(width, features),
             "priors": torch.zeros(members, *layout.offered.shape),
-            "sharpness": torch.ones(len(layout.reads_scene)),
+            "trust": torch.ones(2, len(layout.reads_scene)),
             "presence_scale": torch.ones(things),
             "presence_shift": torch.zeros(things),
             "benefit_of_doubt": torch.zeros(()),
@@ -163,6 +164,9 @@ class CompactNetwork(nn.Module):
         return self.rescaled(mean, rows)
 
     def rescaled(self, findings: Findings, rows: Rows) -> Findings:
-        sharpness = self.sharpness[self.layout.kind[rows.question], None]
-        presence = self.presence_scale * findings.presence + self.presence_shift
-        return Findings(findings.heat, presence, findings.answers * sharpness)
+        heat, presence, answers, priors = findings
+        in_frame, in_prior = self.trust[:, self.layout.kind[rows.question], None]
+        mixed = (in_frame * (answers - priors) + in_prior * priors).masked_fill(
+            answers < IMPOSSIBLE / 2, IMPOSSIBLE
+        )
+        return Findings(heat, self.presence_scale * presence + self.presence_shift, mixed, priors)

@@ -16,11 +16,14 @@ from vqagate.core.decision import Region
 from vqagate.core.errors import ModelError
 from vqagate.core.sampling import Sampling
 from vqagate.core.sight import Premise, Token
+from vqagate.models.tuned.compact import CompactNetwork, Findings, Rows
 from vqagate.models.tuned.repertoire import Repertoire
+from vqagate.scoring.tokens import words
 
 # A box is taught as a Gaussian that has this share of its peak at the box's edge.
 EDGE_HEAT = 0.325
 _FINER = 4
+_SAMPLING = 0.5  # a lone draw below this temperature is an answer, and not a sample
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,21 @@ class Choices:
     texts: Sequence[str]
     chances: NDArray[np.float64]  # what is missing from 1 is that of an answer that was never taught
     premises: list[Premise]
+    # Of a yes or no: the rarer answer, if the frame speaks for it though it stays the less likely.
+    suspected: int | None = None
 
     @classmethod
     def of(
-        cls, repertoire: Repertoire, question: int, answers: Tensor, presence: Tensor, benefit_of_doubt: float
+        cls, network: CompactNetwork, repertoire: Repertoire, found: Findings, row: int, rows: Rows
     ) -> "Choices":
-        """`answers` is one row's logits, and `presence` its frame's."""
-        taught = repertoire.questions[question]
+        taught, presence = repertoire.questions[int(rows.question[row])], found.presence[rows.frame[row]]
         texts = list(taught.answers.values())
-        chances = answers[: len(texts)].double().softmax(dim=0).cpu().numpy()
+        chances, usual = (
+            it[row, : len(texts)].double().softmax(0).cpu().numpy() for it in (found.answers, found.priors)
+        )
+        rarer = int(usual.argmin())
+        is_verdict = sorted(words(text)[:1] for text in texts) == [["no"], ["yes"]] and not taught.if_absent
+        suspected = rarer if is_verdict and usual[rarer] < chances[rarer] < 0.5 else None
         chances, premises = chances * (1 - repertoire.kinds[taught.kind].novelty), []
         if not (presence.isfinite().all() and np.isfinite(chances).all()):
             raise ModelError("The model's logits are not finite. Try VQAGATE_DTYPE=float32.")
@@ -44,20 +53,22 @@ class Choices:
             logit = presence[repertoire.things.index(taught.subject)].double()
             # Where the data never asks about an absent thing, asking is itself a sign that it is there.
             # So the answer never denies it, and the gate withholds one whose subject is not found.
-            there = float((logit + (0 if taught.if_absent else benefit_of_doubt)).sigmoid())
+            there = float((logit + (0 if taught.if_absent else network.benefit_of_doubt)).sigmoid())
             premises = [Premise(subject=taught.subject, chance=there)]
             if taught.if_absent:
                 texts, chances = [*texts, taught.if_absent], np.append(there * chances, 1 - there)
-        return cls(texts, chances, premises)
+        return cls(texts, chances, premises, suspected)
 
     def completions(self, sampling: Sampling) -> list[Completion]:
         """The draws at one temperature are spaced evenly, so that they show the chances without noise."""
         offsets, drawn = random.Random(sampling.seed), []
         for temperature, same in groupby(sampling.temperatures):
             count = len(list(same))
-            offset = offsets.random() if count == 1 and temperature >= 0.5 else 0.5
+            offset = offsets.random() if count == 1 and temperature >= _SAMPLING else 0.5
             drawn += self._at((np.arange(count) + offset) / count, temperature, sampling)
         first, *rest = drawn
+        if self.suspected is not None and sampling.temperatures[0] < _SAMPLING:
+            first = self.suspected
         entropy = float(entr(self.chances).sum())
         token = Token(text=self.texts[first], logprob=float(np.log(self.chances[first])), entropy=entropy)
         return [Completion(token.text, tokens=(token,)), *(Completion(self.texts[each]) for each in rest)]

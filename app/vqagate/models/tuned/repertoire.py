@@ -20,6 +20,7 @@ _FLOOR_A_NEW_WORD = 0.12
 class Taught(BaseModel):
     """One question of the training data."""
 
+    text: str
     kind: int
     subject: str | None = None  # the thing that it takes for granted
     answers: dict[int, str] = {}  # for `compact`: by their place among the network's outputs
