@@ -124,8 +124,7 @@ def targets(timings: Timings) -> list[tuple[str, float, str, bool]]:
         rows.append(("vLLM / our sampling", ratio, "at least 2", ratio >= 2))
     if "fine-tuned, gated" in timings.seconds:
         gated, ungated = at("fine-tuned, gated"), at("fine-tuned, ungated")
-        met = gated <= max(1.3 * ungated, ungated + 0.15)
-        rows.append(("fine-tuned, gated / ungated", gated / ungated, "at most 1.3, or 150 ms more", met))
+        rows.append(("fine-tuned, gated / ungated", gated / ungated, "at most 1.2", gated <= 1.2 * ungated))
     for name, most in (("weightless, 1080p", 40), ("weightless, its audit write", 10)):
         rows.append((f"{name}, ms", 1000 * at(name), f"at most {most}", 1000 * at(name) <= most))
     return rows

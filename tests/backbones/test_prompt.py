@@ -57,7 +57,7 @@ def test_a_template_gets_the_same_date_every_day_and_is_told_not_to_think():
 def test_a_model_whose_prompt_opens_a_thought_gets_room_and_an_unfinished_thought_is_no_answer(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("vqagate.core.backbone.THINKING_TOKENS", 6)
+    monkeypatch.setattr("vqagate.core.sampling.THINKING_TOKENS", 6)
     template = saved("qwen2_5_vl", tmp_path) / "chat_template.jinja"
     template.write_text(template.read_text() + "<think>\n")
     backbone = build_backbone(Settings(profile="cpu", backbone=str(tmp_path), fast_paths=False))

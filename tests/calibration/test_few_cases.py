@@ -61,6 +61,11 @@ def test_the_command_tests_on_every_case_when_they_are_few(calibrate, tmp_path, 
             assert gate.ask(scene(), QUESTION).probability_correct > 0.9
 
 
+def test_a_strictest_threshold_that_serves_nothing_does_not_end_the_search():
+    rows = Rows(np.tile([0.06, 0.3], 80), np.zeros(160, bool), np.arange(160) // 2, np.full(160, "all"))
+    assert FixedSequence(rows, RISK, ALPHA).thresholds()["all"] > 0.3
+
+
 def safety_run():
     """Each no is right, and one yes in twelve is wrong."""
     rows = [split_row(0, True, case=f"op{number}") for number in range(200)]
@@ -130,13 +135,22 @@ def test_the_alarm_is_rare_at_the_bound_however_long_it_watches(error, least, mo
     assert np.median([each.upper - each.lower for each in watched]) < 0.25
 
 
+def test_cases_that_are_seldom_served_weigh_as_little_as_in_the_certificate():
+    marks = [(case, case % 5 < 2 and answer == 0) for case in range(200) for answer in range(2)]
+    weights = {case: 0.04 if case % 5 < 2 else 1.0 for case in range(200)}
+    assert [watch(marks, RISK, 1 - ALPHA, each).is_broken for each in (None, weights)] == [True, False]
+
+
 def test_one_bad_case_is_one_draw():
     assert not watch([("op1", True)] * 50, RISK, 1 - ALPHA).is_broken
 
 
-def test_wrong_marks_break_the_certificate_in_the_service(configuration, tmp_path):
-    calibration(configuration=bound_part(configuration, False)).write(path := tmp_path / "calibration.json")
-    with serving(gate=built_gate(Settings(calibration=path)), calibration=path) as client:
+@pytest.mark.parametrize("scope", ["these-cases", "new-cases"])
+def test_wrong_marks_break_the_certificate_in_the_service(configuration, tmp_path, store, scope):
+    calibration(configuration=bound_part(configuration, False), scope=scope).write(
+        path := tmp_path / "calibration.json"
+    )
+    with serving(gate=built_gate(Settings(calibration=path)), calibration=path, **store) as client:
 
         def review(verdict, decisions):
             for each in decisions:
@@ -146,7 +160,7 @@ def test_wrong_marks_break_the_certificate_in_the_service(configuration, tmp_pat
             client.service.check_certificate()
             return metric(client, "vqagate_certificate_broken"), "certificate" in ask(client).json()
 
-        decisions = [ask(client).json() for _ in range(6)]
+        decisions = [ask(client, headers={"X-Case-ID": f"op{number}"}).json() for number in range(6)]
         assert math.isnan(metric(client, "vqagate_served_error", figure="upper"))
         assert review("right", decisions) == (0, True)
         assert review("wrong", decisions[2:]) == (1, False)

@@ -17,6 +17,7 @@ from tests.support.prometheus import prometheus
 from tests.support.service import ask, bearer, eventually, free_port, serving
 from tests.support.weightless import ANSWER, ScriptedBackbone
 from vqagate.core.backbone import FastPath
+from vqagate.data.store.entries import HumanReview
 
 RULES = yaml.safe_load((ROOT / "docker/alerts.yml").read_text())["groups"][0]["rules"]
 PANELS = json.loads((ROOT / "docker/grafana/dashboards/vqagate.json").read_text())["panels"]
@@ -47,7 +48,8 @@ def test_with_keys_on_prometheus_gives_every_panel_a_value_and_every_rule_its_se
 
         def all_have_values():
             for question in ("Where is the grasper?", "Where is the grasper now?", "?"):
-                ask(client, question=question, headers=bearer("c"))
+                if (reply := ask(client, question=question, headers=bearer("c")).json()).get("answer"):
+                    client.service.trail.review(reply["id"], HumanReview(verdict="right"))
             return all(any(map(math.isfinite, query(expression) or [])) for expression in expressions)
 
         eventually(all_have_values, 90)

@@ -31,7 +31,8 @@ def tiny_backbone(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def generate(tmp_path):
+def generate(tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_PREMISE_PROBE", "false")  # so that a call is a row
     data = dataset(tmp_path)
 
     def run(*flags, out="run.jsonl"):
@@ -166,3 +167,10 @@ def test_it_stops_when_every_row_fails(backbone, generate):
     backbone.reply = lambda *_: 1 / 0
     with pytest.raises(ModelError, match="10 rows failed on end"):
         generate()
+
+
+def test_a_run_keeps_the_premises_even_under_the_paper_s_policy(generate, backbone, monkeypatch):
+    monkeypatch.delenv("VQAGATE_PREMISE_PROBE")
+    monkeypatch.setenv("VQAGATE_POLICY", "paper")
+    backbone.reply = lambda frame, question, sampling: ["No"] * len(sampling.temperatures)
+    assert generate()[0]["sight"]["premises"] == [{"subject": "grasper", "chance": 0}]

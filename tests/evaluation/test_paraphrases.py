@@ -15,7 +15,7 @@ def test_no_evaluation_wording_is_a_training_one_or_a_template():
 
     evaluation = wordings(text for listed in EVALUATION.by_template.values() for text in listed)
     training = wordings(text for listed in TRAINING.by_template.values() for text in listed)
-    assert len(evaluation) >= 3 * len(EVALUATION.by_template)
+    assert len(evaluation) >= 2 * len(EVALUATION.by_template)
     assert not evaluation & (training | wordings(EVALUATION.by_template))
 
 

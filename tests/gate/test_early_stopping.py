@@ -17,7 +17,8 @@ def asked(texts, **settings):
     backbone = ScriptedBackbone(
         lambda frame, question, sampling: list(itertools.islice(remaining, len(sampling.temperatures)))
     )
-    return weightless_gate(backbone, **{"policy": "guarded"} | settings).ask(scene(), QUESTION), backbone
+    usual = {"policy": "guarded", "premise_probe": False}
+    return weightless_gate(backbone, **usual | settings).ask(scene(), QUESTION), backbone
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_its_decision_is_the_http_body():
     with vqagate.Gate(backbone=Mine()) as gate, serving(policy="guarded") as client:
         mine, served = gate.ask(scene(), QUESTION).to_dict(), ask(client).json()
     assert mine["answer"] == ANSWER
-    assert mine["signals"].keys() == {"qa-snne-entailment", "disagreement", "relevance"}
+    assert mine["signals"].keys() == {"qa-snne-entailment", "disagreement", "relevance", "premise"}
     assert mine | {"id": "", "timings_ms": {}} == served | {"id": "", "timings_ms": {}}
 
 

@@ -61,10 +61,16 @@ def described(monkeypatch):
         ("Which tissue is the clip applier acting on?", "the cystic duct", "clip applier"),
         ("Where is the LigaSure in this frame?", "top left", "ligasure"),
         ("Is the hook dissecting?", "Yes.", "hook"),
+        ("Is the clipper on the left or the right?", "On the left.", "clipper"),
+        ("Where is the clipper? I can't find it.", "No, it is at the top left", "clipper"),
+        ("Where is the clipper?", "Top left, partly out of view", "clipper"),
+        ("Locate the cystic artery.", "top left", "cystic artery"),
+        ("Which quadrant is the cystic artery in?", "top left", "cystic artery"),
     ],
 )
 @pytest.mark.parametrize(
-    "denial", ["No.", "no, it is not", "<think>hmm</think>No", "There is no such thing."]
+    "denial",
+    ["No.", "no, it is not", "<think>hmm</think>No", "There is no such thing.", "I cannot tell.", ""],
 )
 def test_an_absent_thing_gets_no_place_action_or_target(question, answer, subject, denial):
     backbone = general(denial, answer)
@@ -88,8 +94,13 @@ def test_a_question_that_takes_nothing_for_granted_costs_no_probe(question):
     assert len(backbone.calls) == 1
 
 
-def test_the_paper_s_policy_asks_nothing_more():
-    assert decide(backbone := general(), policy="paper").answer == ANSWER
+def test_denying_a_thing_that_the_model_finds_is_a_conflict():
+    assert decide(general("Yes.", "no grasper is visible")).reasons == ["samples_conflict"]
+
+
+@pytest.mark.parametrize("settings", [{"policy": "paper"}, {"premise_probe": False}])
+def test_the_paper_s_policy_and_a_setting_ask_nothing_more(settings):
+    assert decide(backbone := general(), **settings).answer == ANSWER
     assert len(backbone.calls) == 1
 
 

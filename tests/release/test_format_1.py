@@ -52,7 +52,7 @@ def test_its_store_gives_the_same_replies_and_takes_new_records(tmp_path):
         for now, then in zip(old, REPLIES["/v1/audit/decisions"], strict=True):
             assert_holds(now, then)
         assert new["draw"] == old[-1]["draw"]
-        assert new["evidence"] == old[-1]["evidence"]
+        assert new["evidence"] == old[-1]["evidence"] | {"sight": {"premises": []}}
         run = client.get(f"/v1/audit/configurations/{old[-1]['configuration_id']}/run").json()
         assert run == REPLIES["run"]
         assert client.get(f"/v1/audit/decisions/{old[-1]['id']}/meanings").json()[0]["is_the_answer"]

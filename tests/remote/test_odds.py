@@ -36,6 +36,7 @@ def test_the_served_answer_s_odds_become_a_signal():
         {"refuses": lambda body: "logprobs" in body},
         {"logprobs": {"content": []}},
         {"logprobs": {"content": [{"token": "a", "logprob": None}]}},
+        {"logprobs": {"content": [{"token": "a", "logprob": -math.inf}]}},
         {"logprobs": "yes"},
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,10 +22,12 @@ from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.models.tuned.compact import CompactNetwork
 from vqagate.models.tuned.manifest import read_manifest
 from vqagate.models.tuned.reading import Choices, region_of
+from vqagate.models.tuned.repertoire import Router
 from vqagate.training.boxes import read_boxes
 from vqagate.training.compact_learner import CompactLearner
 from vqagate.training.made_questions import made_questions, premised_questions
-from vqagate.training.sightings import gather_sightings
+from vqagate.training.sightings import denies_its_subject, gather_sightings
+from vqagate.training.syllabus import draw_up, number_answers
 
 HOOK, BOX = disc("right", "bottom", "red", seed=99)
 
@@ -202,6 +205,48 @@ def test_the_made_questions_are_true_of_their_frames(labelled):
     assert [made[frame, "How many instruments are visible?"] for frame in "abc"] == ["3", "1", "0"]
     assert [key for key in made if key[0] in "de"] == [("d", "Is the cystic duct visible?")]
     assert "Is the cystic duct divided?" not in premised_questions(*labelled)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "is_denial"),
+    [
+        ("How many hooks are visible?", "0", True),
+        ("Is the hook visible?", "false", True),
+        ("Is the hook visible?", "No, it isn't.", True),
+        ("What is the state of hook?", "None", True),
+        ("Is the hook cutting?", "no", False),
+        ("Is the hook visible?", "Yes", False),
+    ],
+)
+def test_a_label_denies_its_subject_in_any_wording(question, answer, is_denial):
+    assert denies_its_subject(question, answer) == is_denial
+
+
+@pytest.mark.parametrize(
+    ("taught", "asked"),
+    [
+        ("Is the stone >5 mm?", "Is the stone <5 mm?"),
+        ("Is the tumour ER+?", "Is the tumour ER-?"),
+        ("Which tools are not in use?", "Which tools are in use?"),
+        ("What is above the hook?", "What is below the hook?"),
+        ("Which stone is the largest?", "Which stone is the smallest?"),
+        ("What is the hook on the left doing?", "What is the hook doing?"),
+        ("Welche Instrumente sind im Einsatz?", "Welche Instrumente sind nicht im Einsatz?"),
+    ],
+)
+def test_a_question_s_opposite_is_stopped_even_if_their_embeddings_are_equal(labelled, taught, asked):
+    examples, sightings = labelled
+    repertoire = draw_up([replace(examples[0], question=taught)], sightings, Paraphrases({}))
+    route = Router(repertoire, torch.ones(1, 1), torch.ones(1, 1), lambda text: torch.ones(1)).route
+    assert (route(taught.upper()).is_familiar, route(asked).is_familiar) == (True, False)
+
+
+def test_an_answer_that_few_frames_all_had_is_not_sure(labelled):
+    rows = [replace(each, question="Is there a pneumothorax?", reference="no") for each in labelled[0]]
+    repertoire = number_answers(
+        draw_up(rows, labelled[1], Paraphrases({})), rows, labelled[1], True
+    ).repertoire
+    assert repertoire.kinds[0].novelty > 0.3
 
 
 def test_the_samples_show_the_chances_without_noise():

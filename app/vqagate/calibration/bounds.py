@@ -47,12 +47,12 @@ def betting_p_value(gains: Floats) -> float:
 
 
 def per_case_p_value(tally: Tally, max_risk: float) -> float:
-    """Of "a case's own error rate is above `max_risk` on average", among the cases that are served at all.
+    """Of "a case's own error rate is above `max_risk` on average". One that is served nothing has none.
 
     One bettor stakes everything on each case. A few dozen cases leave no wealth for hedging, and without
     an error this needs exactly `fewest_draws`.
     """
-    rates = tally.wrong[tally.served > 0] / tally.served[tally.served > 0]
+    rates = tally.wrong / tally.served.clip(min=1)
     wealth = np.log(((1 - rates) / (1 - max_risk)).clip(min=1e-300)).cumsum()
     return math.exp(-wealth.max(initial=0.0))
 

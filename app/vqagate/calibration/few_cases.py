@@ -1,11 +1,11 @@
 """A certificate for new cases from a few dozen of them, where none can be spared for fitting."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
-from vqagate.calibration.bounds import fewest_draws, per_case_p_value
+from vqagate.calibration.bounds import Tally, fewest_draws, per_case_p_value
 from vqagate.calibration.search import FIT_SHARE, Rows
 
 # In multiples of the bound. Answers that are each at most half as risky leave the margin that the first
@@ -46,8 +46,10 @@ class FixedSequence:
         highest = None
         for threshold in np.unique((bound * _THRESHOLDS).clip(max=0.99).round(6)):
             tally = rows.tally(threshold).repeated(self.growth)
-            is_over_in_all = tally.wrong.sum() > bound * tally.served.sum()
-            if is_over_in_all or per_case_p_value(tally, bound) > alpha:
+            if per_case_p_value(tally, bound) > alpha:
                 break
-            highest = float(threshold)
+            # A mean over cases can be met by serving few of them, or by a few short ones. That earns nothing.
+            served = Tally(*(each[tally.served > 0] for each in astuple(tally)))
+            if per_case_p_value(served, bound) <= alpha and served.wrong.sum() <= bound * served.served.sum():
+                highest = float(threshold)
         return highest

@@ -68,7 +68,9 @@ class Calibration(BaseModel):
 
     @property
     def certificate(self) -> Certificate:
-        return Certificate(**self.model_dump(include=set(Certificate.model_fields)))
+        """Its figure is the loosest bound, which is true of every answer. The statement names each."""
+        loosest = {"max_risk": max([self.max_risk, *(self.own_bounds or {}).values()])}
+        return Certificate(**self.model_dump(include=set(Certificate.model_fields)) | loosest)
 
     def write(self, path: Path) -> None:
         write_whole(path, f"{self.model_dump_json(indent=2)}\n".encode())

@@ -52,7 +52,7 @@ def generate(
     chosen = select([example for example in examples if not wanted or example.group in wanted], limit)
     chosen = wordings.reword(chosen) if wordings else chosen
     parts = Parts(settings.without_calibration())
-    parts.needs |= {"samples", PREMISES, *([PERTURBED] if vl_uncertainty else [])}
+    parts.needs |= {"samples", *[PREMISES] * settings.premise_probe, *[PERTURBED] * vl_uncertainty}
 
     with open_run(out) as run:
         waiting = [example for example in chosen if example.number not in run.done]

@@ -50,7 +50,11 @@ class Parts:
                 self.add_signal(name)
         self.further = tuple(dict.fromkeys(further))
         self.policy = self.policy_named(settings.policy_name, settings.method)
-        self.needs = self.needs_of([*self.policy.signals, *({PREMISE} & {*self.policy.checks})])
+        # A certificate holds only with the checks that it was found with.
+        probes = PREMISE in self.policy.checks and (
+            settings.premise_probe or self.policy.name == "calibrated"
+        )
+        self.needs = self.needs_of([*self.policy.signals, *([PREMISE] if probes else [])])
         self.aligners = wiring.lazy_aligners(settings) if self.given_aligners is None else self.given_aligners
 
     def add_signal(self, given: object) -> str:

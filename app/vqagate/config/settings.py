@@ -88,6 +88,7 @@ class Settings(BaseSettings):
     thinking_tokens: int | None = Field(None, ge=0, le=32_768)
     seed: int | None = Field(None, ge=0, lt=2**32)
     early_stopping: bool = False
+    premise_probe: bool = True
 
     method: MethodName = DEFAULT_METHOD
     signals: Annotated[tuple[str, ...], NoDecode] = ()

@@ -118,7 +118,7 @@ class Gate:
         count = self._rounds[0] if "samples" in self.parts.needs else 0
         temperatures = sampling.temperatures[: 1 + count]
         sampling = replace(sampling, temperatures=temperatures, deadline=deadline)
-        if sampling.seed is None and not self.parts.generator.is_remote:
+        if sampling.seed is None and not (self.parts.backbone and self.parts.backbone.is_remote):
             # Asking again must not be a way to get a withheld answer served.
             glimpse = frame.resize((32, 32), Resampling.NEAREST).tobytes()
             sampling = replace(sampling, seed=zlib.crc32(glimpse + question.encode()))

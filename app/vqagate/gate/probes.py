@@ -14,7 +14,8 @@ from vqagate.core.language.yes_no import verdict
 from vqagate.core.sight import Premise
 from vqagate.scoring.tokens import words
 
-_VERDICT_TOKENS = 12
+_VERDICT_TOKENS = 32
+_CANNOT_TELL = 0.4  # under a half, so that a model which cannot find the thing gives it no place
 _BLIND_ANSWERS = 4
 # Always the same, so that a backbone encodes it once.
 _BLANK = Image.new("RGB", (448, 448), (128, 128, 128))
@@ -29,7 +30,7 @@ def premise_probes(asked: FrameQuestion) -> dict[str, FrameQuestion]:
 def read_premises(
     probes: dict[str, FrameQuestion], replies: Sequence[list[Completion] | None]
 ) -> list[Premise]:
-    """A reply that is neither a yes nor a no says nothing of the premise."""
+    """A reply about something else says nothing of the premise."""
     chances = (
         reply and _chance_of_yes(it, reply[0]) for it, reply in zip(probes.values(), replies, strict=True)
     )
@@ -67,9 +68,11 @@ def _chance_of_yes(probe: FrameQuestion, reply: Completion) -> float | None:
         return yes / (yes + no)
     question, vocabulary = read_question(probe.question), shipped_vocabulary()
     answer = read_answer(reply.text, question)
-    if says_absent(answer.meaning):
+    stated, opening = ParsedText(answer.meaning, vocabulary), words(answer.meaning)[:1]
+    if not opening or stated.doubts or answer.withdrawn:
+        return _CANNOT_TELL
+    if opening == ["no"] or says_absent(answer.meaning):
         return 0.0
-    opening = words(answer.meaning)[:1]
-    said = verdict(ParsedText(question.stem, vocabulary), ParsedText(answer.meaning, vocabulary))
+    said = verdict(ParsedText(question.stem, vocabulary), stated)
     # "The hook is at the top" restates the question, and only shows that the model answered another.
     return None if said is None or (said and opening != ["yes"]) else float(said)

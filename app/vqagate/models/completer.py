@@ -142,7 +142,7 @@ class Completer:
             text = self._decode(run.tokens[start : at + 1])[len(self._decode(run.tokens[start:at])) :]
             tokens.append(Token(text=text, logprob=odds.logprob, entropy=odds.entropy))
         openings: dict[str, float] = defaultdict(float)
-        for token, chance in run.odds[0].rivals.items():
+        for token, chance in run.odds[0].rivals.items() if run.odds else ():
             openings[self._decode([token])] += chance
         return replace(completion, tokens=tuple(tokens), openings=dict(openings))
 

@@ -6,13 +6,12 @@ from vqagate.core.decision import Reason, Region
 from vqagate.core.evidence import Evidence
 from vqagate.core.language.answers import shipped_vocabulary
 from vqagate.core.language.parsed_text import ParsedText
-from vqagate.core.language.premises import says_absent
-from vqagate.core.language.yes_no import verdict
+from vqagate.core.language.premises import says_absent, says_none
 from vqagate.core.policy import PREMISE, REGION
 from vqagate.core.sight import PREMISES, REGIONS
 from vqagate.core.signal import BuiltInSignal, Reading
-from vqagate.scoring.tokens import words
 
+_SURELY_THERE = 0.8
 # For each word of a place: its axis, and its direction from the middle of the frame.
 _DIRECTIONS = {"left": (0, -1), "right": (0, 1), "top": (1, -1), "bottom": (1, 1)}
 
@@ -29,9 +28,8 @@ class PremiseCheck(BuiltInSignal):
             return Reading(0.0)
         there = min(each.chance for each in premises)
         if says_absent(evidence.answer):
-            return Reading(there)
-        texts = (ParsedText(text, shipped_vocabulary()) for text in (evidence.listing.stem, evidence.answer))
-        if verdict(*texts) is False or words(evidence.answer) in (["0"], ["zero"], ["none"]):
+            return Reading(there, Reason.SAMPLES_CONFLICT if there > _SURELY_THERE else None)
+        if says_none(evidence.listing.stem, evidence.answer, shipped_vocabulary()):
             return Reading(0.0)  # true whether the thing is there or not
         return Reading(1 - there, Reason.PREMISE_UNSUPPORTED if there < 0.5 else None)
 

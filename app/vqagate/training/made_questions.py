@@ -9,7 +9,6 @@ from functools import cache
 from vqagate.data.datasets import Example
 from vqagate.training.sightings import Sightings, denies_its_subject, is_a
 
-NONE_OF_THEM = "0"
 _COUNT_OF_ALL = "How many instruments are visible?"
 # A question that is answered this often without its subject takes none for granted: "Is it cleared?"
 _ANSWERED_ANYWAY = 0.1
@@ -62,8 +61,7 @@ def premised_questions(examples: Sequence[Example], sightings: Sightings) -> dic
 
 
 def is_absence(example: Example) -> bool:
-    is_none = example.reference == NONE_OF_THEM and example.question.lower().startswith("how many")
-    return is_none or denies_its_subject(example.question, example.reference)
+    return denies_its_subject(example.question, example.reference)
 
 
 def _absent(name: str) -> str:

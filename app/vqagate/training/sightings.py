@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from statistics import fmean
 
-from vqagate.core.language.answers import shipped_vocabulary
-from vqagate.core.language.premises import says_absent
+from vqagate.core.language.answers import read_answer, shipped_vocabulary
+from vqagate.core.language.options import read_question
+from vqagate.core.language.premises import says_absent, says_none
 from vqagate.core.language.things import Things
 from vqagate.core.language.tokens import tokenize
 from vqagate.data.datasets import Example
@@ -38,8 +39,14 @@ class Sightings:
         return [name for name in self.things.names if {(name, True), (name, False)} <= states]
 
 
+@lru_cache(maxsize=10_000)
 def denies_its_subject(question: str, answer: str) -> bool:
-    return says_absent(answer) or (words(answer) == ["no"] and _asks_if_visible(question))
+    """A no says so only where the question asks whether the thing is there."""
+    if says_absent(answer):
+        return True
+    said = read_answer(answer, read_question(question)).meaning
+    asks_for_it = _asks_if_visible(question) or words(said) in (["0"], ["zero"], ["none"])
+    return asks_for_it and says_none(question, said, shipped_vocabulary())
 
 
 @cache
@@ -66,15 +73,15 @@ def gather_sightings(examples: Sequence[Example], boxes: Boxes, paraphrases: Par
 
     shown: Shown = defaultdict(dict)
 
-    def note(frame: Path, name: str, is_there: bool) -> None:
-        shown[frame][name] = is_there or shown[frame].get(
-            name, False
-        )  # a label is sooner missed than made up
-
     families = _families(examples, boxes)
     for frame, family in families.items():
-        for name in family:
-            note(frame, name, any(box.name == name for box in boxes[frame]))
+        shown[frame] = {name: any(box.name == name for box in boxes[frame]) for name in sorted(family)}
+
+    def note(frame: Path, name: str, is_there: bool) -> None:
+        """Boxes outrank what is read from words. Among those, a thing is sooner missed than made up."""
+        if name not in families.get(frame, ()):
+            shown[frame][name] = is_there or shown[frame].get(name, False)
+
     for each in examples:
         if subjects(each.question) and len(about := mask(each.question).things) == 1:
             note(each.image, about[0], not denies_its_subject(each.question, each.reference))

@@ -129,7 +129,11 @@ def _teach_kind(
         taught.answers = said | taught.answers
 
     counts = Counter(each.output for each in lessons if each.output != ABSENT and each.side == 1)
-    kind.novelty = (sum(count == 1 for count in counts.values()) + 0.5) / (len(rows) + 1)  # Good and Turing's
+    asked = len({(example.image, question) for example, question in rows})
+    kind.novelty = (sum(count == 1 for count in counts.values()) + 0.5) / (asked + 1)  # Good and Turing's
+    if len(forms) == 1 and all(each.output != ABSENT for each in lessons):
+        kind.novelty = max(kind.novelty, 3 / (asked + 3))  # its one answer owes nothing to the frame
+    kind.novelty = min(kind.novelty, 0.9)
     frames = [_apart_from_sides(key) for key in forms]
     kind.is_place = any(map(tuple.__ne__, frames, forms))
     kind.from_detections = len(forms) > 1 and len(set(frames)) == 1

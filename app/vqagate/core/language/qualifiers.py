@@ -33,6 +33,8 @@ _CLASSES = {
     "time": r"when|how long|how often|since|until|yet|still|again",
     "who": r"who|whom|whose",
 }
+_EACH_WORD_DIFFERS = {"comparison", "relation", "part", "time"}
+_ENGLISH = re.compile(r"\b(?:what|where|which|how|the|are|does|there|this|of|any|it)\b|^is\b")
 _PATTERNS = {name: re.compile(rf"\b(?:{pattern})\b") for name, pattern in _CLASSES.items()}
 _POLITENESS = re.compile(
     r"\b(?:(?:would|will|can|could) you|i (?:would|d) like|i need (?=to know|the)|may i|or not"
@@ -49,9 +51,17 @@ _SMALL = re.compile(
 def qualifiers(masked: str) -> set[str]:
     """Of a question whose known things are masked: the classes of its words, and its concepts."""
     text = _POLITENESS.sub(" ", masked)
-    found = {name for name, pattern in _PATTERNS.items() if pattern.search(text)}
+    found = {
+        word if name in _EACH_WORD_DIFFERS else name
+        for name, pattern in _PATTERNS.items()
+        for word in pattern.findall(text)
+    }
     concepts = ParsedText(text, shipped_vocabulary()).concepts()
     return found | {f"{concept.kind}: {concept.name}" for concept in concepts}
+
+
+def is_english(masked: str) -> bool:
+    return bool(_ENGLISH.search(masked.replace(f"the {PLACEHOLDER}", "")))
 
 
 def neighbours(masked: str) -> set[str]:

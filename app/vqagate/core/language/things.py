@@ -1,5 +1,6 @@
 """Finds the things that a backbone knows by name in a text, under any wording that the vocabulary has."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,14 @@ from vqagate.core.language.tokens import tokenize
 from vqagate.scoring.tokens import words
 
 PLACEHOLDER = "object"
+# Words leave these out, and "<5 mm" is another question than ">5 mm".
+_SIGNS = {
+    "[<≤]": "less than",
+    "[>≥]": "more than",
+    r"(?<=\w)\+": "positive",
+    r"(?<=\w)[-−](?=\s*(?:[?.,]|$))|(?<=[A-Z\d])[-−](?=\s)": "negative",
+    r"(?<![\w-])[-−](?=\d)": "minus",
+}
 _DETERMINERS = frozenset({"the", "a", "an", "any", "this", "that", "our", "my"})
 
 
@@ -31,6 +40,8 @@ class Things:
         }
 
     def mask(self, text: str) -> Masked:
+        for sign, spelled in _SIGNS.items():
+            text = re.sub(sign, f" {spelled} ", text)
         said = words(text)
         tokens = [(at, token) for at, word in enumerate(said) for token in tokenize(word)]
         found = self._mentions([token for _, token in tokens])

@@ -114,13 +114,16 @@ class AuditTrail:
             rows = connection.execute(queries.configuration_uses()).mappings()
             return [ConfigurationUse.model_validate(dict(row)) for row in rows]
 
-    def reviewed_answers(self, calibration: object) -> list[tuple[str | None, datetime, bool]]:
-        """Of the answers served under the calibration with that digest: case, time, and whether wrong."""
+    def reviewed_answers(self, calibration: object) -> list[tuple[str | None, bool]]:
+        """Of the answers served under the calibration with that digest: the case, and whether it is wrong."""
         with self._connected() as connection:
-            known = connection.execute(select(configurations)).all()
-            ids = [id_ for id_, described in known if described.get("calibration") == calibration]
-            rows = connection.execute(queries.reviewed_answers(ids))
-            return [(row.case_id, row.time, row.verdict == "wrong") for row in rows]
+            rows = connection.execute(queries.reviewed_answers(_calibrated_by(calibration, connection)))
+            return [(row.case_id, row.verdict == "wrong") for row in rows]
+
+    def served_shares(self, calibration: object) -> dict[str, float]:
+        with self._connected() as connection:
+            rows = connection.execute(queries.served_shares(_calibrated_by(calibration, connection)))
+            return {row[0]: float(row[1]) for row in rows}
 
     @property
     def _kept_since(self) -> datetime:
@@ -149,3 +152,8 @@ class AuditTrail:
             cause = getattr(error, "orig", error)
             name = getattr(cause, "sqlite_errorname", type(cause).__name__)
             raise StoreError(f"The audit store failed ({name}). Check its disk or its server.") from None
+
+
+def _calibrated_by(calibration: object, connection: Connection) -> list[str]:
+    known = connection.execute(select(configurations))
+    return [each.id for each in known if each.description.get("calibration") == calibration]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from torch import Tensor
 
-from vqagate.core.language.qualifiers import neighbours, qualifiers
+from vqagate.core.language.qualifiers import is_english, neighbours, qualifiers
 from vqagate.core.language.things import Things
 from vqagate.models.tuned.familiarity import closeness
 
@@ -68,7 +68,7 @@ class Router:
         self._kind_of = {text: number for number, kind in enumerate(kinds) for text in kind.wordings[1:]}
         self._kind_of |= {kind.wordings[0]: number for number, kind in enumerate(kinds)}
         self._words = {word for text in self._kind_of for word in text.split()}
-        self._qualifiers: dict[int, set[str]] = {}
+        self._qualifiers: dict[int, list[set[str]]] = {}
 
     def route(self, question: str) -> Route:
         masked = self._things.mask(question)
@@ -83,6 +83,12 @@ class Router:
         return Route(taught, is_familiar and taught is not None)
 
     def _is_near_miss(self, masked: str, kind: int) -> bool:
+        wordings = self.repertoire.kinds[kind].wordings
+        if not any(map(is_english, wordings)):
+            # Which of its words turn the meaning is not known, so none may come or go.
+            return all(set(masked.split()) != set(each.split()) for each in wordings)
         if kind not in self._qualifiers:
-            self._qualifiers[kind] = set().union(*map(qualifiers, self.repertoire.kinds[kind].wordings))
-        return bool(qualifiers(masked) - self._qualifiers[kind] or neighbours(masked) - self._words)
+            self._qualifiers[kind] = list(map(qualifiers, wordings))
+        own, known = qualifiers(masked), self._qualifiers[kind]
+        dropped = set.intersection(*known) - own - {"open"}
+        return bool(dropped or own.difference(*known) or neighbours(masked) - self._words)
