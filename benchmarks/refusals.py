@@ -1,4 +1,4 @@
-"""What the five folds of `benchmarks/folds.py` refuse: absent instruments, other frames, other questions.
+"""What the five folds of `benchmarks/folds.py` refuse: absent instruments, and other frames.
 
 python benchmarks/refusals.py DATA_FOLDER
 """
@@ -17,8 +17,6 @@ from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_images
 
 from vqagate import Gate
-from vqagate.data.datasets import read_dataset
-from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.data.media import open_frame
 
 INSTRUMENTS = ("bipolar", "clipper", "grasper", "hook", "irrigator", "scissors")
@@ -78,24 +76,6 @@ def ranges(gate: Gate, data: Path, fold: int) -> Outcomes:
     for name, frames in ({VIDEOS[fold]: held[SETS[0]], **held} | other_frames(data, fold)).items():
         for frame in frames:
             yield f"frames stopped: {name}", "frame" in backbone.unfamiliar(frame, "")
-
-    cases = Path(__file__).parents[1] / "tests/cases"
-    rows = [row for name in SETS for row in read_dataset(data / name / "qa.jsonl")[fold :: len(VIDEOS)]]
-    questions = {
-        "the data sets' paraphrases": [row.question for row in Paraphrases.read().reword(rows)],
-        "vqa-rad": [row.question for row in read_dataset(data / "vqa-rad/qa.jsonl")[fold :: len(VIDEOS)]],
-    }
-    for name, texts in questions.items():
-        yield from ((f"questions stopped: {name}", not backbone.knows_question(text)) for text in texts)
-    for name in ("questions-design", "questions-fresh"):
-        for case in map(json.loads, (cases / f"{name}.jsonl").read_text().splitlines()):
-            route = backbone.route(case["question"])
-            yield (
-                f"questions stopped: {name}, {'paraphrases' if case['means'] else 'near misses'}",
-                not route.is_familiar,
-            )
-            if case["means"] and route.is_familiar:
-                yield f"questions misread: {name}", route.question != backbone.route(case["means"]).question
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import io
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -87,17 +88,16 @@ def ask_vllm(url: str, settings: Settings, path: Path, question: str) -> None:
         sys.exit("The server did not give every sample.")
 
 
-def time_fine_tuned(frames: Frames, folder: Path, timings: Timings) -> None:
+def time_fine_tuned(frames: Frames, folder: Path, older: Path | None, timings: Timings) -> None:
     settings = load_settings().model_copy(update={"backbone": str(folder), "frame_cache_mb": 0})
     backbone = wiring.build_backbone(settings)
     one_answer = replace(settings.sampling, temperatures=(settings.answer_temperature,))
-    with running(backbone=folder) as service:
+    with running(backbone=folder) as service, running(backbone=older) if older else nullcontext() as other:
         for path, (question, *_) in frames:
             timings.add("fine-tuned, gated", service.ask(path.read_bytes(), question)[0])
-            timings.add(
-                "fine-tuned, ungated",
-                _from_file(backbone.answer, path, question, one_answer),
-            )
+            timings.add("fine-tuned, ungated", _from_file(backbone.answer, path, question, one_answer))
+            if other:
+                timings.add("another fine-tuned, gated", other.ask(path.read_bytes(), question)[0])
         timings.peak_gb["fine-tuned, gated"] = service.peak_gb
 
 
@@ -150,6 +150,9 @@ def main() -> int:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--rows", type=int, default=20)
     parser.add_argument("--fine-tuned", type=Path)
+    parser.add_argument(
+        "--beside", type=Path, help="a second fine-tuned folder, timed in turns with the first"
+    )
     parser.add_argument("--vllm", help="the base URL of a vLLM that serves the same model, ending in /v1")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
@@ -158,7 +161,7 @@ def main() -> int:
     time_general_model(frames[: 1 + arguments.rows], arguments.vllm, timings)
     # These are quick, so they get more rows.
     if arguments.fine_tuned:
-        time_fine_tuned(frames[: 1 + 2 * arguments.rows], arguments.fine_tuned, timings)
+        time_fine_tuned(frames[: 1 + 2 * arguments.rows], arguments.fine_tuned, arguments.beside, timings)
     time_own_cost(frames[: 1 + 2 * arguments.rows], timings)
 
     print(f"{machine()}\n\n{'ms':30}{'median':>8}{'p95':>8}{'peak GB':>9}")

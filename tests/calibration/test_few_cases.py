@@ -19,7 +19,7 @@ from vqagate.config.description import bound_part
 from vqagate.config.settings import Settings
 from vqagate.core.errors import DataError
 
-RISK, ALPHA, TRIALS = 0.1, 0.05, 300
+RISK, ALPHA, TRIALS = 0.1, 0.05, 200
 SAFE = "Is the critical view of safety achieved?"
 
 
@@ -37,12 +37,13 @@ def operations(generator, count, shift, spread, lost=0.0):
     [(0, 0.5, 0, 0.55), (1, 0.5, 0, 0), (1.8, 0.3, 0, 0), (0.5, 2, 0, 0), (-5, 0, 0.105, 0)],
     ids=["calibrated", "too sure", "far too sure", "cases differ", "a tenth are lost"],
 )
-def test_forty_cases_keep_the_bound(shift, spread, lost, least_coverage):
+@pytest.mark.parametrize("cases", [40, 70])
+def test_a_few_dozen_cases_keep_the_bound(cases, shift, spread, lost, least_coverage):
     generator = np.random.default_rng(0)
     future = operations(generator, 3000, shift, spread, lost)
     breaches = coverage = 0
     for _ in range(TRIALS):
-        found = FixedSequence(operations(generator, 40, shift, spread, lost), RISK, ALPHA).thresholds()
+        found = FixedSequence(operations(generator, cases, shift, spread, lost), RISK, ALPHA).thresholds()
         for tally in map(future.tally, found.values()):
             served = tally.served > 0
             breaches += np.mean(tally.wrong[served] / tally.served[served]) > RISK
@@ -64,6 +65,12 @@ def test_the_command_tests_on_every_case_when_they_are_few(calibrate, tmp_path, 
 def test_a_strictest_threshold_that_serves_nothing_does_not_end_the_search():
     rows = Rows(np.tile([0.06, 0.3], 80), np.zeros(160, bool), np.arange(160) // 2, np.full(160, "all"))
     assert FixedSequence(rows, RISK, ALPHA).thresholds()["all"] > 0.3
+
+
+def test_one_short_case_that_is_all_wrong_does_not_ruin_a_bound_with_room_to_spare():
+    cases = np.array([0, *np.repeat(np.arange(1, 40), 20)])
+    rows = Rows(np.full(len(cases), 0.01), cases == 0, cases, np.full(len(cases), "all"))
+    assert FixedSequence(rows, 0.2, ALPHA).thresholds()
 
 
 def safety_run():

@@ -35,5 +35,5 @@ def test_paraphrases_reach_their_question_and_near_misses_do_not():
     passed = [(case, found) for case in cases if (found := route(case["question"])).is_familiar]
     meant = [found == route(case["means"]) for case, found in passed if case["means"]]
     assert all(meant)
-    assert len(meant) >= 0.9 * 120
-    assert len(passed) - len(meant) <= 0.025 * 120
+    assert len(meant) >= 0.9 * 240
+    assert len(passed) - len(meant) <= 0.025 * 240

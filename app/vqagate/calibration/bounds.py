@@ -46,15 +46,16 @@ def betting_p_value(gains: Floats) -> float:
     return math.exp(-wealth.max(initial=0.0))
 
 
-def per_case_p_value(tally: Tally, max_risk: float) -> float:
+def per_case_p_value(tally: Tally, max_risk: float, hedges: bool) -> float:
     """Of "a case's own error rate is above `max_risk` on average". One that is served nothing has none.
 
-    One bettor stakes everything on each case. A few dozen cases leave no wealth for hedging, and without
-    an error this needs exactly `fewest_draws`.
+    Without hedging, one bettor stakes everything on each case. That needs only `fewest_draws` flawless
+    cases, and is ruined by one whose few answers are all wrong.
     """
-    rates = tally.wrong / tally.served.clip(min=1)
-    wealth = np.log(((1 - rates) / (1 - max_risk)).clip(min=1e-300)).cumsum()
-    return math.exp(-wealth.max(initial=0.0))
+    gains = (max_risk - tally.wrong / tally.served.clip(min=1)) / (1 - max_risk)
+    if hedges:
+        return betting_p_value(gains)
+    return math.exp(-np.log((1 + gains).clip(min=1e-300)).cumsum().max(initial=0.0))
 
 
 def fallback_test(p_values: Sequence[float], shares: Sequence[float], alpha: float) -> list[bool]:

@@ -13,9 +13,12 @@ from vqagate.calibration.search import FIT_SHARE, Rows
 _THRESHOLDS = np.arange(0.5, 10, 0.1)
 
 
-def are_few(cases: int, max_risk: float, alpha: float) -> bool:
-    """After a split, the test would pass only a gate that serves nearly everything without an error."""
-    return (1 - FIT_SHARE) * cases < 2 * fewest_draws(max_risk, alpha)
+def are_few(cases: int, max_risk: float, alpha: float, has_selector: bool) -> bool:
+    """After a split, the test would pass only a gate that serves nearly everything without an error.
+
+    A backbone's own selector leaves little to fit, so a split is worth its cost only with many more.
+    """
+    return (1 - FIT_SHARE) * cases < (5 if has_selector else 2) * fewest_draws(max_risk, alpha)
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,16 @@ class FixedSequence:
 
     def _highest(self, rows: Rows, bound: float, alpha: float) -> float | None:
         highest = None
+        hedges = self.growth * len(np.unique(rows.draws)) >= 2 * fewest_draws(bound, alpha)
         for threshold in np.unique((bound * _THRESHOLDS).clip(max=0.99).round(6)):
             tally = rows.tally(threshold).repeated(self.growth)
-            if per_case_p_value(tally, bound) > alpha:
+            if per_case_p_value(tally, bound, hedges) > alpha:
                 break
             # A mean over cases can be met by serving few of them, or by a few short ones. That earns nothing.
             served = Tally(*(each[tally.served > 0] for each in astuple(tally)))
-            if per_case_p_value(served, bound) <= alpha and served.wrong.sum() <= bound * served.served.sum():
+            if (
+                per_case_p_value(served, bound, hedges) <= alpha
+                and served.wrong.sum() <= bound * served.served.sum()
+            ):
                 highest = float(threshold)
         return highest

@@ -50,10 +50,11 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
     by_case, alpha = goal.scope == "new-cases", 1 - goal.confidence
     units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
-    per_case = len(set(units)) < len(units) and are_few(len(set(units)), goal.max_risk, alpha)
+    has_selector = any(SHIPPED in (each.signals or ()) for each in observations)
+    per_case = len(set(units)) < len(units) and are_few(len(set(units)), goal.max_risk, alpha, has_selector)
     fitted &= not per_case
     fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
-    given = AS_SHIPPED if any(SHIPPED in (each.signals or ()) for each in observations) else Scorer()
+    given = AS_SHIPPED if has_selector else Scorer()
     scorer = _fit(fitting) or given
     # Telling types apart reads no label, so it may see the rows that are tested on.
     types, groups = _group(observations, fitting or observations, goal, encoder)

@@ -1,5 +1,6 @@
 """From runs to their results: the work of `evaluate`, apart from writing the report."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,14 +11,14 @@ from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.assessment import Assessor, RowResult
 from vqagate.evaluation.measures import Measure
-from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer
+from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer, true_answer
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats
 from vqagate.evaluation.metrics.reliability import reliability
 from vqagate.evaluation.metrics.summary import Figures, summarize
 
 METRICS_VERSION = 1
-_MOST_CASES = 200  # that are listed one by one
+_MOST_CASES, _MOST_ANSWERS = 200, 8  # that are listed one by one
 
 Watch = Callable[[Iterable[RowResult], str, int], Iterator[RowResult]]
 
@@ -83,7 +84,11 @@ def _evaluate(
         label: sum(not row.right_by[label] for row in rows) / len(rows) for label in rows[0].right_by
     }
     by_type = _split(rows, _type_of) if any(row.type for row in rows) else {}
-    by_answer = _split(rows, lambda row: f"{_type_of(row)}: {kind_of_answer(row)}")
+    distinct = Counter(kind for kind, _ in {(_type_of(row), true_answer(row)) for row in rows})
+    naming = {
+        kind: true_answer if count <= _MOST_ANSWERS else kind_of_answer for kind, count in distinct.items()
+    }
+    by_answer = _split(rows, lambda row: f"{_type_of(row)}: {naming[_type_of(row)](row)}")
     by_case = _split([row for row in rows if row.case], lambda row: str(row.case).casefold())
     figures["by_type"] = {kind: summarize(own, names, guesses) for kind, own in by_type.items()}
     for title, parts in (

@@ -9,10 +9,10 @@ from vqagate.core.language.things import PLACEHOLDER
 # Closed classes of English words, so that the lists can be whole.
 _CLASSES = {
     "negation": r"not|no|never|none|nor|neither|without|except|cannot|\w+n t|unused|unseen|missing"
-    r"|absent|hidden|out of|off screen|invisible|lack\w*",
+    r"|absent|hidden|out of|off screen|invisible|fail\w*|lack\w*",
     "other": r"other|others|another|else|remaining|rest|additional|extra|further|different|new|spare|same",
-    "future": r"will|ll|shall|going to|gonna|about to|next|soon|later|upcoming|afterwards?|after|then|ready"
-    r"|follow\w*|subsequent\w*|plan\w*|prepar\w+|intend\w*|expect\w*",
+    "future": r"will|ll|shall|going to(?! the)|gonna|about to|next|soon|later|upcoming|afterwards?|after"
+    r"|then|ready|follow\w*|subsequent\w*|plan\w*|prepar\w+|intend\w*|expect\w*",
     "past": r"was|were|did|had|ago|before|earlier|previous\w*|prior|last|already|(?:is|has|have) just|ever"
     r"|former\w*|preced\w+",
     "duty": r"should|must|ought|need\w*|supposed|requir\w+|would|might|may|best|better|safe|safely"
@@ -30,15 +30,17 @@ _CLASSES = {
     "second question": r"(?:and|or|also) (?:what|where|which|how|is|are|does)",
     "owner": rf"(?<!what)(?<!where)(?<!there) s the {PLACEHOLDER}",
     "cause": r"why|because|if|unless",
-    "time": r"when|how long|how often|since|until|yet|still|again",
+    "time": r"when|how long|how often|since|until|still|again",
     "who": r"who|whom|whose",
 }
 _EACH_WORD_DIFFERS = {"comparison", "relation", "part", "time"}
 _ENGLISH = re.compile(r"\b(?:what|where|which|how|the|are|does|there|this|of|any|it)\b|^is\b")
 _PATTERNS = {name: re.compile(rf"\b(?:{pattern})\b") for name, pattern in _CLASSES.items()}
 _POLITENESS = re.compile(
-    r"\b(?:(?:would|will|can|could) you|i (?:would|d) like|i need (?=to know|the)|may i|or not"
-    r"|(?:sh|w)ould i (?=look|find|see)|i was wondering(?: if)?|(?:me|know|say|check|confirm) if)\b"
+    r"\b(?:(?:would|will|can|could) you(?: mind)?(?: (?:say|tell me|telling me|confirm)(?: if| that| whether)?)?"
+    r"|i (?:would|d) like|i need (?=to know|the)|may i|please|sorry|exactly"
+    r"|(?:yes or no|y n|or not|yet)$|(?:sh|w)ould i (?=look|find|see)|i (?:was|am|m) wondering(?: if)?"
+    r"|(?:me|know|say|check|confirm) if|(?:in|on) this (?:still|shot)|at the moment|at present)\b"
 )
 _BESIDE_A_THING = re.compile(rf"(?:(\w+) (?:of )?)?the {PLACEHOLDER}(?: s)?(?: (\w+))?")
 # Small words neither pick one thing out of several nor name a part of it.
@@ -48,9 +50,14 @@ _SMALL = re.compile(
 )
 
 
+def to_the_point(masked: str) -> str:
+    """Without the words that only make it polite, or say that it is about this very frame."""
+    return " ".join(_POLITENESS.sub(" ", masked).split()) or masked
+
+
 def qualifiers(masked: str) -> set[str]:
     """Of a question whose known things are masked: the classes of its words, and its concepts."""
-    text = _POLITENESS.sub(" ", masked)
+    text = to_the_point(masked)
     found = {
         word if name in _EACH_WORD_DIFFERS else name
         for name, pattern in _PATTERNS.items()
@@ -70,6 +77,6 @@ def neighbours(masked: str) -> set[str]:
     for match in _BESIDE_A_THING.finditer(masked):
         before, after = match[1], match[2]
         has_its_own_article = re.search(rf"\b(?:the|a|an|this|that) {before} $", masked[: match.end(1) + 1])
-        is_a_verb = after and after.endswith(("ing", "ed"))
-        found |= {before if before and has_its_own_article else "", "" if is_a_verb else after or ""}
+        is_no_noun = after and after.endswith(("ing", "ed", "ble", "ly"))
+        found |= {before if before and has_its_own_article else "", "" if is_no_noun else after or ""}
     return {word for word in found if not _SMALL.fullmatch(word)}

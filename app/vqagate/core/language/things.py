@@ -11,12 +11,27 @@ from vqagate.scoring.tokens import words
 PLACEHOLDER = "object"
 # Words leave these out, and "<5 mm" is another question than ">5 mm".
 _SIGNS = {
+    "#": "number",
     "[<≤]": "less than",
     "[>≥]": "more than",
     r"(?<=\w)\+": "positive",
     r"(?<=\w)[-−](?=\s*(?:[?.,]|$))|(?<=[A-Z\d])[-−](?=\s)": "negative",
     r"(?<![\w-])[-−](?=\d)": "minus",
 }
+# Beside a thing's name, these only say what sort of thing it is.
+_OF_ANY_TOOL = frozenset(
+    {
+        "laparoscopic",
+        "surgical",
+        "diathermy",
+        "electrocautery",
+        "device",
+        "instrument",
+        "tool",
+        "forceps",
+        "cannula",
+    }
+)
 _DETERMINERS = frozenset({"the", "a", "an", "any", "this", "that", "our", "my"})
 
 
@@ -43,10 +58,12 @@ class Things:
         for sign, spelled in _SIGNS.items():
             text = re.sub(sign, f" {spelled} ", text)
         said = words(text)
-        tokens = [(at, token) for at, word in enumerate(said) for token in tokenize(word)]
+        tokens = [(at, token) for at, word in enumerate(said) for token in tokenize(word) if word != "s"]
         found = self._mentions([token for _, token in tokens])
         for start, end, _ in reversed(found):
             first, last = tokens[start][0], tokens[end - 1][0]
+            first -= first > 0 and said[first - 1] in _OF_ANY_TOOL
+            last += last + 1 < len(said) and said[last + 1] in _OF_ANY_TOOL
             first -= first > 0 and said[first - 1] in _DETERMINERS
             said[first : last + 1] = ["the", PLACEHOLDER]
         return Masked(" ".join(said), tuple(name for _, _, name in found))

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from torch import Tensor
 
-from vqagate.core.language.qualifiers import is_english, neighbours, qualifiers
+from vqagate.core.language.qualifiers import is_english, neighbours, qualifiers, to_the_point
 from vqagate.core.language.things import Things
 from vqagate.models.tuned.familiarity import closeness
 
 # On a scale where a kind's own wordings are 1 and all others 0: the best kind's score, and its lead.
-_FLOOR, _LEAD = 0.4, 0.2
-# An embedding passes lightly over a word or two, so each word that no wording had raises the floor.
-_FLOOR_A_NEW_WORD = 0.12
+_FLOOR, _LEAD = 0.4, 0.15
+# An embedding passes lightly over a word or two, so up to two that no wording had raise the floor.
+_FLOOR_A_NEW_WORD = 0.08
 
 
 class Taught(BaseModel):
@@ -74,11 +74,14 @@ class Router:
         masked = self._things.mask(question)
         number, is_familiar = self._kind_of.get(masked.text), True
         if number is None:
-            scores = closeness(self.meaning_of(masked.text).cpu(), self.anchors) @ self.weights
+            text = to_the_point(masked.text)
+            scores = closeness(self.meaning_of(text).cpu(), self.anchors) @ self.weights
             number, (best, second, *_) = int(scores.argmax()), sorted([*scores.tolist(), 0.0], reverse=True)
-            floor = _FLOOR + _FLOOR_A_NEW_WORD * len(set(masked.text.split()) - self._words)
+            floor = _FLOOR + _FLOOR_A_NEW_WORD * min(
+                2, sum(len(it) > 3 and it not in self._words for it in text.split())
+            )
             is_near = best > floor and best - second > _LEAD
-            is_familiar = is_near and not self._is_near_miss(masked.text, number)
+            is_familiar = is_near and not self._is_near_miss(text, number)
         taught = self.repertoire.kinds[number].questions.get(key_of(masked.things))
         return Route(taught, is_familiar and taught is not None)
 
