@@ -37,10 +37,11 @@ _EACH_WORD_DIFFERS = {"comparison", "relation", "part", "time"}
 _ENGLISH = re.compile(r"\b(?:what|where|which|how|the|are|does|there|this|of|any|it)\b|^is\b")
 _PATTERNS = {name: re.compile(rf"\b(?:{pattern})\b") for name, pattern in _CLASSES.items()}
 _POLITENESS = re.compile(
-    r"\b(?:(?:would|will|can|could) you(?: mind)?(?: (?:say|tell me|telling me|confirm)(?: if| that| whether)?)?"
-    r"|i (?:would|d) like|i need (?=to know|the)|may i|please|sorry|exactly"
-    r"|(?:yes or no|y n|or not|yet)$|(?:sh|w)ould i (?=look|find|see)|i (?:was|am|m) wondering(?: if)?"
-    r"|(?:me|know|say|check|confirm) if|(?:in|on) this (?:still|shot)|at the moment|at present)\b"
+    r"\b(?:(?:would|will|can|could) you(?: mind)?"
+    r"(?: (?:say|tell me|telling me|confirm)(?: if| that| whether)?)?"
+    r"|i (?:would|d) like|i need (?=to know|the)|may i|please|sorry|exactly|(?:yes or no|y n|or not|yet)$"
+    r"|(?:sh|w)ould i (?=look|find|see)|i (?:was|am|m) wondering(?: if)?|(?:me|know|say|check|confirm) if"
+    r"|(?:in|on) this (?:still|shot)|at the moment|at present)\b"
 )
 _BESIDE_A_THING = re.compile(rf"(?:(\w+) (?:of )?)?the {PLACEHOLDER}(?: s)?(?: (\w+))?")
 # Small words neither pick one thing out of several nor name a part of it.
