@@ -121,7 +121,7 @@ class Policy:
         """The checks that no threshold can lift come first. When one fails, the risk is not worked out."""
         reasons = readings.reasons(RANGE_CHECKS if evidence.unfamiliar is not None else ())
         reasons += [*_faults_of_the_reply(evidence), *readings.reasons([self.method])]
-        checks = readings.at_hand(self.checks)
+        checks = [] if reasons else readings.at_hand(self.checks)
         reasons += readings.reasons([*checks, *self.further])
         measured, uncertainty = readings[self.method], None
         if isinstance(measured, DetailedReading) and measured.uncertainty:

@@ -29,11 +29,12 @@ _CLASSES = {
     "two": r"or|and|also|plus|as well",
     "second question": r"(?:and|or|also) (?:what|where|which|how|is|are|does)",
     "owner": rf"(?<!what)(?<!where)(?<!there) s the {PLACEHOLDER}",
+    "sign": r"positive|negative|minus",
     "cause": r"why|because|if|unless",
     "time": r"when|how long|how often|since|until|still|again",
     "who": r"who|whom|whose",
 }
-_EACH_WORD_DIFFERS = {"comparison", "relation", "part", "time"}
+_EACH_WORD_DIFFERS = {"comparison", "relation", "part", "sign", "time"}
 _ENGLISH = re.compile(r"\b(?:what|where|which|how|the|are|does|there|this|of|any|it)\b|^is\b")
 _PATTERNS = {name: re.compile(rf"\b(?:{pattern})\b") for name, pattern in _CLASSES.items()}
 _POLITENESS = re.compile(
