@@ -198,6 +198,12 @@ def test_a_thing_is_absent_only_where_its_kind_was_labelled(labelled):
     assert (shown["d"], shown["e"]) == ({"cystic duct": True}, {"cystic duct": False})
 
 
+def test_without_boxes_only_a_frame_with_a_list_of_its_tools_is_counted(data):
+    rows = [row for row in read_dataset(data) if row.question != WHICH or int(row.image.stem) < 30]
+    made = made_questions(rows, gather_sightings(rows, {}, Paraphrases({})))
+    assert {int(each.image.stem) for each in made if each.type == "count"} == set(range(30))
+
+
 def test_the_made_questions_are_true_of_their_frames(labelled):
     made = {(each.image.stem, each.question): each.reference for each in made_questions(*labelled)}
     assert made["a", "What is the state of clipper?"] == "no clip applier is visible"

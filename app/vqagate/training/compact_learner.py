@@ -118,7 +118,9 @@ class CompactLearner:
         for box in (each for boxes in self._sightings.boxes.values() for each in boxes):
             areas[box.name].append(box.box_xywh[2] * box.box_xywh[3] * math.prod(self.frames.grid))
         sizes = torch.tensor([max(1, fmean(each or [_USUAL_PATCHES])) for each in areas.values()])
-        return (_HEAT_WEIGHT * (_USUAL_PATCHES / sizes) ** _SIZE_POWER).to(self._device)
+        # Without a box to pull it up, a thing's heat would only ever be pushed down.
+        has_boxes = torch.tensor([bool(each) for each in areas.values()])
+        return (has_boxes * _HEAT_WEIGHT * (_USUAL_PATCHES / sizes) ** _SIZE_POWER).to(self._device)
 
     def _count_answers(self) -> Tensor:
         """[members, questions, most answers], over the cases that each member learns from."""

@@ -69,7 +69,7 @@ def _absent(name: str) -> str:
 
 
 def _counts(source: Example, sightings: Sightings, shown: dict[str, bool]) -> Iterator[tuple[str, str]]:
-    """Only boxes tell two graspers from one. Without them, the kinds of instrument can still be counted."""
+    """Only boxes tell two graspers from one. Without them, a list of the tools gives their kinds."""
     boxed = sightings.boxed.get(source.image, frozenset())
     if any(is_a("instrument", name) for name in boxed):
         counts = Counter(box.name for box in sightings.boxes[source.image])
@@ -77,5 +77,6 @@ def _counts(source: Example, sightings: Sightings, shown: dict[str, bool]) -> It
         yield _COUNT_OF_ALL, str(sum(counts[name] for name in countable))
         for name in (each for each in countable if each in shown and shown[each] == bool(counts[each])):
             yield f"How many {name.removesuffix('s')}s are visible?", str(counts[name])
-    elif kinds := [it for name, it in shown.items() if is_a("instrument", name)]:
-        yield _COUNT_OF_ALL, f"{sum(kinds)} {'kind' if sum(kinds) == 1 else 'kinds'} of instrument"
+    elif source.image in sightings.listed:
+        kinds = sum(it for name, it in sightings.shown[source.image].items() if not is_a("anatomy", name))
+        yield _COUNT_OF_ALL, f"{kinds} {'kind' if kinds == 1 else 'kinds'} of instrument"

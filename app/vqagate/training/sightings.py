@@ -32,6 +32,7 @@ class Sightings:
     boxes: Boxes  # under the names of `things`
     boxed: dict[Path, frozenset[str]]  # the things that would have a box if they were in the frame
     inventories: frozenset[str]  # the masked questions whose answers list all that is in view
+    listed: frozenset[Path]  # the frames with such an answer about instruments
 
     @property
     def told_apart(self) -> list[str]:
@@ -91,7 +92,9 @@ def gather_sightings(examples: Sequence[Example], boxes: Boxes, paraphrases: Par
         for row in rows:
             for name in listed:
                 note(row.image, name, name in mask(row.reference).things)
-    return Sightings(things, dict(shown), boxes, families, frozenset(inventories))
+    answers = (row for rows in inventories.values() for row in rows)
+    with_tools = (it.image for it in answers if any(is_a("instrument", n) for n in mask(it.reference).things))
+    return Sightings(things, dict(shown), boxes, families, frozenset(inventories), frozenset(with_tools))
 
 
 @cache
