@@ -37,7 +37,7 @@ def fit_scorer(
     columns = {name: np.array([row[name] for row in signals]) for name in names}
     case_of_row = np.array([number.setdefault(case, len(number)) for case in cases])
     folds = (case_of_row if len(number) > 1 else np.arange(len(labels))) % _FOLDS
-    others = [((name,), _LOOSE) for name in names]
+    others: list[tuple[tuple[str, ...], float]] = [((name,), _LOOSE) for name in names]
     if len(number) >= FEWEST_CASES_TO_MIX:
         others = [(tuple(names), _LOOSE), (tuple(names), _TIGHT)]
     choices = [((names[0],), _LOOSE), *others]

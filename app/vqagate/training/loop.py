@@ -48,7 +48,10 @@ class Trainer:
         matrices, others = (
             [it for it in self._learnt.values() if (it.ndim < 2) == flat] for flat in (False, True)
         )
-        groups = [{"params": matrices, "weight_decay": self._recipe.weight_decay}, {"params": others}]
+        groups: list[dict[str, Any]] = [
+            {"params": matrices, "weight_decay": self._recipe.weight_decay},
+            {"params": others},
+        ]
         self._optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
         # In float16, as on a GPU without bfloat16, small gradients would round to zero.
         in_float16 = any(each.dtype == torch.float16 for each in self.learner.model.parameters())

@@ -92,8 +92,9 @@ def reviewed_answers(configuration_ids: Collection[str]) -> Select[Any]:
 
 def served_shares(configuration_ids: Collection[str]) -> Select[Any]:
     """For each case, the share of its questions about a frame that were answered."""
+    share = func.avg(case((decisions.c.outcome == "answer", 1.0), else_=0.0)).label("share")
     return (
-        select(decisions.c.case_id, func.avg(case((decisions.c.outcome == "answer", 1.0), else_=0.0)))
+        select(decisions.c.case_id, share)
         .where(decisions.c.case_id.is_not(None), decisions.c.frame_sha256.is_not(None))
         .where(decisions.c.configuration_id.in_(configuration_ids))
         .group_by(decisions.c.case_id)

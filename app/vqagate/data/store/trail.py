@@ -123,7 +123,7 @@ class AuditTrail:
     def served_shares(self, calibration: object) -> dict[str, float]:
         with self._connected() as connection:
             rows = connection.execute(queries.served_shares(_calibrated_by(calibration, connection)))
-            return {row[0]: float(row[1]) for row in rows}
+            return {row.case_id: float(row.share) for row in rows}
 
     @property
     def _kept_since(self) -> datetime:
