@@ -118,6 +118,26 @@ def test_the_probe_goes_in_the_same_batch_and_its_odds_count():
     assert decision.signals["premise"] == pytest.approx(1 / 8)
 
 
+def test_a_probe_that_gets_no_reply_withholds_the_answer():
+    backbone = ScriptedBackbone(lambda frame, question, _: [ANSWER] * 21 if question == QUESTION else [])
+    assert decide(backbone).reasons == ["premise_unsupported"]
+
+
+@pytest.mark.parametrize("error", [ValueError, IndexError, RuntimeError])
+def test_a_backbone_that_fails_on_the_probe_serves_nothing(monkeypatch, error):
+    class Failing:
+        name = "failing"
+
+        def generate(self, image, question, temperatures):
+            if question != QUESTION:
+                raise error
+            return [ANSWER] * len(temperatures)
+
+    without_weights(monkeypatch)
+    with Gate(backbone=Failing()) as gate, pytest.raises(error):
+        gate.ask(scene(), QUESTION)
+
+
 def test_a_backbone_that_looks_its_answers_up_still_works(monkeypatch):
     class Table:
         name = "table"

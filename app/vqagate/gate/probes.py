@@ -30,12 +30,13 @@ def premise_probes(asked: FrameQuestion) -> dict[str, FrameQuestion]:
 def read_premises(
     probes: dict[str, FrameQuestion], replies: Sequence[list[Completion] | None]
 ) -> list[Premise]:
-    """A reply about something else says nothing of the premise."""
-    chances = (
-        reply and _chance_of_yes(it, reply[0]) for it, reply in zip(probes.values(), replies, strict=True)
-    )
-    pairs = zip(probes, chances, strict=True)
-    return [Premise(subject=subject, chance=chance) for subject, chance in pairs if isinstance(chance, float)]
+    """A reply about something else says nothing of the premise, nor does a declined probe."""
+    chances = {
+        subject: _chance_of_yes(probe, reply[0]) if reply else _CANNOT_TELL
+        for (subject, probe), reply in zip(probes.items(), replies, strict=True)
+        if reply is not None
+    }
+    return [Premise(subject=subject, chance=it) for subject, it in chances.items() if it is not None]
 
 
 def self_check(backbone: BaseBackbone, asked: FrameQuestion, answer: str) -> float:

@@ -47,7 +47,7 @@ class CustomBackbone(BaseBackbone):
         """One that looks its answers up, or gives a fixed number of them, never agreed to be probed."""
         try:
             return self.answer(asked.frame, asked.question, asked.sampling)
-        except (LookupError, StopIteration, ValueError, NotImplementedError, ModelError):
+        except (KeyError, StopIteration, NotImplementedError, ModelError):
             log.warning("probe_refused")
             return None
 
