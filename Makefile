@@ -26,7 +26,7 @@ test-quick: install
 test-lowest:
 	$(PYTHON) -m venv .tools/lowest
 	.tools/lowest/bin/pip install --quiet uv
-	$(LOWEST) --resolution lowest-direct --requirements pyproject.toml --extra eval --extra postgres
+	$(LOWEST) --resolution lowest-direct --requirements pyproject.toml --extra eval --extra postgres --extra video
 	$(LOWEST) --editable '.[dev]'
 	.tools/lowest/bin/pytest $(ARGS)
 

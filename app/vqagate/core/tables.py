@@ -19,6 +19,7 @@ from vqagate.core.limits import MIB
 MAX_LINE_CHARS = 4 * MIB
 MAX_LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
+_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:[.,]\d{0,20})?(?:e-\d+)?) ?s?", re.ASCII)
 
 _Row = TypeVar("_Row", bound=BaseModel)
 
@@ -44,7 +45,16 @@ def _as_text(value: object) -> object:
     return value.replace("\xa0", " ").strip() if isinstance(value, str) else value
 
 
+def _as_seconds(value: object) -> float | None:
+    """From 83.5, 83,5, 1:23.5 or 0:01:23.5. A column of that name may also hold dates, which say nothing."""
+    if not (match := _CLOCK.fullmatch(str(value).strip())):
+        return None
+    hours, minutes, seconds = (float(each.replace(",", ".")) for each in match.groups("0"))
+    return 3600 * hours + 60 * minutes + seconds
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
+Seconds = Annotated[float | None, BeforeValidator(_as_seconds)]
 
 
 def read_rows(path: Path, model: type[_Row]) -> Iterator[tuple[Place, _Row]]:

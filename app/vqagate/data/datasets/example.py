@@ -25,6 +25,7 @@ class Example:
     case: str | None = None
     original_question: str | None = None  # set when `question` is a paraphrase
     is_made: bool = False  # by `finetune`, from the labels
+    time: float | None = None  # of its frame in its case's video, in seconds
 
     def __post_init__(self) -> None:
         try:

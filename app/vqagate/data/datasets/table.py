@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from vqagate.core.limits import MAX_ANSWER_CHARS
-from vqagate.core.tables import Text, read_rows
+from vqagate.core.tables import Seconds, Text, read_rows
 from vqagate.data.datasets.example import Example
 
 
@@ -16,6 +16,7 @@ class _Row(BaseModel):
     key: Text | None = None
     type: Text | None = None
     case: Text | None = None
+    time: Seconds = None
 
 
 def read_table(path: Path) -> list[Example]:
