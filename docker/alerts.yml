@@ -48,8 +48,8 @@ groups:
 
       - alert: GateAbstainsOften
         expr: >
-          sum by (instance) (increase(vqagate_decisions_total{outcome="abstain", reason!="no_frame"}[1h]))
-          / (sum by (instance) (increase(vqagate_decisions_total{reason!="no_frame"}[1h])) >= 20) > 0.9
+          sum by (instance) (increase(vqagate_decisions_total{outcome="abstain", route!="/v1/live", reason!="no_frame"}[1h]))
+          / (sum by (instance) (increase(vqagate_decisions_total{route!="/v1/live", reason!="no_frame"}[1h])) >= 20) > 0.9
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -11,13 +11,26 @@ if TYPE_CHECKING:
     from vqagate.core.decision import Decision, Region
     from vqagate.core.errors import VqagateError
     from vqagate.core.evidence import Evidence
+    from vqagate.core.live.decision import LiveDecision
     from vqagate.core.signal import Reading, Signal
     from vqagate.gate.gate import Gate
+    from vqagate.gate.live.session import Session
 
-__all__ = ["Backbone", "Decision", "Evidence", "Gate", "Reading", "Region", "Signal", "VqagateError"]
+__all__ = [
+    "Backbone",
+    "Decision",
+    "Evidence",
+    "Gate",
+    "LiveDecision",
+    "Reading",
+    "Region",
+    "Session",
+    "Signal",
+    "VqagateError",
+]
 
 NOTICE = "Research software, not a medical device. Do not use it to make clinical decisions."
-_HOMES = ("core.errors", "core.backbone", "core.signal", "core.decision", "gate.gate")
+_HOMES = ("core.errors", "core.backbone", "core.signal", "core.decision", "core.live.decision", "gate.gate")
 
 
 def __getattr__(name: str) -> Any:

@@ -107,7 +107,7 @@ def test_a_frame_is_dropped_pasted_or_taken_from_a_video_or_a_dicom_clip(page):
             expect(page.locator(".verdict")).to_have_count(0)
             expect(put(page).locator(".statement")).to_have_text(colour)
         choose(page, dicom([scene(), scene(colour="blue")]), "clip.dcm", "application/dicom")
-        expect(put(page)).to_contain_text("Give frame_index, 0 to 1")
+        expect(put(page)).to_contain_text("Fill in “DICOM frame”, 0 to 1")
         page.fill("#index", "1")
         expect(put(page).locator(".statement")).to_have_text("blue")
 

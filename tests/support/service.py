@@ -18,8 +18,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.images import encoded, scene
 from tests.support.paths import MODELS, ROOT, VQAGATE
 from tests.support.weightless import QUESTION, weightless_gate, weightless_settings
-from vqagate.server.app import create_app
 from vqagate.server.housekeeping import open_trail
+from vqagate.server.run import server_config
 from vqagate.server.service import Service
 from vqagate.server.startup import Startup
 
@@ -86,9 +86,7 @@ def serving(backbone=None, aligners=None, before_load=None, gate=None, on_loopba
         return gate or weightless_gate(backbone, aligners, **settings)
 
     service = Service(chosen, Startup(load), open_trail(chosen))
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(service, on_loopback), log_config=None, access_log=False)
-    )
+    server = uvicorn.Server(server_config(service, on_loopback))
     with folder, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

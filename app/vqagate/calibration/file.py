@@ -32,6 +32,16 @@ class Origin(BaseModel):
     vocabulary: list[str] = []
 
 
+class LiveBound(BaseModel):
+    """The same bound for a live session, found by running its rule over the run's sequences."""
+
+    rule: str
+    statement: str
+    thresholds: dict[str, Share]
+    frame_seconds: float  # the median time between the frames of a sequence
+    tested: Counts
+
+
 class Calibration(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -64,6 +74,7 @@ class Calibration(BaseModel):
     own_bounds: dict[str, Share] | None = Field(None, exclude_if=lambda bounds: bounds is None)
     # Whether the bound is on the mean of the cases' error rates.
     per_case: bool = Field(False, exclude_if=lambda per_case: not per_case)
+    live: LiveBound | None = Field(None, exclude_if=lambda live: live is None)
     origin: Origin | None = Field(None, exclude_if=lambda origin: origin is None)
 
     @property

@@ -80,6 +80,7 @@ def calibrate(
         usable_scores,
     )
     from vqagate.evaluation.report.calibration_curve import calibration_curve
+    from vqagate.evaluation.sequences import Sequences
     from vqagate.gate.gate import Gate
 
     if own_risk and by_type:
@@ -111,8 +112,10 @@ def calibrate(
         observed = list(with_progress(rows, "Scoring", summary.rows))
         if failed := sum(each.signal_failed for each in observed):
             notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
+        if isinstance(sequences := Sequences.of(observed, run, label, wordings), str):
+            notes, sequences = [*notes, sequences], None
         goal = calibrating.Goal(max_risk, confidence, scope, by_type, label, recorded, notes, own_bounds)
-        result = calibrating.calibrate(observed, goal, parts.aligners["multilingual"])
+        result = calibrating.calibrate(observed, goal, parts.aligners["multilingual"], sequences)
         used = parts.needs_of([DISAGREEMENT, *further, *result.calibration.scorer.signals])
         scored_with = describe_scoring(parts.settings, parts.aligners, used)
     lists = [str(each.absolute()) for each in vocabulary or ()]
@@ -165,6 +168,7 @@ def _summary(calibration: "Calibration") -> list[str]:
         if calibration.fitted_rows
         else f"The cases are few, so all are tested on, with fixed thresholds. Its score: {score}.",
         _line("Tested on", calibration.tested),
+        *([_line("  as live video", calibration.live.tested)] if calibration.live else []),
         *(_line(f"  type {name}", counts) for name, counts in calibration.by_type.items()),
         *(_line(f"  case {name}", counts) for name, counts in worst_first[:_CASES_PRINTED]),
     ]

@@ -42,7 +42,7 @@ def generate(
     from vqagate.data.datasets.selection import named_cases, select
     from vqagate.data.runs.file import open_run
     from vqagate.evaluation.plan import describe_plan
-    from vqagate.evaluation.recording import record
+    from vqagate.evaluation.recording import record, views_of
     from vqagate.gate.gate import Gate
 
     settings = load_settings(config)
@@ -61,6 +61,8 @@ def generate(
         configuration, failed = describe_plan(parts, examples, wordings), 0
         run.require(configuration)
         if waiting:
+            cases_left = {example.case for example in waiting}
+            views = dict(views_of((it for it in examples if it.case in cases_left), settings.view_check))
             with Gate.of(parts, Parts.load_generators) as gate:
                 backbone = parts.generator
                 backbone.require_probe()
@@ -69,7 +71,7 @@ def generate(
                 if backbone.is_remote and backbone.speaks(run.dialect):
                     configuration["dialect"] = run.dialect  # as the run's first rows word it
                 run.require(configuration)
-                rows = record(gate, waiting, configuration)
+                rows = record(gate, waiting, configuration, views)
                 for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
                     run.append(row)
                     failed += bool(row.error or parts.needs - row.evidence.holds)

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import get_args
 
+from vqagate.calibration.file import LiveBound
 from vqagate.config import wiring
 from vqagate.config.description import describe_backbone, describe_scoring, describe_settings, require_same
 from vqagate.config.policies import CalibrationInUse, make_policy, read_certified, versions_of
@@ -14,8 +15,10 @@ from vqagate.config.settings import Settings
 from vqagate.core.aligners import ROLES, Aligners
 from vqagate.core.backbone import BaseBackbone, FastPath, Paraphraser
 from vqagate.core.configuration import Configuration
+from vqagate.core.decision import Certificate
 from vqagate.core.errors import InputError, SetupError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED
+from vqagate.core.live.view import rule_name
 from vqagate.core.log import log
 from vqagate.core.policy import PREMISE, Policy, PolicyName
 from vqagate.core.sight import BY_ASKING, SIGHT
@@ -73,6 +76,25 @@ class Parts:
     def policy_named(self, name: PolicyName, method: str) -> Policy:
         file = self.calibration.file if self.calibration else None
         return make_policy(name, method, self.settings, self.further, file, self.replaced)
+
+    @cached_property
+    def live_policy(self) -> Policy:
+        """With the thresholds that were certified for video, where there are any."""
+        if (bound := self._live_bound) is None or self.policy.risk is None:
+            return self.policy
+        return replace(self.policy, risk=replace(self.policy.risk, thresholds=bound.thresholds))
+
+    @property
+    def live_certificate(self) -> Certificate | None:
+        certificate, bound = self.calibration and self.calibration.certificate, self._live_bound
+        return (
+            certificate.model_copy(update={"statement": bound.statement}) if certificate and bound else None
+        )
+
+    @property
+    def _live_bound(self) -> LiveBound | None:
+        bound = self.calibration.file.live if self.calibration else None
+        return bound if bound and bound.rule == rule_name(self.settings.view_check) else None
 
     @property
     def replaced(self) -> set[str]:

@@ -17,6 +17,7 @@ from vqagate.core.decision import MethodName
 from vqagate.core.errors import SetupError
 from vqagate.core.evidence import PERTURBED
 from vqagate.core.limits import MAX_SAMPLES, MIB, MIN_SAMPLES, PERTURBATIONS
+from vqagate.core.live.view import ViewCheck
 from vqagate.core.policy import PolicyName
 from vqagate.core.sampling import Sampling
 from vqagate.scoring.snne import PAPER_SAMPLES
@@ -109,6 +110,9 @@ class Settings(BaseSettings):
     published_on: str | None = None
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
+    view_check: ViewCheck = "endoscope"
+    max_age_seconds: float = Field(10, ge=0.1, le=600)
+    max_sessions: int = Field(4, ge=0, le=256)
     max_pending: int = Field(8, ge=1, le=1024)
     max_batch: int = Field(4, ge=1, le=32)
     deadline_seconds: float = Field(30, ge=0.01, le=3600)
@@ -117,7 +121,9 @@ class Settings(BaseSettings):
     chat_errors_as_replies: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    @field_validator("profile", "dtype", "aligner_dtype", "method", "policy", "log_level", mode="before")
+    @field_validator(
+        "profile", "dtype", "aligner_dtype", "method", "policy", "log_level", "view_check", mode="before"
+    )
     @classmethod
     def _any_letter_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

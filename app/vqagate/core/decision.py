@@ -23,6 +23,13 @@ class Reason(StrEnum):
         return reason
 
     NO_FRAME = "no_frame", "the question came without an image"
+    UNCLEAR_QUESTION = "unclear_question", "it is not clear what the question refers to"
+    NO_VIEW = "no_view", "the frame offers no view"
+    UNSTEADY = "unsteady", "recent frames do not yet agree on one"
+    SCENE_CHANGED = "scene_changed", "the scene has just changed"
+    STALLED = "stalled", "no frame has arrived"
+    EXPIRED = "expired", "the model is too far behind the video"
+    GATE_FAILED = "gate_failed", "the gate could not check one"
     UNFAMILIAR_FRAME = "unfamiliar_frame", "the model was not trained on frames like this one"
     UNFAMILIAR_QUESTION = "unfamiliar_question", "the model was not trained on such questions"
     EMPTY_ANSWER = "empty_answer", "the model's reply held no words"
@@ -107,6 +114,11 @@ class Decision(_Figures):
     signals: dict[str, float] = Field({}, description="Each signal's score. Higher is less certain.")
     probability_correct: float | None = Field(None, description="Null unless a selector was fitted.")
     regions: list[Region] = Field([], description="Empty on an abstention.")
+    question: str | None = Field(
+        None,
+        exclude_if=lambda question: question is None,
+        description="As it was understood. Only on a follow-up, and in a live session.",
+    )
     samples_drawn: int = 0
     timings_ms: dict[str, float] = {}
 
@@ -118,6 +130,12 @@ class Decision(_Figures):
         message, fields = f"No answer is given, because {cause}.", fields | {"regions": []}
         reasons = list(dict.fromkeys(map(str, reasons)))
         return cls(decision="abstain", answer=None, reasons=reasons, message=message, **fields)
+
+    @classmethod
+    def without_asking(cls, reason: Reason, risk: Risk | None, message: str | None = None) -> Self:
+        """An abstention for which there is no answer of the model's to judge."""
+        decision = cls.of("", [reason], uncertainty=None, risk=risk)
+        return decision.model_copy(update={"message": message or decision.message})
 
     def to_dict(self) -> dict[str, Any]:
         """The body of the HTTP reply."""

@@ -25,10 +25,21 @@ MAX_SCORE_BODY_BYTES = 3 * MIB
 UPLOAD_GRACE_SECONDS = 5
 MIN_UPLOAD_RATE = 128 * 1024
 
+# In one JSON body, counting names and strings twice: far above the longest chat with its tools.
+MAX_JSON_VALUES = 50_000
+
 MAX_CHAT_MESSAGES = 1000
 MAX_CHAT_PARTS = 100
 MAX_CASE_CHARS = 200
 MAX_FRAME_INDEX = 1_000_000
+
+MAX_WATCHES = 8
+MAX_WATCH_NAME_CHARS = 100
+MAX_LIVE_MESSAGE_BYTES = 16 * MIB
+# A live session's messages: on average in a second, and in one burst.
+MAX_LIVE_MESSAGE_RATE, MAX_LIVE_MESSAGE_BURST = 250, 2000
+# A live session ends when its client sends nothing, or takes nothing, for this long.
+LIVE_IDLE_SECONDS, LIVE_SEND_SECONDS = 120, 5
 
 # VL-Uncertainty's five pairs of a blur radius and a temperature for rewording the question.
 PERTURBATIONS = ((0.6, 0.1), (0.8, 0.2), (1.0, 0.3), (1.2, 0.4), (1.4, 0.5))

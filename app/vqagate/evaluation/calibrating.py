@@ -12,7 +12,7 @@ from scipy.special import logit
 from vqagate.calibration.advice import advise
 from vqagate.calibration.drift import summarize_scores
 from vqagate.calibration.few_cases import FixedSequence, are_few
-from vqagate.calibration.file import Calibration, Counts, state_bound
+from vqagate.calibration.file import Calibration, Counts, LiveBound, state_bound
 from vqagate.calibration.scorer import fit_scorer
 from vqagate.calibration.search import Rows, Search, number_draws
 from vqagate.core.configuration import Configuration
@@ -21,6 +21,7 @@ from vqagate.core.errors import DataError
 from vqagate.core.policy import AS_SHIPPED, GATE, HIGHEST_RISK, SHIPPED, Scorer
 from vqagate.core.question_types import ALL_TYPES, YES, QuestionType, fit_types, group_of, type_of
 from vqagate.evaluation.observations import Observation
+from vqagate.evaluation.sequences import Sequences
 
 # The split is fixed, so that nobody can try splits until one passes.
 _SEED = 0
@@ -46,7 +47,9 @@ class Calibrated:
     advice: list[str]  # when nothing was certified
 
 
-def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> Calibrated:
+def calibrate(
+    observations: Sequence[Observation], goal: Goal, encoder: Any, sequences: Sequences | None = None
+) -> Calibrated:
     by_case, alpha = goal.scope == "new-cases", 1 - goal.confidence
     units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
@@ -59,14 +62,17 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
     # Telling types apart reads no label, so it may see the rows that are tested on.
     types, groups = _group(observations, fitting or observations, goal, encoder)
     rows = Rows(_scores(observations, scorer), np.array([it.wrong for it in observations]), draws, groups)
-    known, own = rows.groups != _UNLIKE_ANY_TYPE, goal.own_bounds or {}
-    search: Search | FixedSequence
-    if per_case:
-        search = FixedSequence(rows.where(known), goal.max_risk, alpha, own)
-    else:
-        search = Search(rows.where(fitted & known), rows.where(~fitted), goal.max_risk, alpha, own)
-    thresholds = search.thresholds()
-    if per_case:
+    own = goal.own_bounds or {}
+
+    def search_in(rows: Rows) -> Search | FixedSequence:
+        known = rows.groups != _UNLIKE_ANY_TYPE
+        if per_case:
+            return FixedSequence(rows.where(known), goal.max_risk, alpha, own)
+        return Search(rows.where(fitted & known), rows.where(~fitted), goal.max_risk, alpha, own)
+
+    thresholds = (search := search_in(rows)).thresholds()
+    # A live rule reads the risks' own values, so it must be tested on a scale that no label has shaped.
+    if per_case and not sequences:
         scorer, thresholds = _rescaled(scorer, thresholds, observations)
         rows = replace(rows, scores=_scores(observations, scorer))
 
@@ -75,6 +81,11 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
         f"The bound for {name} is not certified, so the gate withholds those."
         for name in own.keys() - thresholds
     ]
+    statement, live = state_bound(goal.max_risk, goal.confidence, goal.scope, per_case, own), None
+    if sequences and thresholds:
+        shown = sequences.as_shown(rows)
+        live = _live_bound(sequences, search_in(shown).thresholds(), shown.where(~fitted), statement)
+        notes += [] if live else ["The bound is not certified for live video, so a session states none."]
     served = tested.served_by(thresholds)
     counts = _count(tested, served)
     cases = np.array([each.case or "" for each in observations])[~fitted]
@@ -83,9 +94,7 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
         scope=goal.scope,
         max_risk=goal.max_risk,
         confidence=goal.confidence,
-        statement=state_bound(goal.max_risk, goal.confidence, goal.scope, per_case, own)
-        if thresholds
-        else "Nothing is certified.",
+        statement=statement if thresholds else "Nothing is certified.",
         coverage=counts.served / max(1, counts.rows),
         risk=counts.wrong / counts.served if counts.served else None,
         label=goal.label,
@@ -102,9 +111,24 @@ def calibrate(observations: Sequence[Observation], goal: Goal, encoder: Any) -> 
         question_types=types,
         own_bounds=goal.own_bounds,
         per_case=per_case,
+        live=live,
     )
     advice = [] if thresholds else advise(search, goal.scope, goal.by_type, len(set(units)))
     return Calibrated(calibration, tested, advice)
+
+
+def _live_bound(
+    sequences: Sequences, thresholds: dict[str, float], tested: Rows, statement: str
+) -> LiveBound | None:
+    if not thresholds:
+        return None
+    return LiveBound(
+        rule=sequences.rule,
+        statement=f"{statement} It was tested on video, with frames {sequences.frame_seconds:.2g} s apart.",
+        thresholds=thresholds,
+        frame_seconds=sequences.frame_seconds,
+        tested=_count(tested, tested.served_by(thresholds)),
+    )
 
 
 def _fit(observations: Sequence[Observation], only: str | None = None) -> Scorer | None:

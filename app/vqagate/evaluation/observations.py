@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from vqagate.config.description import bound_part
 from vqagate.core.configuration import Configuration, differences
+from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Scope
 from vqagate.core.errors import DataError
+from vqagate.core.live.steadiness import Sighting
+from vqagate.core.live.view import View
 from vqagate.core.policy import HIGHEST_RISK, REGION, Policy, RiskRule, Scorer
 from vqagate.core.question_types import ALL_TYPES, affirms
 from vqagate.core.sight import TOKENS
@@ -17,9 +21,11 @@ from vqagate.evaluation.labels import Label, Vocabulary, judge
 from vqagate.evaluation.measures import CHEAPEST
 from vqagate.evaluation.metrics.caveats import training_warning
 from vqagate.gate.gate import Gate
+from vqagate.gate.meanings import Meanings
 from vqagate.signals import SEEING
 from vqagate.signals.methods import DEFAULT_METHOD
 
+_SEQUENCES_KEPT = 1024
 NO_CONFIGURATION = (
     "The run recorded no configuration, so nothing ties this calibration to a backbone. "
     "The service will apply its thresholds, but no decision will state the bound."
@@ -35,6 +41,9 @@ class Observation:
     signals: dict[str, float] | None  # None for a row that no calibration may serve
     signal_failed: bool = False
     affirms: bool = False
+    time: float | None = None
+    view: View | None = None
+    sighting: Sighting[None] | None = None  # of a timed row; its risk is not known yet
 
 
 def usable_scores(summary: RunSummary) -> list[str]:
@@ -54,16 +63,21 @@ def observe(
     summary: RunSummary, gate: Gate, policy: Policy, label: Label, vocabulary: Vocabulary
 ) -> Iterator[Observation]:
     assert policy.risk is not None
+    meanings = lru_cache(_SEQUENCES_KEPT)(lambda _, question: Meanings(question, gate))
     for _, row in read_run(summary.path):
-        signals, failed = None, False
+        signals, failed, sighting, case = None, False, None, row.case and row.case.casefold()
         for record in [] if row.error else gate.replay(row.evidence, [policy]):
             if isinstance(record, Exception):
                 raise record
             failed = bool(FAILURES & set(record.decision.reasons))
             signals = None if record.decision.reasons else policy.risk.scorer.scores_of(record.readings)
-        case = row.case and row.case.casefold()
+            if row.time is not None and row.view:
+                evidence, risk = record.evidence, 0.0 if signals else HIGHEST_RISK
+                meaning = meanings(case, row.question).name(evidence, risk, Deadline())
+                sighting = Sighting.of(row.time, evidence, meaning, risk, record.decision.reasons, None)
         wrong = not judge(row, vocabulary).right(label)
-        yield Observation(row.question, row.type, case, wrong, signals, failed, affirms(row.evidence))
+        timed = row.time, row.view, sighting
+        yield Observation(row.question, row.type, case, wrong, signals, failed, affirms(row.evidence), *timed)
 
 
 def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration | None:
@@ -71,6 +85,11 @@ def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration
         raise DataError(
             f"{summary.path} was recorded with early stopping, and a calibration needs every sample. "
             "Record the decisions to review without VQAGATE_EARLY_STOPPING."
+        )
+    if any(each and each.get("live") for each in summary.configurations):
+        raise DataError(
+            f"{summary.path} holds a live session's changes, which are no fair sample of its frames. "
+            "Run `generate` on a data set with `time`."
         )
     first, *others = [bound_part(each, perturbs) for each in summary.configurations]
     for other in others:

@@ -1,10 +1,13 @@
 """Asks the gate each question of a data set."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
+from itertools import groupby
 
 from vqagate.core.configuration import Configuration
-from vqagate.core.errors import ModelError, VqagateError
+from vqagate.core.errors import InputError, ModelError, VqagateError
+from vqagate.core.live.view import View, ViewCheck, Viewer
 from vqagate.data.datasets import Example
 from vqagate.data.datasets.selection import stable_number
 from vqagate.data.media import open_frame
@@ -15,7 +18,20 @@ from vqagate.gate.gate import Gate
 MAX_FAILURES_ON_END = 10
 
 
-def record(gate: Gate, examples: Iterable[Example], configuration: Configuration) -> Iterator[RunRow]:
+def views_of(examples: Iterable[Example], check: ViewCheck) -> Iterator[tuple[int, View]]:
+    """By example. Each case's timed frames go past a session's own check, in their order."""
+    timed = sorted((it for it in examples if it.time is not None), key=lambda it: (it.case or "", it.time))
+    for _, case in groupby(timed, lambda it: it.case):
+        viewer = Viewer(check)
+        for (time, image), questions in groupby(case, lambda it: (it.time, it.image)):
+            with suppress(InputError):  # a damaged frame is named if it is one of those to record
+                view = viewer.look(open_frame(image), time or 0.0)
+                yield from ((each.number, view) for each in questions)
+
+
+def record(
+    gate: Gate, examples: Iterable[Example], configuration: Configuration, views: Mapping[int, View]
+) -> Iterator[RunRow]:
     """A row's random numbers depend only on the seed and its position, so resuming changes no row."""
     frame_at, failures = lru_cache(maxsize=1)(open_frame), 0
     for example in examples:
@@ -27,6 +43,8 @@ def record(gate: Gate, examples: Iterable[Example], configuration: Configuration
             key=example.key,
             type=example.type,
             case=example.case,
+            time=example.time,
+            view=views.get(example.number),
             image_path=str(example.image),
             seen_in_training=example.group in gate.parts.generator.seen_cases or None,
             configuration=configuration,

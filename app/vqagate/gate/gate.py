@@ -26,6 +26,7 @@ from vqagate.core.sight import SIGHT
 from vqagate.core.signal import Reading, Readings, Signal
 from vqagate.data.media import as_frame
 from vqagate.gate import early_stopping, generation
+from vqagate.gate.live.session import Session
 from vqagate.gate.schedule import Task
 from vqagate.gate.worker import ModelWorker
 from vqagate.models.custom import CustomBackbone
@@ -100,6 +101,10 @@ class Gate:
         chosen = self.parts.policy_for_texts(policy, method)
         return self._wait(partial(self.submit_texts, evidence, chosen)).decision
 
+    def session(self) -> Session:
+        """For live video: docs/guides/live.md."""
+        return Session(self)
+
     def close(self) -> None:
         """Finishes the requests that have begun, and lets go of the models."""
         self.worker.stop()
@@ -124,7 +129,9 @@ class Gate:
             sampling = replace(sampling, seed=zlib.crc32(glimpse + question.encode()))
         return FrameQuestion(frame, question, sampling)
 
-    def _judge(self, asked: FrameQuestion, completions: list[Completion] | None = None) -> DecisionRecord:
+    def _judge(
+        self, asked: FrameQuestion, policy: Policy, completions: list[Completion] | None = None
+    ) -> DecisionRecord:
         """There is one round, unless the gate stops early."""
         parts, deadline, full = self.parts, asked.sampling.deadline, self.parts.settings.samples
         evidence = generation.generate(parts, asked, completions)
@@ -132,8 +139,8 @@ class Gate:
             if total > self._rounds[0]:
                 evidence = generation.with_more_samples(parts, asked, evidence, total)
             deadline.stopwatch.lap("sample")
-            record = self.worker.run(partial(self._decide, evidence, parts.policy, deadline), deadline)
-            if total == full or early_stopping.is_settled(record.decision, parts.policy, full):
+            record = self.worker.run(partial(self._decide, evidence, policy, deadline), deadline)
+            if total == full or early_stopping.is_settled(record.decision, policy, full):
                 break
         decision = early_stopping.on_full_scale(record.decision, full) if total < full else record.decision
         if in_use := parts.calibration:
@@ -171,11 +178,14 @@ class Gate:
             self.worker.stop(0)
             raise
 
-    def submit(self, frame: Image, question: str, deadline: Deadline) -> Future[DecisionRecord]:
+    def submit(
+        self, frame: Image, question: str, deadline: Deadline, is_live: bool = False
+    ) -> Future[DecisionRecord]:
         """Requests that wait together are generated in one batch. A model server's run side by side."""
         asked, backbone, needs = self._plan(frame, question, deadline), self.parts.backbone, self.parts.needs
         is_one_call = len(self._rounds) == 1 and PERTURBED not in needs
-        task = Task(partial(self._judge, asked), deadline, True, asked if is_one_call else None)
+        policy = self.parts.live_policy if is_live else self.parts.policy
+        task = Task(partial(self._judge, asked, policy), deadline, True, asked if is_one_call else None)
         needs_no_local_model = backbone and backbone.is_remote and needs <= ALWAYS_THERE | SIGHT
         return self.worker.submit_beside(task) if needs_no_local_model else self.worker.submit(task)
 

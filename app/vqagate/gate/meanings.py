@@ -1,19 +1,54 @@
-"""Groups samples by meaning, for a reviewer. It uses the guard's own judgement of who agrees."""
+"""Which texts say the same, for a reviewer and from frame to frame. It uses the guard's own judgement."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
 
 from vqagate.core.deadline import Deadline
 from vqagate.core.evidence import Evidence
-from vqagate.gate.gate import Gate
-from vqagate.scoring.tokens import has_words
+from vqagate.scoring.tokens import has_words, words
 from vqagate.signals.guard.examination import examine
 
+if TYPE_CHECKING:
+    from vqagate.gate.gate import Gate
 
-def agreeing_with(text: str, samples: Sequence[str], question: str, gate: Gate) -> Counter[str]:
+_WORDINGS_KEPT, _MEANINGS_TRIED = 64, 4
+
+
+def agreeing_with(text: str, samples: Sequence[str], question: str, gate: "Gate") -> Counter[str]:
     """Those of `samples` that say what `text` says. It must run on the gate's worker."""
     evidence, _ = gate.read(Evidence(question, text, tuple(samples)), Deadline())
     if not samples or not has_words(evidence.answers[0].text):
         return Counter(sample for sample in samples if sample == text)
     stances = zip(samples, examine(evidence).relations, strict=True)
     return Counter(sample for sample, relation in stances if sample == text or relation.stance == "agrees")
+
+
+class Meanings:
+    """Names the meaning of each answer to one question by the first wording that had it."""
+
+    def __init__(self, question: str, gate: "Gate") -> None:
+        self._question, self._gate = question, gate
+        self._names = LRUCache[str, str](_WORDINGS_KEPT)
+        self._latest: list[str] = []
+
+    def name(self, evidence: Evidence, risk: float, deadline: Deadline) -> str:
+        """An answer that failed a check is compared by its words alone, since nothing can rest on it."""
+        text = evidence.answers[0].text
+        plain = " ".join(words(text))
+        if plain not in self._names:
+            # The `paper` policy loads none of the guard's models.
+            if risk >= 1 or "multilingual" not in self._gate.parts.needs:
+                return plain
+            self._names[plain] = self._gate.worker.run(lambda: self._known_as(text) or plain, deadline)
+        name = self._names[plain]
+        self._latest = list(dict.fromkeys([name, *self._latest]))[:_MEANINGS_TRIED]
+        return name
+
+    def _known_as(self, text: str) -> str | None:
+        def agrees(leader: str, other: str) -> bool:
+            return bool(agreeing_with(leader, [other], self._question, self._gate))
+
+        return next((each for each in self._latest if agrees(text, each) and agrees(each, text)), None)

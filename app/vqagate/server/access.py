@@ -1,5 +1,6 @@
 """Who may do what. It is decided from the headers alone, before any of the body is read."""
 
+import base64
 import hashlib
 import hmac
 import ipaddress
@@ -15,6 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from vqagate.config.settings import Settings
 from vqagate.core.errors import InputError, SetupError
 from vqagate.server import paths
+
+KEY_SUBPROTOCOL = "vqagate.key."
 
 
 def is_loopback(host: str) -> bool:
@@ -52,22 +55,25 @@ class Access:
         self._anyone_reviews = on_loopback and not self._callers and not self._reviewers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and not paths.is_public(scope["path"]):
-            scope["state"]["key_id"] = self._check(scope["path"], Headers(scope=scope))
+        is_socket = scope["type"] == "websocket"
+        if is_socket or (scope["type"] == "http" and not paths.is_public(scope["path"])):
+            scope["state"]["key_id"] = self._check(
+                scope["path"], Headers(scope=scope), _key(scope), is_socket
+            )
         await self._app(scope, receive, send)
 
-    def _check(self, path: str, headers: Headers) -> str | None:
+    def _check(self, path: str, headers: Headers, key: bytes, is_socket: bool) -> str | None:
         """The name of the key that was sent, if it is a known one."""
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        digest = hashlib.sha256(key.strip().encode() if scheme.lower() == "bearer" else b"").digest()
+        digest = hashlib.sha256(key).digest()
         is_caller, is_reviewer = self._callers.hold(digest), self._reviewers.hold(digest)
         if paths.is_under(path, paths.AUDIT):
             self._check_reviewer(headers, is_caller, is_reviewer)
         elif self._callers and not (is_caller or is_reviewer):
             raise _no_key()
-        elif not self._callers and not {"*", headers.get("origin")} & {*self._origins}:
-            # A browser sends another page's form without asking first, and no key is there to stop it.
-            is_rebound = self._on_loopback and "origin" in headers and not _names_loopback(headers)
+        elif (is_socket or not self._callers) and not {"*", headers.get("origin")} & {*self._origins}:
+            # A browser sends another page's form, or opens its socket, without asking first.
+            is_open = self._on_loopback and not self._callers
+            is_rebound = is_open and "origin" in headers and not _names_loopback(headers)
             if _is_foreign(headers) or is_rebound:
                 raise InputError("origin_forbidden", "This page's origin is not in VQAGATE_CORS_ORIGINS.")
         return digest.hex()[:8] if is_caller or is_reviewer else None
@@ -84,6 +90,18 @@ class Access:
         if is_caller or not (self._callers or self._reviewers):
             raise InputError("reviewer_key_needed", "This needs one of the keys in VQAGATE_REVIEWER_KEYS.")
         raise _no_key()
+
+
+def _key(scope: Scope) -> bytes:
+    """A browser can set no header on a WebSocket but its subprotocols, so one of those may hold the key."""
+    scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return key.strip().encode()
+    for offered in scope.get("subprotocols", ()):
+        if offered.startswith(KEY_SUBPROTOCOL):
+            with suppress(ValueError):
+                return base64.urlsafe_b64decode(offered.removeprefix(KEY_SUBPROTOCOL) + "==")
+    return b""
 
 
 def _no_key() -> InputError:

@@ -23,7 +23,7 @@ class Admission:
         service.metrics.pending.set_function(lambda: self._pending)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] != "POST" or scope["path"] not in paths.DECIDING:
+        if scope["type"] != "http" or scope["method"] != "POST" or scope["path"] not in paths.ADMITTED:
             await self._app(scope, receive, send)
             return
         self._service.require_models()

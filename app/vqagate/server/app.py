@@ -22,6 +22,7 @@ from vqagate.server.admission import DEADLINE_HEADER, Admission
 from vqagate.server.bodies import refusal
 from vqagate.server.chat import routes as chat
 from vqagate.server.housekeeping import Housekeeping
+from vqagate.server.live import routes as live
 from vqagate.server.middleware import RequestContext
 from vqagate.server.service import Service
 
@@ -71,6 +72,7 @@ def create_app(service: Service, on_loopback: bool) -> FastAPI:
     app.include_router(audit.router, dependencies=keyed if service.settings.reviewer_keys else [])
     app.include_router(status.info_router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(status.router)
+    app.include_router(live.router)
     app.add_api_route("/", _console, include_in_schema=False)
     app.mount(paths.CONSOLE_FILES, StaticFiles(directory=_CONSOLE / "files"))
     # The last one added runs first.

@@ -1,6 +1,7 @@
 """Reads request bodies within their limits, in memory only."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from vqagate.core.errors import InputError
 from vqagate.core.limits import (
     MAX_ASK_BODY_BYTES,
     MAX_IMAGE_BYTES,
+    MAX_JSON_VALUES,
     MIB,
     MIN_UPLOAD_RATE,
     UPLOAD_GRACE_SECONDS,
@@ -22,6 +24,7 @@ from vqagate.server.schemas import AskBody
 
 JSON, MULTIPART = "application/json", "multipart/form-data"
 _FAULTS_NAMED = 5
+_REST_OF_STRING = re.compile(rb'[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
 
 _Body = TypeVar("_Body", bound=BaseModel)
 
@@ -40,10 +43,34 @@ async def read_ask(request: Request) -> tuple[bytes | str, int | None, str]:
         return await _read_form(request, chunks)
 
 
+def require_few_values(data: bytes, most: int) -> None:
+    """Before it is parsed: millions of tiny values take seconds, and thirty times their size in memory."""
+    left, start = most, 0
+    while start < len(data):
+        opening = end if (end := data.find(b'"', start)) >= 0 else len(data)
+        left -= 1
+        for mark in b",[":
+            left -= data.count(mark, start, opening) if left >= 0 else 0
+        if left < 0:
+            raise InputError(
+                "field_invalid",
+                f"The JSON holds more than {most} values. Send an image as base64, not as a list of numbers.",
+            )
+        start = _end_of_string(data, opening + 1)
+
+
+def _end_of_string(data: bytes, start: int) -> int:
+    end = data.find(b'"', start)
+    if end > 0 and data[end - 1] == ord("\\"):  # rare, and a pattern is slower than a search
+        end = rest.end() - 1 if (rest := _REST_OF_STRING.match(data, start)) else -1
+    return end + 1 if end >= 0 else len(data)
+
+
 async def read_json(request: Request, model: type[_Body], limit: int) -> _Body:
     _media_type(request, JSON)
     async with _chunks(request, limit) as chunks:
         data = b"".join([chunk async for chunk in chunks])
+    require_few_values(data, MAX_JSON_VALUES)
     return _validated(model, model.model_validate_json, data.removeprefix(b"\xef\xbb\xbf"))
 
 

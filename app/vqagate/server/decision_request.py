@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -41,6 +41,15 @@ def takes(schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+def case_of(headers: Mapping[str, str]) -> str | None:
+    case = unquote(headers.get(CASE_HEADER, "")).strip() or None
+    if case and (len(case) > MAX_CASE_CHARS or not case.isprintable()):
+        raise InputError(
+            "header_invalid", f"{CASE_HEADER} takes up to {MAX_CASE_CHARS} printable characters."
+        )
+    return case
+
+
 @dataclass(frozen=True)
 class _Frame:
     image: Image
@@ -53,14 +62,16 @@ class DecisionRequest:
     def __init__(self, request: Request, service: CurrentService) -> None:
         self._request, self._service = request, service
         self._deadline: Deadline = request.state.deadline
-        self._case = unquote(request.headers.get(CASE_HEADER, "")).strip() or None
-        if self._case and (len(self._case) > MAX_CASE_CHARS or not self._case.isprintable()):
-            raise InputError("header_invalid", f"{CASE_HEADER} takes up to {MAX_CASE_CHARS} characters.")
+        self._case = case_of(request.headers)
         self.gate = service.startup.require_gate()
 
-    async def ask(self, frame: _Frame, question: str) -> Decision:
+    async def ask(
+        self, frame: _Frame, question: str, is_follow_up: bool = False, remark: str = ""
+    ) -> Decision:
         made = await asyncio.wrap_future(self.gate.submit(frame.image, question, self._deadline))
-        return await self._record(made.decision, question, self.gate.parts.configuration, made, frame)
+        told = {"question": question, "message": f"{made.decision.message} {remark}".strip()}
+        decision = made.decision.model_copy(update=told) if is_follow_up else made.decision
+        return await self._record(decision, question, self.gate.parts.configuration, made, frame)
 
     async def score(self, evidence: Evidence, policy: Policy) -> Decision:
         self._deadline.stopwatch.lap("read")
@@ -68,9 +79,9 @@ class DecisionRequest:
         configuration = self.gate.parts.scoring_configuration(policy)
         return await self._record(made.decision, evidence.question, configuration, made)
 
-    async def abstain_without_frame(self, question: str) -> Decision:
+    async def abstain(self, question: str, reason: Reason, message: str | None = None) -> Decision:
         rule = self.gate.parts.policy.risk
-        decision = Decision.of("", [Reason.NO_FRAME], uncertainty=None, risk=rule and rule.highest)
+        decision = Decision.without_asking(reason, rule.highest if rule else None, message)
         return await self._record(decision, question, self.gate.parts.configuration)
 
     async def read(self, image: bytes | str, index: int | None) -> _Frame:
@@ -82,7 +93,7 @@ class DecisionRequest:
             jpeg = as_jpeg(frame) if self._service.settings.keep_frames else None
             return _Frame(frame, hashlib.sha256(data).hexdigest(), index, jpeg)
 
-        frame = await _on(self._service.frame_reader, read)
+        frame = await on_threads(self._service.frame_reader, read)
         self._deadline.stopwatch.lap("read")
         return frame
 
@@ -112,7 +123,7 @@ class DecisionRequest:
         )
         jpeg = frame.jpeg if frame else None
         self._deadline.check()
-        await _on(service.audit_writers, lambda: service.trail.record(entry, jpeg))
+        await on_threads(service.audit_writers, lambda: service.trail.record(entry, jpeg))
         self._deadline.check()
         self._deadline.stopwatch.lap("audit")
         decision = decision.model_copy(update={"timings_ms": self._deadline.stopwatch.milliseconds()})
@@ -122,7 +133,7 @@ class DecisionRequest:
         return decision
 
 
-async def _on(threads: Executor, job: Callable[[], _Result]) -> _Result:
+async def on_threads(threads: Executor, job: Callable[[], _Result]) -> _Result:
     # An executor keeps a cancelled job until its turn, so the job and its frame are taken back.
     held = [job]
     try:

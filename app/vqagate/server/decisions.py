@@ -1,17 +1,20 @@
 """The gate's own deciding routes."""
 
-from fastapi import APIRouter, Request
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
 
 from vqagate.core.decision import Decision
 from vqagate.core.evidence import Evidence
 from vqagate.core.limits import MAX_SCORE_BODY_BYTES
 from vqagate.core.question import checked_question
-from vqagate.data.media import FORMATS
+from vqagate.data.media import FORMATS, as_jpeg
 from vqagate.server import paths
 from vqagate.server.bodies import JSON, MULTIPART, read_ask, read_json
-from vqagate.server.decision_request import CurrentRequest, takes
+from vqagate.server.decision_request import CurrentRequest, on_threads, takes
 from vqagate.server.problems import DECIDING_STATUSES, documented
 from vqagate.server.schemas import AskBody, ScoreBody
+from vqagate.server.service import CurrentService
 
 router = APIRouter(tags=["decisions"], responses=documented(*DECIDING_STATUSES, 422))
 
@@ -27,6 +30,15 @@ async def ask(request: Request, asked: CurrentRequest) -> Decision:
     question, frame = checked_question(question), await asked.read(image, index)
     del image
     return await asked.ask(frame, question)
+
+
+@router.post(paths.PREVIEW, include_in_schema=False)
+async def preview(request: Request, asked: CurrentRequest, service: CurrentService) -> Response:
+    """For the console: the frame as the gate reads it, since a browser shows neither DICOM nor TIFF."""
+    image, index, _ = await read_ask(request)
+    frame = await asked.read(image, index)
+    jpeg = frame.jpeg or await on_threads(service.frame_reader, partial(as_jpeg, frame.image))
+    return Response(jpeg, media_type="image/jpeg")
 
 
 @router.post(paths.SCORE, openapi_extra=takes({JSON: ScoreBody.model_json_schema()}))

@@ -34,6 +34,9 @@ class Metrics:
         histogram = partial(Histogram, namespace="vqagate", registry=self.registry)
         self.ready = gauge("ready", "1 when the gate can decide.")
         self.pending = gauge("pending_requests", "Requests admitted and not finished.")
+        self.sessions = gauge("live_sessions", "Open live sessions.")
+        self.live_frames = counter("live_frames", "Frames that live sessions received.")
+        self.live_age = histogram("live_age_seconds", "Of a live decision's frame.", buckets=_SECONDS)
         self.probe_failing = gauge("probe_failing", "1 while the model server fails its probe.")
         self.store_failing = gauge("store_failing", "1 while the audit store refuses writes.")
         self.drift = gauge("score_drift", f"How far the last {WINDOW} risks lie from the calibration's.")
@@ -59,9 +62,10 @@ class Metrics:
             method = METHODS[uncertainty.method]
             offset = 0 if method.entropy_base else uncertainty.max - method.score_range(PAPER_SAMPLES)[1]
             self._scores.labels(route, uncertainty.method).observe(uncertainty.score - offset)
-        if decision.risk is not None and Reason.NO_FRAME not in decision.reasons:
+        if decision.risk is not None and "score" in decision.timings_ms:
             self._risks.labels(route).observe(decision.risk.score)
-            if route != "/v1/score":  # its answers come from another model
+            # The first's answers come from another model, and the second's risks from several frames.
+            if route not in {"/v1/score", "/v1/live"}:
                 self.recent_risks.observe(decision.risk.score)
         for stage, milliseconds in decision.timings_ms.items():
             self._stages.labels(route, stage).observe(milliseconds / 1000)

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from vqagate.core.log import log
 from vqagate.server import paths
 from vqagate.server.chat.faults import FaultReply
-from vqagate.server.problems import Problem, problem_for, problem_response
+from vqagate.server.problems import problem_for, problem_response
 from vqagate.server.service import Service
 
 _HEADERS = {
@@ -29,20 +29,22 @@ class RequestContext:
         self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         request_id = scope.setdefault("state", {})["request_id"] = uuid.uuid4().hex
         started = time.perf_counter()
         outcome: dict[str, int | str] = {}
         fault_reply = None
-        is_chat = (scope["method"], scope["path"]) == ("POST", paths.CHAT)
+        is_chat = (scope.get("method"), scope["path"]) == ("POST", paths.CHAT)
         if is_chat and self._service.settings.chat_errors_as_replies:
             fault_reply = FaultReply(receive)
             receive = fault_reply.receive
 
         async def send_with_id(message: Message) -> None:
-            if message["type"] == "http.response.start":
+            if message["type"] in {"websocket.accept", "websocket.close"}:
+                outcome.setdefault("status", 101 if message["type"] == "websocket.accept" else 403)
+            elif message["type"].endswith("http.response.start"):
                 outcome["status"] = message["status"]
                 MutableHeaders(scope=message).update({"X-Request-ID": request_id, **_HEADERS})
             await send(message)
@@ -52,7 +54,8 @@ class RequestContext:
                 await self._app(scope, receive, send_with_id)
             except Exception as error:
                 problem = problem_for(error, request_id)
-                self._report(problem, error, scope["path"])
+                if scope["path"] not in paths.POLLED:
+                    self._service.report(problem, error)
                 if "status" not in outcome:
                     response: Response = problem_response(problem, error, paths.is_openai(scope["path"]))
                     # Someone without a key is not the surgeon's client.
@@ -65,10 +68,3 @@ class RequestContext:
             write = log.debug if route in paths.POLLED else log.info
             ms = round(1000 * (time.perf_counter() - started), 1)
             write("request", route=route, ms=ms, key=scope["state"].get("key_id"), **outcome)
-
-    def _report(self, problem: Problem, error: Exception, path: str) -> None:
-        if path in paths.POLLED:
-            return
-        self._service.metrics.count_error(problem.status, problem.code)
-        if problem.status in {500, 502} or problem.code in {"audit_failed", "out_of_memory"}:
-            log.error("request_failed", detail=problem.detail, exc_info=error)

@@ -1,9 +1,11 @@
 """The paths that middleware must tell apart before any route is chosen."""
 
 ASK, SCORE, CHAT, MODELS = "/v1/ask", "/v1/score", "/v1/chat/completions", "/v1/models"
+LIVE, PREVIEW = "/v1/live", "/v1/preview"
 AUDIT, CONSOLE_FILES, DOCS_FILES = "/v1/audit", "/console", "/static-offline-docs"
 
 DECIDING = {ASK, SCORE, CHAT}
+ADMITTED = {*DECIDING, PREVIEW}
 POLLED = {"/healthz", "/readyz", "/metrics"}
 
 

@@ -32,8 +32,9 @@ _CODES_OF_STATUS = {
     401: ("key_invalid",),
     403: ("origin_forbidden", "reviewer_key_needed"),
     404: ("decision_unknown", "frame_not_kept", "nothing_to_export"),
-    408: ("upload_too_slow",),
+    408: ("upload_too_slow", "session_idle"),
     409: ("nothing_to_review",),
+    429: ("rate_too_high",),
     413: ("body_too_large", "image_too_large", "image_too_many_pixels"),
     415: ("content_type_unsupported", "image_format_unknown"),
 }

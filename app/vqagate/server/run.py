@@ -8,6 +8,7 @@ import uvicorn
 from vqagate import NOTICE
 from vqagate.config.settings import Settings
 from vqagate.core.errors import SetupError
+from vqagate.core.limits import MAX_LIVE_MESSAGE_BYTES
 from vqagate.core.log import log
 from vqagate.server.access import is_loopback, require_keys_beyond_loopback
 from vqagate.server.app import create_app
@@ -15,6 +16,8 @@ from vqagate.server.housekeeping import open_trail
 from vqagate.server.logs import configure_logging
 from vqagate.server.service import Service
 from vqagate.server.startup import Startup, warm_gate
+
+_PING_SECONDS = 20
 
 
 class _Server(uvicorn.Server):
@@ -24,6 +27,21 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         return self._startup.failure is not None or await super().on_tick(counter)
+
+
+def server_config(service: Service, on_loopback: bool) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(service, on_loopback),
+        log_config=None,
+        access_log=False,  # it would log paths and queries, which are the caller's text
+        server_header=False,
+        ws="websockets-sansio",
+        ws_max_size=MAX_LIVE_MESSAGE_BYTES,
+        ws_per_message_deflate=False,  # frames are compressed already
+        ws_ping_interval=_PING_SECONDS,
+        ws_ping_timeout=_PING_SECONDS,
+        timeout_graceful_shutdown=service.settings.drain_seconds,
+    )
 
 
 def run_server(settings: Settings, host: str, port: int) -> None:
@@ -38,14 +56,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
     # Accepted sockets inherit it. Without it, a reply's body can wait 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     startup = Startup(partial(warm_gate, settings))
-    config = uvicorn.Config(
-        create_app(Service(settings, startup, open_trail(settings)), is_loopback(address)),
-        log_config=None,
-        access_log=False,  # it would log paths and queries, which are the caller's text
-        server_header=False,
-        ws="none",
-        timeout_graceful_shutdown=settings.drain_seconds,
-    )
+    config = server_config(Service(settings, startup, open_trail(settings)), is_loopback(address))
     log.info("listening", host=host, port=listener.getsockname()[1], notice=NOTICE)
     _Server(config, startup).run([listener])
     if startup.failure is not None:

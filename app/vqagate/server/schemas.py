@@ -90,6 +90,7 @@ class CalibrationInfo(BaseModel):
     label: str
     question_types: list[str] | None = Field(description="The certified ones, if it is by type.")
     notes: list[str]
+    live_statement: str | None = Field(description="The bound in a live session, if one is certified.")
     own_bounds: dict[str, float] | None = Field(None, description="Those of single types of question.")
     served_error: ServedError | None = Field(description="From reviews. Null until there is one.")
 

@@ -4,14 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends
+from starlette.requests import HTTPConnection
 
 from vqagate.config.settings import Settings
 from vqagate.core.errors import UnavailableError
+from vqagate.core.log import log
 from vqagate.data.store import AuditTrail
 from vqagate.server import paths
 from vqagate.server.certificate_watch import CertificateWatch
 from vqagate.server.metrics import Metrics
+from vqagate.server.problems import Problem
 from vqagate.server.startup import Startup
 
 
@@ -23,7 +26,10 @@ class Service:
         self.frame_reader = ThreadPoolExecutor(1, "vqagate-frames")
         # SQLite has one writer, and a second would poll for its lock.
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
-        self.metrics = metrics = Metrics(sorted(paths.DECIDING))
+        self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
+        self.sessions = 0
+        self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}))
+        metrics.sessions.set_function(lambda: self.sessions)
         metrics.ready.set_function(self._is_ready)
         metrics.probe_failing.set_function(lambda: self.backbone_fault is not None)
         metrics.store_failing.set_function(lambda: trail.fault is not None)
@@ -53,8 +59,13 @@ class Service:
         if fault := self.trail.fault:
             raise UnavailableError("audit_failed", fault)
 
+    def report(self, problem: Problem, error: Exception) -> None:
+        self.metrics.count_error(problem.status, problem.code)
+        if problem.status in {500, 502} or problem.code in {"audit_failed", "out_of_memory"}:
+            log.error("request_failed", detail=problem.detail, exc_info=error)
+
     def close(self) -> None:
-        for threads in (self.frame_reader, self.audit_writers):
+        for threads in (self.frame_reader, self.audit_writers, self.live_threads):
             threads.shutdown(wait=False, cancel_futures=True)
         self.startup.stop()
         self.trail.close()
@@ -71,7 +82,7 @@ class Service:
         return self.metrics.recent_risks.distance(calibration.file.score_quantiles if calibration else ())
 
 
-async def _service(request: Request) -> Service:
+async def _service(request: HTTPConnection) -> Service:
     service: Service = request.app.state.service
     return service
 

@@ -10,6 +10,7 @@ from vqagate import NOTICE
 from vqagate.calibration.monitor import ServedError
 from vqagate.config.policies import CalibrationInUse
 from vqagate.core import limits
+from vqagate.core.decision import Certificate
 from vqagate.server.problems import documented
 from vqagate.server.schemas import CalibrationInfo, FastPathInfo, Info, Status
 from vqagate.server.service import CurrentService
@@ -17,7 +18,7 @@ from vqagate.signals.methods import METHODS
 
 router, info_router = APIRouter(tags=["status"]), APIRouter(tags=["status"])
 _LIMITS = ["MAX_IMAGE_BYTES", "MAX_IMAGE_PIXELS", "MIN_IMAGE_SIDE", "MAX_QUESTION_CHARS", "MAX_ANSWER_CHARS"]
-_LIMITS += ["MAX_REPLY_CHARS", "MIN_SAMPLES", "MAX_SAMPLES"]
+_LIMITS += ["MAX_REPLY_CHARS", "MIN_SAMPLES", "MAX_SAMPLES", "MAX_WATCHES", "MAX_LIVE_MESSAGE_BYTES"]
 _DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration", "fast_paths", "signals"}
 
 
@@ -65,12 +66,16 @@ async def info(service: CurrentService) -> Info:
         signals=list(policy.signals),
         threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
         risk_threshold=policy.risk.threshold if policy.risk else None,
-        calibration=_describe(parts.calibration, service.certificate.latest) if parts.calibration else None,
-        limits=stated | {"max_pending": settings.max_pending},
+        calibration=_describe(parts.calibration, parts.live_certificate, service.certificate.latest)
+        if parts.calibration
+        else None,
+        limits=stated | settings.model_dump(include={"max_pending", "max_sessions"}),
     )
 
 
-def _describe(in_use: CalibrationInUse, served_error: ServedError | None) -> CalibrationInfo:
+def _describe(
+    in_use: CalibrationInUse, live: Certificate | None, served_error: ServedError | None
+) -> CalibrationInfo:
     calibration = in_use.file
     fields = calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"notes", "question_types"})
     if in_use.renewal:
@@ -79,6 +84,7 @@ def _describe(in_use: CalibrationInUse, served_error: ServedError | None) -> Cal
         **fields,
         renew_with=in_use.renewal,
         notes=in_use.notes,
+        live_statement=live.statement if live else None,
         served_error=served_error,
         configuration_recorded=calibration.configuration is not None,
         question_types=sorted(calibration.thresholds) if calibration.question_types else None,

@@ -10,8 +10,9 @@ from vqagate.core.backbone import Unfamiliar
 from vqagate.core.configuration import Configuration
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import Evidence, PerturbedAnswer
+from vqagate.core.live.view import View
 from vqagate.core.sight import Sight
-from vqagate.core.tables import Place, Text, json_objects, validated
+from vqagate.core.tables import Place, Seconds, Text, json_objects, validated
 
 FORMAT_VERSION = 1
 MAX_RUN_SAMPLES = 1000
@@ -32,6 +33,8 @@ class RunRow(BaseModel):
     key: _Bounded | None = None
     type: Text | None = None
     case: Text | None = None
+    time: Seconds = None
+    view: View | None = None  # what a live session would have made of its frame, at that place in its case
     image_path: Text | None = None
     correct: bool | None = None
     most_likely_answer: _Bounded = ""

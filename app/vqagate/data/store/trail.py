@@ -156,4 +156,6 @@ class AuditTrail:
 
 def _calibrated_by(calibration: object, connection: Connection) -> list[str]:
     known = connection.execute(select(configurations))
-    return [each.id for each in known if each.description.get("calibration") == calibration]
+    # A live session records only its changes, which are no fair sample of what it showed.
+    described = ((each.id, each.description) for each in known if "live" not in each.description)
+    return [id for id, description in described if description.get("calibration") == calibration]

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from vqagate.core.decision import Reason
+from vqagate.core.language.follow_ups import ASK_AGAIN
 from vqagate.core.limits import MAX_ASK_BODY_BYTES, MAX_QUESTION_CHARS
 from vqagate.core.question import checked_question
 from vqagate.server import paths
@@ -18,6 +20,7 @@ from vqagate.server.schemas import inlined_schema
 from vqagate.server.service import CurrentService
 
 router = APIRouter(tags=["OpenAI-compatible"])
+_OF_AN_EARLIER_IMAGE = "This is about the image of an earlier turn."
 _REPLIES: dict[int | str, dict[str, Any]] = {200: {"model": ChatCompletion, "content": {EVENT_STREAM: {}}}}
 
 
@@ -41,17 +44,20 @@ class Models(BaseModel):
 async def chat(request: Request, asked: CurrentRequest) -> Response:
     """Decide on the last user message. An abstention is a normal reply, and the decision rides in `gate`."""
     body = await read_json(request, ChatBody, MAX_ASK_BODY_BYTES)
-    image, text = body.image_and_text()
-    stream, index = bool(body.stream), body.frame_index
+    turn, stream, index = body.asked(), bool(body.stream), body.frame_index
     with_usage = bool(body.stream_options and body.stream_options.include_usage)
     del body  # earlier turns may hold frames of their own
-    if image is None:
-        # No model reads it, so it is only cut to what the audit trail holds.
-        decision = await asked.abstain_without_frame(text[:MAX_QUESTION_CHARS].replace("\0", ""))
+    understood, remark = turn.understood, _OF_AN_EARLIER_IMAGE * turn.is_earlier_image
+    # Where no model reads it, it is only cut to what the audit trail holds.
+    text = understood.question[:MAX_QUESTION_CHARS].replace("\0", "")
+    if not understood.is_clear:
+        decision = await asked.abstain(text, Reason.UNCLEAR_QUESTION, ASK_AGAIN)
+    elif turn.image is None:
+        decision = await asked.abstain(text, Reason.NO_FRAME)
     else:
-        question, frame = checked_question(text), await asked.read(image, index)
-        del image
-        decision = await asked.ask(frame, question)
+        question, frame = checked_question(understood.question), await asked.read(turn.image, index)
+        del turn
+        decision = await asked.ask(frame, question, understood.is_follow_up, remark)
     return reply(decision.id, decision, stream, with_usage)
 
 

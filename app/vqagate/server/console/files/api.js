@@ -1,9 +1,20 @@
 import { byId } from "./dom.js";
 
-/** The reply, or an Error whose message can be shown. The key is kept nowhere but in its field. */
-export async function call(path, { headers = {}, ...options } = {}) {
+// The gate names what a program sends. A person sees these.
+const ON_SCREEN = [[/(?:Give )?frame_index,?/g, "“DICOM frame”"], [/X-Case-ID|^case(?=:)/g, "“Case”"]];
+
+export function currentKey() {
   const key = byId("key").value.trim();
   if (/[^!-~]/.test(key)) throw new Error("A key holds only ASCII letters, digits and punctuation.");
+  return key;
+}
+
+export const inScreenWords = (detail) =>
+  ON_SCREEN.reduce((text, [name, words]) => text.replace(name, (found) => (found.startsWith("Give") ? `Fill in ${words},` : words)), detail);
+
+/** The reply, or an Error whose message can be shown. The key is kept nowhere but in its field. */
+export async function call(path, { headers = {}, ...options } = {}) {
+  const key = currentKey();
   let reply;
   try {
     reply = await fetch(path, { ...options, headers: key ? { ...headers, Authorization: `Bearer ${key}` } : headers });
@@ -13,7 +24,7 @@ export async function call(path, { headers = {}, ...options } = {}) {
   if (reply.ok) return reply;
   if (reply.status === 401) throw new Error("Enter a valid key at the top of the page.");
   const problem = await reply.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The gate replied with HTTP ${reply.status}.`);
+  throw Object.assign(new Error(inScreenWords(problem.detail ?? `The gate replied with HTTP ${reply.status}.`)), { code: problem.code });
 }
 
 export const callJson = async (path, options) => (await call(path, options)).json();

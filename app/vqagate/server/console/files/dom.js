@@ -16,3 +16,17 @@ export function showBlob(target, blob) {
   else target.removeAttribute("src");
   target.hidden = !blob;
 }
+
+/** Only when it differs, so that a screen reader speaks each change once. */
+export function setText(target, words) {
+  if (target.textContent !== words) target.textContent = words;
+}
+
+/** A long question wraps in its field, and Enter still sends it. */
+export function submitOnEnter(field) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    if (!event.repeat) field.form.requestSubmit();
+  });
+}

@@ -1,0 +1,108 @@
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from vqagate import NOTICE
+from vqagate.cli.common import ConfigOption, printable
+from vqagate.core.errors import DataError, ModelError, VqagateError
+
+if TYPE_CHECKING:
+    from vqagate.core.live.decision import LiveDecision
+
+# So many failures on end mean a broken model or device.
+_MAX_FAILURES_ON_END = 10
+
+
+def watch(
+    source: Annotated[
+        str, typer.Argument(help="A video file, an rtsp:// address, or a camera such as camera:0.")
+    ],
+    question: Annotated[list[str], typer.Option(help="A standing question. Repeat the flag for more.")],
+    out: Annotated[Path, typer.Option(help="The timeline to write: one decision a line.")],
+    fps: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=1000, help="Read a file at this many frames a second of its own time."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="A page to write, which plots each question.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Follow a video. Without --fps, a file plays in real time. Ctrl-C ends it and keeps the timeline."""
+    from vqagate.core.limits import MAX_WATCHES
+    from vqagate.core.question import checked_question
+    from vqagate.data.media.video import Source, open_video
+    from vqagate.evaluation.timeline import Timeline
+    from vqagate.gate.gate import Gate
+
+    if len(questions := list(map(checked_question, question))) > MAX_WATCHES:
+        raise typer.BadParameter(f"Give up to {MAX_WATCHES}.", param_hint="--question")
+    named = [path.resolve() for path in (Path(source), out, report) if path]
+    if len(set(named)) < len(named):
+        raise DataError("The video, --out and --report must be three different files.")
+    with open_video(Source.of(source)):
+        pass  # a mistake is told before the models load
+    timeline, failure = Timeline(), None
+    with (
+        Gate(config=config) as gate,
+        gate.session() as session,
+        _private(out) as lines,
+        _private(report) as page,
+    ):
+        assert lines is not None
+        for number, each in enumerate(questions, 1):
+            session.watch(f"q{number}", each)
+        typer.echo(NOTICE, err=True)
+        stop_before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            for decision in _while_the_gate_works(session.follow(source, fps)):
+                lines.write(f"{decision.model_dump_json()}\n")
+                if timeline.add(decision) and sys.stdout.isatty():
+                    said = decision.answer or f"no answer ({decision.reasons[0]})"
+                    typer.echo(printable(f"{decision.time:8.1f} s  {decision.question}  {said}"))
+        except KeyboardInterrupt:
+            pass
+        except VqagateError as error:
+            failure = error
+        finally:
+            signal.signal(signal.SIGTERM, stop_before)
+            session.close()
+        if page:
+            page.write(timeline.page(str(failure) if failure else None))
+    for line in timeline.summary():
+        typer.echo(printable(line))
+    typer.echo(f"Wrote {out}{f' and {report}' if report else ''}.")
+    if failure:
+        raise failure
+
+
+def _while_the_gate_works(decisions: Iterator["LiveDecision"]) -> Iterator["LiveDecision"]:
+    failures = 0
+    for decision in decisions:
+        yield decision
+        if "gate_failed" in decision.reasons:
+            failures += 1
+        elif decision.uncertainty:
+            failures = 0
+        if failures == _MAX_FAILURES_ON_END:
+            raise ModelError(f"{failures} decisions failed on end. {decision.message}")
+
+
+@contextmanager
+def _private(path: Path | None) -> Iterator[TextIO | None]:
+    """It holds patients' questions. Each line is written whole, so a kill costs none that was decided."""
+    try:
+        if path is None:
+            yield None
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        if path.is_file():
+            path.chmod(0o600)
+        with path.open("w", encoding="utf-8", buffering=1) as file:
+            yield file
+    except OSError as error:
+        raise DataError(f"{error.filename or 'The output'} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,130 @@
+"""The risk of an answer in the light of recent frames.
+
+An answer needs more to appear than to stay. The rule takes only minima and maxima of risks, so it needs no
+threshold: the answer is served while its risk is below any threshold, and one pass lets `calibrate` test all.
+"""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from vqagate.core.decision import Reason
+from vqagate.core.evidence import Evidence
+from vqagate.core.policy import HIGHEST_RISK
+
+STEADINESS = "steadiness"
+MEMORY_SECONDS = 2.1
+_REMEMBERED_FRAMES = 256
+# How long an answer outlasts the frames that gave it: if this frame's samples lack it, and if they hold it.
+_HOLD_SECONDS, _LONGER_HOLD_SECONDS = 1.1, MEMORY_SECONDS
+_UNSEEN_SECONDS = 0.6  # since the last frame that showed its subject
+_SURELY_GONE = 0.05
+_CONFIDENT = 0.2
+_KEEPING_ODDS = 0.5  # a factor on a frame's odds of being wrong, when it only has to keep an answer up
+# The model is unsure of this frame. Any other reason withdraws an answer at once.
+_DOUBTS = frozenset(
+    {
+        Reason.UNCERTAIN,
+        Reason.UNSUPPORTED,
+        Reason.SAMPLES_CONFLICT,
+        Reason.RISK_TOO_HIGH,
+        Reason.UNCERTIFIED_QUESTION,
+        Reason.REGION_CONFLICT,
+        Reason.PREMISE_UNSUPPORTED,
+    }
+)
+_Source = TypeVar("_Source")
+
+
+def _presence(evidence: Evidence, reasons: Collection[str]) -> float:
+    """How far a frame leaves room for an earlier answer: 1 if it is only unsure, and 0 if it forbids any.
+
+    In between lies the chance that the subject is there, where that withheld the frame's own answer.
+    """
+    if not _DOUBTS.issuperset(reasons):
+        return 0.0
+    if Reason.PREMISE_UNSUPPORTED not in reasons:
+        return 1.0
+    return min((each.chance for each in evidence.sight.premises or ()), default=0.0)
+
+
+@dataclass(frozen=True)
+class Sighting(Generic[_Source]):
+    """What the gate made of one frame by itself."""
+
+    time: float
+    text: str
+    meaning: str  # equal for two wordings of one answer
+    risk: float  # the highest, if a check withheld the answer
+    presence: float
+    samples: frozenset[str]
+    source: _Source
+
+    @classmethod
+    def of(
+        cls,
+        time: float,
+        evidence: Evidence,
+        meaning: str,
+        risk: float,
+        reasons: Collection[str],
+        source: _Source,
+    ) -> Self:
+        answer, *samples = (each.text for each in evidence.answers)
+        presence = _presence(evidence, reasons)
+        risk = risk if presence == 1 else HIGHEST_RISK
+        return cls(time, answer, meaning, risk, presence, frozenset(samples), source)
+
+
+@dataclass(frozen=True)
+class Standing(Generic[_Source]):
+    """The answer to show, if its risk is low enough."""
+
+    worded_by: Sighting[_Source]
+    risk: float
+    supported_at: float  # the time of the last frame that gave this answer and passed the checks
+    disagreement: float  # the share of recent frames that gave another answer
+
+
+class Steadiness(Generic[_Source]):
+    def __init__(self) -> None:
+        self._recent = deque[Sighting[_Source]](maxlen=_REMEMBERED_FRAMES)
+        self._standing: Standing[_Source] | None = None
+
+    def forget(self) -> None:
+        self._recent.clear()
+        self._standing = None
+
+    def add(self, now: Sighting[_Source]) -> Standing[_Source]:
+        while self._recent and now.time - self._recent[0].time > MEMORY_SECONDS:
+            self._recent.popleft()
+        worded_by, risk = now, now.risk
+        last, before = self._recent[-1] if self._recent else None, self._standing
+        self._recent.append(now)
+        if last and before:
+            # To appear, it must pass on two frames in a row.
+            risk = max(now.risk, last.risk) if last.meaning == now.meaning else HIGHEST_RISK
+            kept = max(before.risk, self._risk_to_stay(before.worded_by, now))
+            if kept < HIGHEST_RISK and kept <= risk:
+                worded_by, risk = before.worded_by, kept
+        same = [each for each in self._recent if each.meaning == worded_by.meaning]
+        if before and before.worded_by.meaning == worded_by.meaning:
+            # A wording stays while some recent frame still uses it.
+            is_in_use = any(it.text == before.worded_by.text and it.risk < HIGHEST_RISK for it in same)
+            worded_by = before.worded_by if is_in_use else min(reversed(same), key=lambda it: it.risk)
+        supported_at = max((each.time for each in same if each.risk < HIGHEST_RISK), default=now.time)
+        self._standing = Standing(worded_by, risk, supported_at, 1 - len(same) / len(self._recent))
+        return self._standing
+
+    def _risk_to_stay(self, shown: Sighting[_Source], now: Sighting[_Source]) -> float:
+        is_possible = now.meaning == shown.meaning or shown.text in now.samples
+        is_seen = any(each.presence == 1 for each in self._within(_UNSEEN_SECONDS))
+        if (now.risk < _CONFIDENT and not is_possible) or now.presence < _SURELY_GONE or not is_seen:
+            return HIGHEST_RISK
+        recent = self._within(_LONGER_HOLD_SECONDS if is_possible else _HOLD_SECONDS)
+        risk = min((each.risk for each in recent if each.meaning == shown.meaning), default=HIGHEST_RISK)
+        return _KEEPING_ODDS * risk / (_KEEPING_ODDS * risk + (1 - risk))
+
+    def _within(self, seconds: float) -> list[Sighting[_Source]]:
+        return [each for each in self._recent if self._recent[-1].time - each.time <= seconds]

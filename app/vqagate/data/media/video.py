@@ -1,0 +1,187 @@
+"""Decodes a recording, an RTSP stream or a camera into upright, progressive frames with their times."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from importlib.util import find_spec
+from pathlib import Path
+from time import monotonic
+from typing import Any, Literal
+
+from PIL import Image
+
+from vqagate.core.errors import DataError, SetupError
+from vqagate.core.limits import MAX_IMAGE_PIXELS
+
+_LONGEST_SIDE = 1920
+_OPEN_SECONDS, _READ_SECONDS = 5.0, 3.0
+_USUAL_RATE = 25
+# Not playlists, which name further files and addresses to open.
+_CONTAINERS = (
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif"
+)
+_CAMERA_DRIVERS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
+_SHORTFALL_SECONDS, _WAITED_SECONDS = 1.0, 0.01
+
+
+class VideoError(DataError):
+    """A source cannot be opened, or has broken off."""
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["file", "stream", "camera"]
+    address: str
+
+    @classmethod
+    def of(cls, given: str) -> "Source":
+        if not find_spec("av"):
+            raise SetupError("Video needs the video extra. In a checkout: pip install '.[video]'")
+        if re.match(r"(?i)rtsps?://", given):
+            return cls("stream", given)
+        if re.match(r"(?i)[a-z][a-z0-9+.-]+://", given):
+            raise VideoError("Name a file, an rtsp:// or rtsps:// address, or a camera such as camera:0.")
+        if given.startswith("/dev/video"):
+            return cls("camera", given)
+        if (camera := re.fullmatch(r"(?i)camera:(.+)|(\d{1,2})", given)) and not Path(given).exists():
+            name = camera[1] or camera[2]
+            on_linux = f"/dev/video{name}" if name.isdecimal() else name
+            return cls("camera", {"linux": on_linux, "win32": f"video={name}"}.get(sys.platform, name))
+        return cls("file", str(Path(given).expanduser()))
+
+    def __str__(self) -> str:
+        """An address may hold a password."""
+        return "The stream" if self.kind == "stream" else self.address
+
+
+@dataclass(frozen=True)
+class VideoFrame:
+    time: float  # in seconds from the first frame
+    _decoded: Any
+    _pixel_shape: Fraction
+
+    def image(self) -> Image.Image:
+        frame = self._decoded
+        width, height = frame.width * self._pixel_shape, frame.height
+        scale = min(1, _LONGEST_SIDE / max(width, height))
+        size = max(1, round(scale * width)), max(1, round(scale * height))
+        if frame.interlaced_frame:
+            # The two fields show two moments. One alone has no combs on what moves.
+            field = frame.to_ndarray(format="rgb24")[::2]
+            image = Image.fromarray(field).resize(size, Image.Resampling.BILINEAR)
+        else:
+            pixels = frame.to_ndarray(width=size[0], height=size[1], format="rgb24", interpolation="AREA")
+            image = Image.fromarray(pixels)
+        return image.rotate(frame.rotation, expand=True) if frame.rotation else image
+
+
+class Video:
+    def __init__(self, source: Source, container: Any) -> None:
+        self._source, self._container = source, container
+        if (stream := container.streams.best("video")) is None or stream.codec_context is None:
+            raise VideoError(f"{source} holds no video that can be decoded.")
+        self._stream, decoder = stream, stream.codec_context
+        if decoder.width * decoder.height > MAX_IMAGE_PIXELS:
+            raise VideoError(f"{source} has frames of more than {MAX_IMAGE_PIXELS // 10**6} megapixels.")
+        decoder.options = {"max_pixels": str(MAX_IMAGE_PIXELS)}
+        # Threads that each take a frame delay them all, and small frames need none.
+        is_large = decoder.width * decoder.height > _LONGEST_SIDE**2
+        decoder.thread_type, decoder.thread_count = ("AUTO", 0) if is_large else ("NONE", 1)
+        self.is_behind = False  # set by the reader: frames are then skipped up to the next key frame
+        self.has_waited = False  # for the last packet
+        self.damage: str | None = None
+        self._reached = 0.0
+
+    @property
+    def seconds(self) -> float | None:
+        """The length that its header states."""
+        stream, whole = self._stream, self._container.duration
+        if stream.frames and stream.average_rate and self._container.format.name == "avi":
+            return float(stream.frames / stream.average_rate)
+        if stream.duration:
+            return float(stream.duration * stream.time_base)
+        return whole / 1e6 if whole and len(self._container.streams) == 1 else None
+
+    def frames(self) -> Iterator[VideoFrame]:
+        """Times always rise. At the end, `damage` says what could not be read."""
+        step = 1 / float(self._stream.guessed_rate or _USUAL_RATE)
+        shape, time, origin = Fraction(self._stream.sample_aspect_ratio or 1), -step, None
+        for decoded in self._decoded():
+            if decoded.time is not None and (origin is None or decoded.time - origin <= time):
+                origin = decoded.time - time - step  # the first frame, or the clock began again
+            time = time + step if decoded.time is None or origin is None else decoded.time - origin
+            self._reached = time + float((decoded.duration or 0) * (decoded.time_base or 0) or step)
+            yield VideoFrame(round(time, 6) + 0.0, decoded, shape)
+        stated = self.seconds
+        if self._source.kind == "file" and stated and stated - self._reached > _SHORTFALL_SECONDS:
+            self.damage = (
+                f"it ends at {self._reached:.1f} s of {stated:.1f} s, so it was cut short or damaged"
+            )
+        elif origin is None and time < 0:
+            self.damage = self.damage or "no frame of it could be decoded"
+
+    def _decoded(self) -> Iterator[Any]:
+        """A decoder paints over damage with older pixels, so nothing is given until the next key frame."""
+        import av
+
+        is_whole, is_skipping = True, False
+        try:
+            for packet in self._packets():
+                is_skipping = (is_skipping or self.is_behind) and packet.size and not packet.is_keyframe
+                if is_skipping:
+                    continue
+                try:
+                    decoded, is_damaged = packet.decode(), packet.is_corrupt
+                except av.FFmpegError:
+                    decoded, is_damaged = [], True
+                for frame in decoded:
+                    is_damaged |= frame.is_corrupt
+                    if is_whole := (is_whole or frame.key_frame) and not is_damaged:
+                        yield frame
+                if is_damaged:
+                    is_whole = False
+                    self.damage = (
+                        self.damage or f"frames after {self._reached:.1f} s are damaged, and were skipped"
+                    )
+        except av.FFmpegError as error:
+            self.damage = f"reading stopped at {self._reached:.1f} s ({error.strerror})"
+
+    def _packets(self) -> Iterator[Any]:
+        asked = monotonic()
+        for packet in self._container.demux(self._stream):
+            self.has_waited = monotonic() - asked > _WAITED_SECONDS
+            yield packet
+            asked = monotonic()
+
+
+@contextmanager
+def open_video(source: Source) -> Iterator[Video]:
+    import av
+
+    try:
+        with av.open(**_opening(source), metadata_errors="ignore") as container:
+            yield Video(source, container)
+    except av.InvalidDataError:
+        cause = "It is no video, or it is damaged, as an MP4 is whose recording was never finished"
+        raise VideoError(f"{source} cannot be opened. {cause}.") from None
+    except av.FFmpegError as error:
+        # Not its whole message, which quotes the address.
+        cause = "it does not answer" if isinstance(error, av.ExitError) else str(error.strerror)
+        if source.kind == "file" and isinstance(error, ValueError):
+            cause = "it is not a kind of video file that is read"
+        raise VideoError(f"{source} cannot be opened: {cause}.") from None
+
+
+def _opening(source: Source) -> dict[str, Any]:
+    if source.kind == "file":
+        allowed = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+        return {"file": f"file:{source.address}", "container_options": allowed}
+    waits = {"file": source.address, "timeout": (_OPEN_SECONDS, _READ_SECONDS)}
+    if source.kind == "camera":
+        return waits | {"format": _CAMERA_DRIVERS.get(sys.platform, "v4l2")}
+    # Over UDP a lost packet smears the picture. What is read while the format is probed is already late.
+    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "500000"}
+    return waits | {"container_options": options}

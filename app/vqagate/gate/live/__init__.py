@@ -1,0 +1,1 @@
+"""Follows live video with standing questions."""

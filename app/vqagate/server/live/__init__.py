@@ -1,0 +1,1 @@
+"""A live session over a WebSocket."""
