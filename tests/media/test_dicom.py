@@ -1,15 +1,15 @@
 import io
+import re
 
 import numpy as np
 import pydicom
 import pytest
 from pydicom import Dataset, uid
 
-from tests.support.dicom import PATIENT, dicom, saved
+from tests.support.dicom import PATIENT, dicom, distance, lossless_jpeg, recoded, refusal, saved
 from tests.support.images import encoded, scene
 from tests.support.service import WEIGHTLESS, ask, environment, serve_command, serving
 from tests.support.weightless import ScriptedBackbone
-from vqagate.core.errors import InputError
 from vqagate.data.media import read_frame
 
 SCENE = scene()
@@ -18,10 +18,7 @@ CLIP = np.array([scene(colour=colour) for colour in COLOURS])
 JPEG = encoded(SCENE, "JPEG", quality=95, subsampling=1)
 WITH_ADOBE = JPEG[:20] + b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x01" + JPEG[20:]
 RAMP = np.tile(np.arange(0, 4000, 100, dtype=np.uint16), (32, 1))
-
-
-def distance(frame, expected):
-    return np.abs(np.asarray(frame, float) - np.asarray(expected, float)).mean()
+GREY = (RAMP // 16).astype(np.uint8)
 
 
 def item(**tags):
@@ -36,15 +33,9 @@ def planar():
     return saved(dataset)
 
 
-def run_length():
-    dataset = pydicom.dcmread(io.BytesIO(dicom(SCENE)))
-    dataset.compress(uid.RLELossless)
-    return saved(dataset)
-
-
-def palette():
+def palette(scale=257):
     indexed = SCENE.quantize(4)
-    tables = np.resize(indexed.getpalette(), (256, 3)).T.astype("<u2") * 257
+    tables = np.resize(indexed.getpalette(), (256, 3)).T.astype("<u2") * scale
     tags = {}
     for colour, table in zip(("Red", "Green", "Blue"), tables, strict=True):
         tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
@@ -67,8 +58,9 @@ IN_COLOUR = {
     "jpeg 2000": lambda: dicom(
         SCENE, compressed=[encoded(SCENE, "JPEG2000", no_jp2=True)], syntax=uid.JPEG2000
     ),
-    "rle": run_length,
+    "rle": lambda: recoded(dicom(SCENE), uid.RLELossless),
     "palette": palette,
+    "palette of 8 bits in entries of 16": lambda: palette(1),
 }
 
 
@@ -93,6 +85,8 @@ SHIFTED = {"RescaleSlope": 1, "RescaleIntercept": -2000}
         ("MONOCHROME2", {"WindowCenter": [2000, 40], "WindowWidth": [1000, 80]}, 1500, 2500),
         ("MONOCHROME2", {"WindowCenter": 2000, "WindowWidth": 16000}, -6000, 10000),
         ("MONOCHROME1", WINDOW, 2500, 1500),
+        ("MONOCHROME2", WINDOW | {"PresentationLUTShape": "INVERSE"}, 2500, 1500),
+        ("MONOCHROME1", WINDOW | {"PresentationLUTShape": "INVERSE"}, 2500, 1500),
         ("MONOCHROME2", SHIFTED | {"WindowCenter": 0, "WindowWidth": 1000}, 1500, 2500),
         (
             "MONOCHROME2",
@@ -123,26 +117,44 @@ def test_the_index_chooses_the_frame(as_jpeg):
         assert ask(client, frame_index=1).json()["code"] == "frame_index_out_of_range"
 
 
+def relabelled(syntax):
+    """pydicom writes no file in a syntax that it does not know."""
+    old = uid.JPEG2000.encode()
+    return dicom(SCENE, compressed=[JPEG], syntax=uid.JPEG2000).replace(old, syntax.ljust(len(old), b"\0"))
+
+
 @pytest.mark.parametrize(
-    ("data", "code"),
+    ("data", "cause"),
     [
-        (dicom(SCENE)[:-5000], "image_damaged"),
+        (dicom(SCENE)[:-5000], "image_damaged: .*pixel data is cut short"),
         (dicom(SCENE)[:500], "image_empty"),
-        (dicom(SCENE)[:132], "image_damaged"),
-        (dicom(SCENE, "YBR_FULL_422", compressed=[JPEG[:-900]]), "image_damaged"),
-        (dicom(SCENE, compressed=[encoded(scene((240, 320)), "JPEG")]), "image_damaged"),
+        (dicom(SCENE)[:132], "image_damaged: .*no transfer syntax"),
+        (dicom(SCENE)[132:], "image_format_unknown: .*without its file header"),
+        (dicom(SCENE, compressed=[JPEG])[:-900], "image_damaged: .*ends before"),
+        (dicom(SCENE, "YBR_FULL_422", compressed=[JPEG[:-900]]), "image_damaged: .*cut short"),
+        (dicom(SCENE, compressed=[encoded(scene((240, 320)), "JPEG")]), "image_damaged: .*another size"),
+        (
+            dicom(SCENE, compressed=[encoded(SCENE.convert("L"), "JPEG")]),
+            "image_damaged: .*number of colours",
+        ),
+        (dicom(SCENE, compressed=[encoded(SCENE)]), "image_damaged: .*not compressed as"),
+        (dicom(SCENE, compressed=[JPEG.replace(b"\xff\xc0", b"\xff\xc5")]), "format_unknown: .*hierarchical"),
+        (dicom(RAMP, "MONOCHROME2", 12, [lossless_jpeg(RAMP, 12)[:-90]]), "image_damaged: .*cut short"),
+        (dicom(GREY, "MONOCHROME2", 8, [lossless_jpeg(GREY)[:-90]]), "image_damaged: .*cut short"),
         (dicom(SCENE, Rows=60000, Columns=60000), "image_too_many_pixels"),
+        (dicom(SCENE, Rows=None), "image_damaged: .*lacks the tag Rows"),
         (dicom(scene((20, 20))), "image_too_small"),
-        (dicom(SCENE, compressed=[b"video"], syntax=uid.MPEG4HP41), "image_format_unknown"),
-        (dicom(SCENE, compressed=[JPEG], syntax=uid.JPEGLosslessSV1), "image_format_unknown"),
-        (dicom(SCENE, TransferSyntaxUID=uid.DeflatedExplicitVRLittleEndian), "image_format_unknown"),
+        (dicom(SCENE, PhotometricInterpretation="HSV"), "image_format_unknown: .*photometric"),
+        (dicom(SCENE, PhotometricInterpretation="MONOCHROME2"), "image_damaged: .*samples per pixel"),
+        (dicom(RAMP, "PALETTE COLOR", 12), "image_damaged: .*palette"),
+        (relabelled(b"1.2.840.10008.1.2.4.94"), "image_format_unknown: .*never fetched"),
+        (relabelled(b"1.2.840.10008.1.2.4.53"), "image_format_unknown: .*Spectral Selection"),
+        (relabelled(b"1.2.3.19470211"), r"image_format_unknown: \D*private or unknown\D*$"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_refused_by_name(data, code):
-    with pytest.raises(InputError) as refusal:
-        read_frame(data)
-    assert refusal.value.code == code
+def test_a_bad_file_is_refused_with_its_cause(data, cause):
+    assert re.search(cause, refusal(data))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -153,7 +165,7 @@ def test_no_tag_reaches_the_log_or_the_store(tmp_path):
     env = environment(keep_frames=True, log_level="debug")
     with serve_command(tmp_path / "log", env, WEIGHTLESS) as (_, client):
         replies = [ask(client, warned_of), ask(client, undecodable)]
-        assert [reply.status_code for reply in replies] == [200, 422]
+        assert [reply.status_code for reply in replies] == [200, 415]
         assert client.get(f"/v1/audit/decisions/{replies[0].json()['id']}/frame").status_code == 200
     written = b"".join(
         [replies[1].content, *(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())]

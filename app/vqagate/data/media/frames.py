@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from vqagate.core.errors import InputError
-from vqagate.core.limits import MAX_ASPECT_RATIO, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MIB, MIN_IMAGE_SIDE
+from vqagate.core.errors import InputError, VqagateError
+from vqagate.core.limits import MAX_IMAGE_BYTES, MIB
 from vqagate.data.media.colour import to_rgb
+from vqagate.data.media.dicom import read_dicom
+from vqagate.data.media.size import TOO_MANY_PIXELS, check_size
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 # No model reads more than 4K, and a waiting frame takes memory.
 _LONGEST_SIDE = 4096
-_TOO_MANY_PIXELS = f"The image has more than {MAX_IMAGE_PIXELS // 10**6} megapixels."
+# Two ways to begin a DICOM data set: with its meta group, or with the first group of the data.
+_BARE_DICOM = (b"\x02\x00\x00\x00UL", *(b"\x08\x00%c\x00" % element for element in (0, 5, 8, 0x16)))
 
 
 def as_frame(image: Any) -> Image.Image:
@@ -26,7 +29,7 @@ def as_frame(image: Any) -> Image.Image:
     if isinstance(image, bytes | bytearray | memoryview):
         return read_frame(bytes(image))
     image = image if isinstance(image, Image.Image) else _from_array(np.asarray(image))
-    _check_size(*image.size)
+    check_size(*image.size)
     try:
         return _plain(ImageOps.exif_transpose(image))
     except (OSError, ValueError):
@@ -73,10 +76,10 @@ def read_frame(data: bytes, index: int | None = None) -> Image.Image:
         raise InputError("image_empty", "The image is empty.")
     try:
         return _plain(_decode(data, index))
-    except (InputError, MemoryError):
+    except (VqagateError, MemoryError):
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS) from None
+        raise InputError("image_too_many_pixels", TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:
         cause = "The file is not a JPEG, PNG, WebP, BMP, TIFF or DICOM image, or it is truncated."
         raise InputError("image_format_unknown", cause) from None
@@ -87,11 +90,12 @@ def read_frame(data: bytes, index: int | None = None) -> Image.Image:
 
 def _decode(data: bytes, index: int | None) -> Image.Image:
     if data[128:132] == b"DICM":
-        from vqagate.data.media.dicom import read_dicom  # a slow import that only this needs
-
-        return read_dicom(data, index, _check_size)
+        return read_dicom(data, index)
+    if data.startswith(_BARE_DICOM):
+        cause = "The file looks like DICOM without its file header. Export it as a DICOM Part 10 file."
+        raise InputError("image_format_unknown", cause)
     image = Image.open(io.BytesIO(data), formats=FORMATS)
-    _check_size(*image.size)
+    check_size(*image.size)
     if _holds_several_frames(image):
         raise InputError("image_has_several_frames", "The file holds several frames. Send one of them.")
     if index:
@@ -99,17 +103,6 @@ def _decode(data: bytes, index: int | None) -> Image.Image:
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     return image
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_IMAGE_PIXELS:
-        raise InputError("image_too_many_pixels", _TOO_MANY_PIXELS)
-    if min(width, height) < MIN_IMAGE_SIDE:
-        raise InputError("image_too_small", f"The image is too small: a side needs {MIN_IMAGE_SIDE} pixels.")
-    if max(width, height) > MAX_ASPECT_RATIO * min(width, height):
-        raise InputError(
-            "image_too_thin", f"One side of the image is more than {MAX_ASPECT_RATIO} times the other."
-        )
 
 
 def _holds_several_frames(image: Image.Image) -> bool:
