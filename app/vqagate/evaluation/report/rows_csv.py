@@ -1,7 +1,7 @@
 """One line for each row of each run."""
 
 import csv
-from pathlib import Path
+import io
 
 from vqagate.core.policy import GATE
 from vqagate.evaluation.assessment import RowResult
@@ -11,15 +11,16 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _METHOD_COLUMNS = ("score", "threshold", "decision", "reasons")
 
 
-def write_rows(study: Study, path: Path) -> None:
+def rows_csv(study: Study) -> bytes:
     # The byte-order mark makes Excel read UTF-8. Quoting all text keeps a ";" from opening a new cell.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with io.StringIO(newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         lines = (_cells(study, run.name, row) for run in study.runs for row in run.rows)
         for number, cells in enumerate(lines):
             if number == 0:
                 writer.writerow(cells)
             writer.writerow(map(_as_text, cells.values()))
+        return file.getvalue().encode("utf-8-sig")
 
 
 def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
