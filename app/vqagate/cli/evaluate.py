@@ -14,11 +14,14 @@ from vqagate.cli.progress import with_progress
 from vqagate.core.errors import DataError
 
 if TYPE_CHECKING:
+    from vqagate.evaluation.metrics.summary import Figures
     from vqagate.evaluation.study import RunResult
 
 
 def evaluate(
-    runs: Annotated[list[Path], typer.Argument(help="One run, or several to set side by side.")],
+    runs: Annotated[
+        list[Path], typer.Argument(help="One run, or several to compare on the rows that they share.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for report.html, metrics.json and rows.csv.")],
     methods: Annotated[
         str | None, typer.Option(help="Methods and signals, separated by commas; by default, all.")
@@ -79,6 +82,8 @@ def evaluate(
         raise DataError(f"The report cannot be written to {out}: {error.strerror}.") from None
     for run in study.runs:
         _print_summary(run, label)
+    for comparison in study.comparisons:
+        _print_comparison(comparison)
     typer.echo(f"Wrote {out / 'report.html'}, with metrics.json and rows.csv beside it.")
 
 
@@ -97,3 +102,21 @@ def _print_summary(run: "RunResult", label: str) -> None:
         typer.echo(f"  probability_correct has a calibration error of {own['calibration_error']:.3f}.")
     for caveat in figures["caveats"]:
         typer.echo(f"  {printable(caveat)}")
+
+
+def _print_comparison(figures: "Figures") -> None:
+    paired = f"{figures['paired_rows']} paired rows of {figures['cases']} cases"
+    typer.echo(printable(f"{figures['run']} minus {figures['baseline']}, on {paired}:"))
+    if figures["paired_rows"]:
+        typer.echo(f"  {'error rate':28} {_difference(figures['error_rate'])}")
+    for name, own in figures["methods"].items():
+        typer.echo(f"  {name:22} AUROC {_difference(own['auroc'])}")
+    for caveat in figures["caveats"]:
+        typer.echo(f"  {printable(caveat)}")
+
+
+def _difference(contrast: "Figures") -> str:
+    if contrast["difference"] is None:
+        return "undefined"
+    interval = contrast["difference_interval"]
+    return f"{contrast['difference']:+.3f}" + (" ({:+.3f} to {:+.3f})".format(*interval) if interval else "")

@@ -36,14 +36,17 @@ class MethodDecision:
 class RowResult:
     line: int
     question: str
-    template: str  # the question in the data set's own wording
+    original_question: str  # in the data set's own wording
+    template: str  # the words of that
     answer: str
     reference: str
     key: str
     type: str | None
     case: str | None
     image: Path | None
+    image_as_written: str | None
     frame_sha256: str | None
+    place_in_dataset: tuple[str, int] | None  # the data set's digest, and the row's position in it
     error: str | None
     right_by: dict[Label, bool]
     reviewed: bool  # the row's own `correct` field decided
@@ -64,18 +67,23 @@ class Assessor:
     def assess(self, place: Place, row: RunRow, methods: Sequence[Measure]) -> RowResult:
         judged = judge(row, self.vocabulary)
         answer = judged.answer
+        image = row.image_path.replace("\\", "/") if row.image_path else None
+        dataset = (row.configuration or {}).get("dataset")
         made = [] if row.error else self.gate.replay(row.evidence, [each.policy for each in methods])
         return RowResult(
             line=place.line,
             question=row.question,
+            original_question=row.original_question or row.question,
             template=" ".join(words(row.original_question or row.question)),
             answer=answer,
             reference=row.reference,
             key=judged.key,
             type=row.type,
             case=row.case,
-            image=place.path.parent / row.image_path.replace("\\", "/") if row.image_path else None,
+            image=place.path.parent / image if image else None,
+            image_as_written=image,
             frame_sha256=row.frame_sha256,
+            place_in_dataset=(str(dataset), row.row) if dataset and row.row is not None else None,
             error=row.error,
             right_by=judged.right_by,
             reviewed=row.correct is not None,

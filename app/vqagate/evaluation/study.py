@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import combinations
 from pathlib import Path
 
 from vqagate import NOTICE
@@ -14,8 +15,10 @@ from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer, true_answer
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats
+from vqagate.evaluation.metrics.comparison import compare
 from vqagate.evaluation.metrics.reliability import reliability
-from vqagate.evaluation.metrics.summary import Figures, summarize
+from vqagate.evaluation.metrics.summary import Figures, summarize, type_of
+from vqagate.evaluation.pairing import frame_digests, pair_rows
 
 METRICS_VERSION = 1
 _MOST_CASES, _MOST_ANSWERS = 200, 8  # that are listed one by one
@@ -36,11 +39,13 @@ class Study:
     runs: list[RunResult]
     methods: Sequence[Measure]
     setup: Figures
+    comparisons: list[Figures]  # of each run with each earlier one
 
     @property
     def figures(self) -> Figures:
         """The first run's figures stand at the top level too, so one reader serves one run or several."""
-        return {**self.setup, **self.runs[0].figures, "runs": [run.figures for run in self.runs]}
+        runs = [run.figures for run in self.runs]
+        return {**self.setup, **runs[0], "runs": runs, "comparisons": self.comparisons}
 
 
 def run_study(
@@ -62,7 +67,7 @@ def run_study(
         "bootstrap": {"resamples": RESAMPLES, "confidence": CONFIDENCE, "unit": "case"},
     }
     runs = [_evaluate(*run, methods, assessor, watch) for run in zip(names, summaries, strict=True)]
-    return Study(runs, methods, setup)
+    return Study(runs, methods, setup, list(_comparisons(runs)))
 
 
 def _evaluate(
@@ -83,12 +88,12 @@ def _evaluate(
     figures["error_rate_by_label"] = {
         label: sum(not row.right_by[label] for row in rows) / len(rows) for label in rows[0].right_by
     }
-    by_type = _split(rows, _type_of) if any(row.type for row in rows) else {}
-    distinct = Counter(kind for kind, _ in {(_type_of(row), true_answer(row)) for row in rows})
+    by_type = _split(rows, type_of) if any(row.type for row in rows) else {}
+    distinct = Counter(kind for kind, _ in {(type_of(row), true_answer(row)) for row in rows})
     naming = {
         kind: true_answer if count <= _MOST_ANSWERS else kind_of_answer for kind, count in distinct.items()
     }
-    by_answer = _split(rows, lambda row: f"{_type_of(row)}: {naming[_type_of(row)](row)}")
+    by_answer = _split(rows, lambda row: f"{type_of(row)}: {naming[type_of(row)](row)}")
     by_case = _split([row for row in rows if row.case], lambda row: str(row.case).casefold())
     figures["by_type"] = {kind: summarize(own, names, guesses) for kind, own in by_type.items()}
     for title, parts in (
@@ -101,8 +106,11 @@ def _evaluate(
     return RunResult(name, methods, rows, figures)
 
 
-def _type_of(row: RowResult) -> str:
-    return (row.type or "untyped").casefold()
+def _comparisons(runs: Sequence[RunResult]) -> Iterator[Figures]:
+    digests = frame_digests([row for run in runs for row in run.rows]) if len(runs) > 1 else {}
+    for baseline, run in combinations(runs, 2):
+        shared = [method.name for method in baseline.methods if method in run.methods]
+        yield compare(baseline.figures, run.figures, pair_rows(baseline.rows, run.rows, digests), shared)
 
 
 def _split(rows: Sequence[RowResult], name_of: Callable[[RowResult], str]) -> dict[str, list[RowResult]]:

@@ -23,6 +23,14 @@ def training_warning(summary: RunSummary) -> str | None:
     )
 
 
+def few_cases_warning(cases: int) -> str | None:
+    if cases == 1:
+        return "All rows come from one case, so no interval can be given."
+    if cases < _ENOUGH_CASES:
+        return f"The intervals resample only {cases} cases, and with so few they come out too narrow."
+    return None
+
+
 def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
     yield from filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
@@ -41,10 +49,8 @@ def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, la
     if 0 < (rarer := min(wrong, total - wrong)) < _ENOUGH_OF_A_CLASS:
         kind = "wrong" if rarer == wrong else "right"
         yield f"Only {rarer} of {total} answers are {kind}, so AUROC and its interval rest on very little."
-    if cases == 1:
-        yield "All rows come from one case, so no interval can be given."
-    elif cases < _ENOUGH_CASES:
-        yield f"The intervals resample only {cases} cases, and with so few they come out too narrow."
+    if warning := few_cases_warning(cases):
+        yield warning
     if unnamed := sum(row.case is None for row in rows):
         yield f"{unnamed} rows name no case, so their frames, or else the rows, are resampled as independent."
     if len(summary.configurations) > 1:

@@ -15,9 +15,9 @@ from vqagate.evaluation.metrics.ranking import Ranking
 from vqagate.evaluation.metrics.utility import corpus_bleu
 
 Figures = dict[str, Any]
-_OF_ROWS = ("error_rate", "bleu", "rouge_l", "meteor")
-_OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc")
+OF_ROWS = ("error_rate", "bleu", "rouge_l", "meteor")
 _ERRORS = {"coverage_at_5": 0.05, "coverage_at_10": 0.1}
+OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc", *_ERRORS)
 _BLIND = ""  # in the place of a method's name
 
 
@@ -26,12 +26,16 @@ def case_of(row: RowResult) -> Hashable:
     return (row.case and row.case.casefold()) or row.frame_sha256 or row.image or row.line
 
 
+def type_of(row: RowResult) -> str:
+    return (row.type or "untyped").casefold()
+
+
 def summarize(
     rows: Sequence[RowResult], methods: Sequence[str], guesses: Mapping[int, Guess], in_brief: bool = False
 ) -> Figures:
     """`in_brief` leaves out the intervals and the differences."""
     cases = [case_of(row) for row in rows]
-    statistics = _Statistics(rows, methods, [guesses[row.line] for row in rows])
+    statistics = Statistics(rows, methods, [guesses[row.line] for row in rows])
     draws = statistics(np.ones((1, len(rows)))) if in_brief else resample(cases, statistics)
     wrong = sum(not row.right for row in rows)
     failed = sum(row.error is not None for row in rows)
@@ -41,7 +45,7 @@ def summarize(
         "wrong_rows": wrong,
         "failed_rows": failed,
     }
-    for name in _OF_ROWS:
+    for name in OF_ROWS:
         figures |= estimate(name, draws[None, name])
     # Always abstaining is the right decision on exactly the wrong rows.
     figures |= estimate("always_abstain_accuracy", draws[None, "error_rate"])
@@ -75,7 +79,7 @@ def _method_figures(
 ) -> Figures:
     outcomes = [row.outcomes[method] for row in rows]
     figures: Figures = {}
-    for name in (*_OF_METHODS, *_ERRORS):
+    for name in OF_METHODS:
         figures |= estimate(name, draws[method, name])
     unscored = sum(outcome.score is None for outcome in outcomes)
     note = None
@@ -92,7 +96,7 @@ def _method_figures(
     }
 
 
-class _Statistics:
+class Statistics:
     """Keyed by (method or None, name)."""
 
     def __init__(self, rows: Sequence[RowResult], methods: Sequence[str], guesses: Sequence[Guess]) -> None:
