@@ -9,7 +9,7 @@ RUN python -m venv /opt/vqagate \
     && /opt/vqagate/bin/pip install -c constraints.txt ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch torchvision
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
-RUN /opt/vqagate/bin/pip install -c constraints.txt '.[postgres]'
+RUN /opt/vqagate/bin/pip install -c constraints.txt '.[postgres,video]'
 
 FROM python:3.11-slim-bookworm
 

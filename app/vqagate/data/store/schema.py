@@ -66,3 +66,15 @@ frames = Table(
     Column("time", DateTime(timezone=True), nullable=False, index=True),
     Column("jpeg", LargeBinary, nullable=False),
 )
+
+# Erasing a case deletes its decisions, and every row of any table whose `decision_id` names one of them.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("time", DateTime(timezone=True), nullable=False),
+    Column("case_digest", Text, nullable=False),  # the case's name may itself name the patient
+    Column("eraser", Text),
+    Column("decisions", Integer, nullable=False),
+    Column("frames", Integer, nullable=False),
+)

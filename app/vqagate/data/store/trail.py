@@ -64,7 +64,7 @@ class AuditTrail:
     def review(self, decision_id: str, review: HumanReview) -> None:
         with self._writing() as connection:
             added = reviews.insert().values(decision_id=decision_id, **review.model_dump())
-            number = connection.execute(added.returning(reviews.c.number)).scalar_one()
+            number = connection.execute(added).inserted_primary_key[0]  # type: ignore[index]
             connection.execute(decisions.update().filter_by(id=decision_id).values(review_number=number))
 
     def try_writing(self) -> None:
