@@ -98,12 +98,16 @@ class Video:
     @property
     def seconds(self) -> float | None:
         """The length that its header states."""
-        stream, whole = self._stream, self._container.duration
+        stream = self._stream
         if stream.frames and stream.average_rate and self._container.format.name == "avi":
             return float(stream.frames / stream.average_rate)
         if stream.duration:
             return float(stream.duration * stream.time_base)
-        return whole / 1e6 if whole and len(self._container.streams) == 1 else None
+        # Matroska states where a track ends, and the whole file's length may be that of its sound.
+        if end := re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d*)?)", stream.metadata.get("DURATION", "")):
+            start = float((stream.start_time or 0) * stream.time_base)
+            return 3600 * float(end[1]) + 60 * float(end[2]) + float(end[3]) - start
+        return None
 
     def frames(self) -> Iterator[VideoFrame]:
         """Times always rise. At the end, `damage` says what could not be read."""

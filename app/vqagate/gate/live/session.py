@@ -258,7 +258,7 @@ class Session:
             record = future.result()
             decision, held = watch.weigh(record.decision, record.evidence, at.time, deadline)
             share_done = running.answered / (running.answered + len(running.asked) + len(running.waiting))
-            turn = (monotonic() - at.arrived) / share_done
+            turn = (monotonic() - at.arrived) / (1 if watch.pace.seconds else share_done)
             watch.pace.note(monotonic())
             shown = Shown(watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, record)
         except DeadlineError:

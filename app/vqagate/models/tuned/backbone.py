@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -53,6 +54,7 @@ class TunedBackbone(BaseBackbone):
         # A request reads its frame's patches several times, so one frame is kept whatever the setting.
         one_frame = 4 * math.prod(design.grid) * self._frames.width * max(1, len(design.layers))
         self._recent = LRUCache[bytes, Tensor](max(cache_bytes, one_frame), lambda patches: patches.nbytes)
+        self._last_frame: tuple[weakref.ref[Image], Tensor] | None = None
 
         self.supplies = frozenset({UNFAMILIAR, TOKENS})
         self.selector: Logistic | None = None
@@ -101,7 +103,11 @@ class TunedBackbone(BaseBackbone):
         return self._encode_question(text).meanings[0]
 
     def _patches(self, frame: Image) -> Tensor:
-        return self._encode_frame(self._frames.fit(frame, self._design.grid))
+        """Each question asks for them three times, and a session puts several to the very same frame."""
+        if self._last_frame is None or self._last_frame[0]() is not frame:
+            fitted = self._frames.fit(frame, self._design.grid)
+            self._last_frame = weakref.ref(frame), self._encode_frame(fitted)
+        return self._last_frame[1]
 
     @cachedmethod(lambda self: self._recent, key=lambda _, fitted: hashlib.sha256(fitted.tobytes()).digest())
     def _encode_frame(self, fitted: Image) -> Tensor:

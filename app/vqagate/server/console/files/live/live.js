@@ -20,18 +20,21 @@ const socket = new LiveSocket({ open: reopen, decision: receive, fault });
 const seconds = () => Math.round(performance.now()) / 1000;
 let names = 0;
 let scene = 0; // it counts the breaks in the picture
-let shownPast = null;
+let onStage;
 
 function render() {
   const isPast = strip.chosen !== null;
   const all = [...watches].map((watch) => {
-    const shown = isPast ? (strip.at(watch) ?? { words: "It was not decided on this frame." }) : watch.shown;
+    const shown = isPast ? (strip.at(watch, strip.chosen) ?? { words: "It was not decided on this frame." }) : watch.shown;
     watch.card.show(shown);
     return shown;
   });
-  const frame = all.find((each) => each.frame)?.frame;
-  if (shownPast !== (isPast && frame)) showBlob(byId("live-past"), (shownPast = isPast && frame)?.blob);
-  drawRegions(byId("live-marks"), all.flatMap((each) => (each.frame && each.decision.regions) || []), frame?.aspect);
+  // Over the moving video a region would trail behind its instrument. So the stage shows a frame that every question has seen.
+  const [oldest] = all.filter((each) => each.frame).sort((one, other) => one.decision.time - other.decision.time);
+  const frame = oldest?.frame;
+  const standing = all.filter((each) => each.decision?.answer != null);
+  if (onStage !== frame) showBlob(byId("live-frame"), (onStage = frame)?.blob);
+  drawRegions(byId("live-marks"), standing.flatMap(({ watch }) => strip.at(watch, oldest.decision.time)?.decision.regions ?? []), frame?.aspect);
   byId("live-view").classList.toggle("past", isPast);
   byId("live-banner").hidden = !isPast;
   setText(byId("live-banner").firstChild, `Not live. This was shown earlier${frame ? `, at ${frame.place}` : ""}.`);

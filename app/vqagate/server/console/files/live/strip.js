@@ -41,9 +41,9 @@ export class Strip {
     this.chosen = null;
   }
 
-  /** What that question showed of the chosen frame. */
-  at(watch) {
-    return this.#past.findLast((each) => each.watch === watch && each.decision.time === this.chosen);
+  /** What that question showed of the frame of that time. */
+  at(watch, time) {
+    return this.#past.findLast((each) => each.watch === watch && each.decision.time === time);
   }
 
   draw(watches) {
@@ -54,7 +54,7 @@ export class Strip {
     watches.forEach((watch, number) => {
       const own = this.#past.filter((each) => each.watch === watch).map((each) => each.decision);
       own.forEach(({ time, answer, expires_ms }, at) => {
-        const end = Math.min(own[at + 1]?.time ?? Infinity, time + expires_ms / 1000);
+        const end = Math.min(own[at + 1]?.time ?? this.#past.at(-1).decision.time + 0.5, time + expires_ms / 1000);
         const [height, gap] = [answer === null ? 4 : row - 5, at > 0 && own[at - 1].answer !== answer ? 3 : 0];
         pen.fillStyle = style.getPropertyValue(answer === null ? "--abstain" : "--answer");
         pen.fillRect(across(time) + gap, (number + 1) * row - 2 - height, Math.max(1, across(end) - across(time) - gap + 1), height);
