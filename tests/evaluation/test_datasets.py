@@ -64,13 +64,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (CSV + 'f/a.png,Where?,"left,1\nf/a.png,What?,hook,1', ", line 4: a quote is not closed"),
         (CSV + 'f/a.png,"Where?,left,1\nf/a.png,"What?",hook,1\n', ", line 4: a quote is not closed"),
         (CSV + "f/a.png,???,left,1\n", ", line 4: The question is empty"),
-        (CSV.replace("reference", "answer"), " has no header.*lacks reference"),
+        (CSV.replace("reference", "remark"), " has no header.*lacks reference"),
         (CSV.replace("case", "Image"), ", line 1: two fields have the same name"),
         (CSV.encode("utf-16"), " is not UTF-8"),
         (CSV.encode("cp1252"), " is not UTF-8"),
         (JSONL + '{"image": "f/a.png", "ques', ", line 3: not valid JSON"),
         (JSONL + "[" * 100_000, ", line 3: not valid JSON .nested too deeply"),
-        ("[1, 2]", ", line 1: not a JSON object"),
+        ("[1, 2]", ", item 1: not a JSON object"),
         (JSONL + " " * 5_000_000, ", line 3: longer than 4 MB"),
         ("", " holds no questions"),
     ],
@@ -103,7 +103,12 @@ def test_the_endovis18_layout(tmp_path, frames):
 
 
 @pytest.mark.parametrize(
-    ("text", "image"), [("{}/qa/03436.txt", "{}/03436.png"), ("QA/open/{}/03436.txt", "images/{}/03436.png")]
+    ("text", "image"),
+    [
+        ("{}/qa/03436.txt", "{}/03436.png"),
+        ("QA/open/{}/03436.txt", "images/{}/03436.png"),
+        ("QA/{}/03436.txt", "images/{}/03436.png"),
+    ],
 )
 def test_the_pitvqa_layouts(tmp_path, text, image):
     for video in ("video_01", "video_02", "video_24"):
@@ -117,6 +122,29 @@ def test_the_pitvqa_layouts(tmp_path, text, image):
     put(tmp_path / text.format("video_02"), "\nno separator here\n")
     with pytest.raises(DataError, match=r"03436.txt, line 2: expected question\|answer"):
         read_dataset(tmp_path)
+
+
+def test_the_endovis18_vqla_layout_alone_and_beside_vqa(tmp_path):
+    image = put(tmp_path / "seq_1/left_frames/frame007.png")
+    put(tmp_path / "seq_1/vqla/label/frame007_QA.txt", "Where is suction located?|left-top|3, 4, 20, 30\n")
+    assert [(e.image, e.case, e.reference) for e in read_dataset(tmp_path)] == [(image, "seq_1", "left-top")]
+
+    put(tmp_path / "seq_1/vqa/Classification/frame007_QA.txt", "What organ is being operated?|kidney")
+    assert [read_dataset(tmp_path, None, it)[0].reference for it in (None, "VQLA")] == ["kidney", "left-top"]
+
+
+@pytest.mark.parametrize("frames", ["cropped_image", "cropped_images"])
+def test_the_cholec80_layout(tmp_path, frames):
+    for video in (1, 5, 31):
+        put(tmp_path / f"{frames}/{video}/100.png")
+        put(tmp_path / f"Classification/{video}/100_QA.txt", "how many tools are operating?|2")
+        put(tmp_path / f"Sentence/{video}/100_QA.txt", "how many tools are operating?|two are operating")
+    assert [(e.case, e.image, e.reference, e.type) for e in read_dataset(tmp_path)] == [
+        (f"video{video:02}", tmp_path / f"{frames}/{video}/100.png", "two are operating", "count")
+        for video in (5, 31)
+    ]
+    [trained] = read_dataset(tmp_path, Split.TRAIN, "classification")
+    assert (trained.case, trained.reference) == ("video01", "2")
 
 
 def test_another_folder_is_refused(tmp_path):

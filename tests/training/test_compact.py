@@ -18,12 +18,12 @@ from vqagate.config import wiring
 from vqagate.config.settings import Settings
 from vqagate.core.sampling import Sampling
 from vqagate.data.datasets import read_dataset
+from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.models.tuned.compact import CompactNetwork
 from vqagate.models.tuned.manifest import read_manifest
 from vqagate.models.tuned.reading import Choices, region_of
 from vqagate.models.tuned.repertoire import Router
-from vqagate.training.boxes import read_boxes
 from vqagate.training.compact_learner import CompactLearner
 from vqagate.training.made_questions import made_questions, premised_questions
 from vqagate.training.sightings import denies_its_subject, gather_sightings

@@ -6,10 +6,10 @@ from PIL import ImageOps
 from tests.support.studies import write_jsonl
 from vqagate.core.errors import DataError
 from vqagate.data.datasets import read_dataset
+from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.data.datasets.selection import groups
 from vqagate.training.banks import picture
-from vqagate.training.boxes import read_boxes
 from vqagate.training.frames import Curriculum
 from vqagate.training.mirror import mirrored
 from vqagate.training.splits import split

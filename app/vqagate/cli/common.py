@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="A TOML file of settings. VQAGATE_ variables outrank it.")
 ]
-DatasetArgument = Annotated[Path, typer.Argument(help="JSONL, CSV, or an EndoVis18-VQA or PitVQA folder.")]
+DatasetArgument = Annotated[Path, typer.Argument(help="A table, a file of boxes, or a data set's folder.")]
+CasePatternOption = Annotated[
+    str | None, typer.Option(help="A regular expression that finds the case in each frame's path.")
+]
 VariantOption = Annotated[
     str | None, typer.Option(help="A folder's form of answers, such as Sentence or Classification.")
 ]
@@ -42,7 +45,8 @@ def parts_with_methods(settings: "Settings", names: str | None) -> tuple["Parts"
 
 
 def require_eval_extra() -> None:
-    if not all(find_spec(module) for module in ("filelock", "matplotlib", "sacrebleu")):
+    modules = ("defusedxml", "filelock", "matplotlib", "openpyxl", "pyarrow", "sacrebleu", "yaml")
+    if not all(map(find_spec, modules)):
         raise SetupError("This command needs the eval extra. In a checkout: pip install '.[eval]'")
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from vqagate.cli.common import (
+    CasePatternOption,
     ConfigOption,
     VariantOption,
     listed_names,
@@ -18,7 +19,7 @@ from vqagate.cli.progress import with_progress
 
 
 def finetune(
-    datasets: Annotated[list[Path], typer.Argument(help="One data set or several: JSONL, CSV or a folder.")],
+    datasets: Annotated[list[Path], typer.Argument(help="One data set or several. Boxes alone will do.")],
     out: Annotated[Path, typer.Option(help="The backbone's folder: a new one, or one to resume.")],
     architecture: Annotated[
         Literal["compact", "surgicalgpt", "pitvqa", "lora"],
@@ -26,7 +27,7 @@ def finetune(
     ] = "compact",
     hold_out: Annotated[
         list[str] | None,
-        typer.Option(help="Cases to keep out of the training and to measure on, such as A,B."),
+        typer.Option(help="Cases to keep out of the training and to measure on, such as A,B or 40%."),
     ] = None,
     validate_on: Annotated[
         list[str] | None,
@@ -36,7 +37,7 @@ def finetune(
     ] = None,
     boxes: Annotated[
         list[Path] | None,
-        typer.Option(help="Boxes of instruments or anatomy as JSONL, for compact. Repeatable."),
+        typer.Option(help="Boxes as COCO, YOLO, Pascal VOC or JSONL, for compact. Repeatable."),
     ] = None,
     paraphrases: Annotated[
         Path | None, typer.Option(help="Your own wordings, in place of the shipped ones.")
@@ -70,6 +71,7 @@ def finetune(
     ] = 0,
     serve: Annotated[bool, typer.Option("--serve", help="Then serve it on 127.0.0.1:8000.")] = False,
     variant: VariantOption = None,
+    case_pattern: CasePatternOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Train a backbone that VQAGATE_BACKBONE=FOLDER serves. Run it again to resume."""
@@ -102,6 +104,7 @@ def finetune(
         hold_out=listed_names(hold_out),
         validate_on=listed_names(validate_on),
         variant=variant,
+        case_pattern=case_pattern,
         limit=limit,
         paraphrases=None if no_paraphrases else paraphrases or SHIPPED,
         boxes=tuple(boxes or ()),

@@ -7,8 +7,7 @@ from statistics import fmean
 from vqagate.core.backbone import BaseBackbone, Completion
 from vqagate.core.language.answers import shipped_vocabulary
 from vqagate.core.sampling import Sampling
-from vqagate.data.datasets import Example
-from vqagate.data.media import open_frame
+from vqagate.data.datasets import Example, open_image
 from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.labels import judge
 from vqagate.models.tuned.manifest import Accuracy
@@ -19,7 +18,7 @@ GREEDY = Sampling((0.0,), top_k=1, top_p=1, max_new_tokens=64)
 def answered(
     backbone: BaseBackbone, examples: Iterable[Example], sampling: Sampling
 ) -> Iterator[tuple[Example, list[Completion]]]:
-    frame_at = lru_cache(maxsize=1)(open_frame)
+    frame_at = lru_cache(maxsize=1)(open_image)
     return ((each, backbone.answer(frame_at(each.image), each.question, sampling)) for each in examples)
 
 

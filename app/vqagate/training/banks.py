@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from vqagate.core.limits import MIB
-from vqagate.data.media import open_frame
+from vqagate.data.datasets import open_image
 from vqagate.models.tuned.encoders import FrameEncoder, QuestionEncoder, Questions
 from vqagate.models.tuned.familiarity import gist
 from vqagate.training.frames import View
@@ -22,7 +22,7 @@ _MAX_QUESTIONS = 20_000
 
 
 def picture(view: View) -> Image:
-    frame = open_frame(view.image)
+    frame = open_image(view.image)
     if view.number:
         generator = random.Random(f"{view.image.name} {view.number}")
         for change in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):

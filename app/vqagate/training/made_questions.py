@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 
 from vqagate.data.datasets import Example
-from vqagate.training.sightings import Sightings, denies_its_subject, is_a
+from vqagate.data.datasets.boxes.wording import COUNT_OF_ALL, count_of, is_a, visibility
+from vqagate.training.sightings import Sightings, denies_its_subject
 
-_COUNT_OF_ALL = "How many instruments are visible?"
 # A question that is answered this often without its subject takes none for granted: "Is it cleared?"
 _ANSWERED_ANYWAY = 0.1
 
@@ -28,13 +28,7 @@ def made_questions(
             "absent": [
                 (question, _absent(name)) for question, name in premised.items() if shown.get(name) is False
             ],
-            "visible": [
-                (
-                    f"Is the {name} visible?",
-                    f"yes, the {name} is visible" if it else f"no, the {name} is not visible",
-                )
-                for name, it in shown.items()
-            ],
+            "visible": [visibility(name, it) for name, it in shown.items()],
             "count": list(_counts(source, sightings, shown)),
         }
         for kind, pairs in by_type.items():
@@ -74,9 +68,9 @@ def _counts(source: Example, sightings: Sightings, shown: dict[str, bool]) -> It
     if any(is_a("instrument", name) for name in boxed):
         counts = Counter(box.name for box in sightings.boxes[source.image])
         countable = [name for name in sorted(boxed) if not is_a("anatomy", name)]
-        yield _COUNT_OF_ALL, str(sum(counts[name] for name in countable))
+        yield COUNT_OF_ALL, str(sum(counts[name] for name in countable))
         for name in (each for each in countable if each in shown and shown[each] == bool(counts[each])):
-            yield f"How many {name.removesuffix('s')}s are visible?", str(counts[name])
+            yield count_of(name), str(counts[name])
     elif source.image in sightings.listed:
         kinds = sum(it for name, it in sightings.shown[source.image].items() if not is_a("anatomy", name))
-        yield _COUNT_OF_ALL, f"{kinds} {'kind' if kinds == 1 else 'kinds'} of instrument"
+        yield COUNT_OF_ALL, f"{kinds} {'kind' if kinds == 1 else 'kinds'} of instrument"

@@ -3,17 +3,17 @@
 import hashlib
 import math
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from statistics import median
 
 from pydantic import JsonValue
 
 from vqagate.core.errors import DataError
-from vqagate.data.datasets import Split, read_dataset
-from vqagate.data.datasets.folders import published_validation
+from vqagate.data.datasets import Dataset, Split, load_dataset, open_image
+from vqagate.data.datasets.boxes.box import Boxes
+from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.datasets.paraphrases import Paraphrases
-from vqagate.data.media import open_frame
 from vqagate.evaluation.plan import dataset_digest
-from vqagate.training.boxes import read_boxes
 from vqagate.training.plan import Plan
 from vqagate.training.sightings import Sightings, gather_sightings
 from vqagate.training.splits import Splits, split
@@ -31,22 +31,25 @@ class Material:
     def grid(self, patches: int) -> tuple[int, int]:
         """About that many patches, in the shape of the usual frame."""
         rows = self.splits.training
-        frames = (open_frame(each.image) for each in rows[:: max(1, len(rows) // _FRAMES_FOR_SHAPE)])
+        frames = (open_image(each.image) for each in rows[:: max(1, len(rows) // _FRAMES_FOR_SHAPE)])
         aspect = median(frame.width / frame.height for frame in frames)
         height = max(1, round(math.sqrt(patches / aspect)))
         return height, max(1, round(patches / height))
 
 
 def gather(plan: Plan) -> Material:
-    listed = [each for path in plan.datasets for each in read_dataset(path, Split.ALL, plan.variant)]
+    datasets = {
+        path: load_dataset(path, Split.ALL, plan.variant, plan.case_pattern) for path in plan.datasets
+    }
+    listed = [each for path in plan.datasets for each in datasets[path].examples]
     examples = [replace(each, number=number) for number, each in enumerate(listed)]
-    published = [case for path in plan.datasets if path.is_dir() for case in published_validation(path)]
     writes = plan.architecture != "compact"
-    splits = split(examples, plan.hold_out or published, plan.validate_on, plan.limit, plan.seed, writes)
+    own_split = set() if plan.hold_out else _validation_cases(datasets)
+    splits = split(examples, plan.hold_out, plan.validate_on, plan.limit, plan.seed, writes, own_split)
     paraphrases = Paraphrases.read(plan.paraphrases, "training") if plan.paraphrases else Paraphrases({})
     if plan.paraphrases and not paraphrases.by_template:
         raise DataError(f"{plan.paraphrases} has no row whose `use` is training, and no other is trained on.")
-    boxes = read_boxes(plan.boxes, {each.image for each in splits.training})
+    boxes = {} if writes else _boxes(plan, datasets, {each.image for each in splits.training})
     description: dict[str, JsonValue] = {
         "architecture": plan.architecture,
         "dataset": dataset_digest(examples),
@@ -62,6 +65,27 @@ def gather(plan: Plan) -> Material:
         "depths": list(plan.recipe.depths),
     }
     return Material(splits, paraphrases, gather_sightings(splits.training, boxes, paraphrases), description)
+
+
+def _validation_cases(datasets: dict[Path, Dataset]) -> set[str]:
+    """Whole cases, even where a data set's own split runs through one."""
+    rows = [each for it in datasets.values() if it.keeps_its_split for each in it.examples]
+    cases = {each.group for each in rows if Split.VALIDATION.takes(each.split)}
+    if cases and all(each.group in cases for it in datasets.values() for each in it.examples):
+        raise DataError(
+            "Every case has frames in the data set's validation split, so holding that out leaves none to "
+            "train on. Choose the cases with --hold-out."
+        )
+    return cases
+
+
+def _boxes(plan: Plan, datasets: dict[Path, Dataset], frames: set[Path]) -> Boxes:
+    own = {path.resolve(): each.boxes for path, each in datasets.items() if each.boxes}
+    boxes = read_boxes([path for path in plan.boxes if path.resolve() not in own], frames)
+    for frame, listed in (item for each in own.values() for item in each.items() if item[0] in frames):
+        earlier = boxes.get(frame, [])
+        boxes[frame] = earlier + [box for box in listed if box not in earlier]
+    return boxes
 
 
 def _digest(value: object) -> str:

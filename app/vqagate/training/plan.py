@@ -51,6 +51,7 @@ class Plan:
     hold_out: tuple[str, ...] = ()
     validate_on: tuple[str, ...] = ()
     variant: str | None = None
+    case_pattern: str | None = None
     limit: int | None = None
     paraphrases: Path | None = None  # None trains on the data set's own wording alone
     boxes: tuple[Path, ...] = ()

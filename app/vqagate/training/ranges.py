@@ -10,8 +10,7 @@ from PIL import ImageStat
 from torch import Tensor
 
 from vqagate.core.language.things import PLACEHOLDER, Things
-from vqagate.data.datasets import Example
-from vqagate.data.media import open_frame
+from vqagate.data.datasets import Example, open_image
 from vqagate.models.tuned.encoders import QuestionEncoder
 from vqagate.models.tuned.familiarity import TrainedRange, closeness, frame_distance
 from vqagate.models.tuned.repertoire import Repertoire
@@ -45,7 +44,7 @@ def learn_range(
 
 
 def _is_blank(image: Path) -> bool:
-    return max(ImageStat.Stat(open_frame(image).reduce(4)).stddev) < _LEAST_CONTRAST
+    return max(ImageStat.Stat(open_image(image).reduce(4)).stddev) < _LEAST_CONTRAST
 
 
 def _gaussian(gists: Tensor) -> tuple[Tensor, Tensor]:

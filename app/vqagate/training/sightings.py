@@ -13,12 +13,12 @@ from vqagate.core.language.premises import says_absent, says_none
 from vqagate.core.language.things import Things
 from vqagate.core.language.tokens import tokenize
 from vqagate.data.datasets import Example
+from vqagate.data.datasets.boxes.box import Boxes
+from vqagate.data.datasets.boxes.wording import INVENTORY, distinct_things, is_a
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.scoring.tokens import words
-from vqagate.training.boxes import Boxes
 
-_MOST_THINGS, _FEWEST_MENTIONS = 64, 3
-_INVENTORY = "What tools are operating?"
+_FEWEST_MENTIONS = 3
 # An answer lists all that is in view if it names this share of the things that other labels show.
 _LISTED, _FEWEST_TO_TELL = 0.9, 20
 
@@ -50,22 +50,13 @@ def denies_its_subject(question: str, answer: str) -> bool:
     return asks_for_it and says_none(question, said, shipped_vocabulary())
 
 
-@cache
-def is_a(kind: str, name: str) -> bool:
-    return bool(shipped_vocabulary().mentions(tokenize(name), {kind}))
-
-
 def gather_sightings(examples: Sequence[Example], boxes: Boxes, paraphrases: Paraphrases) -> Sightings:
     subjects = cache(lambda question: paraphrases.subjects(question) or _shipped().subjects(question))
     boxed = Counter(box.name for own in boxes.values() for box in own)
     named = Counter(" ".join(words(it)) for each in examples for it in subjects(each.question))
     named.update(name for each in examples for name in _instruments_in(each.reference))
-    names: list[str] = []
-    for name in [*dict(boxed.most_common()), *(it for it, n in named.most_common() if n >= _FEWEST_MENTIONS)]:
-        is_known = Things(names).mask(name).text == Things([name]).mask(name).text
-        if tokenize(name) and not is_known and len(names) < _MOST_THINGS:
-            names.append(name)
-    things = Things(sorted(names))
+    mentioned = (name for name, times in named.most_common() if times >= _FEWEST_MENTIONS)
+    things = distinct_things([*dict(boxed.most_common()), *mentioned])
     mask = cache(things.mask)
     boxes = {
         frame: [box.model_copy(update={"instrument": it}) for box in own for it in mask(box.name).things[:1]]
@@ -139,7 +130,7 @@ def _inventories(
     for each in examples:
         if not mask(each.question).things:
             by_question[mask(each.question).text].append(each)
-    known = {mask(text).text for text in (_INVENTORY, *_shipped().of(_INVENTORY))}
+    known = {mask(text).text for text in (INVENTORY, *_shipped().of(INVENTORY))}
     for question, rows in by_question.items():
         listed = {name for row in rows for name in mask(row.reference).things}
         there = ((row, name) for row in rows for name in listed if shown.get(row.image, {}).get(name))

@@ -36,8 +36,9 @@ def split(
     limit: int | None,
     seed: int,
     needs_validation: bool = True,
+    held_anyway: Collection[str] = (),
 ) -> Splits:
-    held = named_cases(examples, hold_out, "--hold-out")
+    held = named_cases(examples, hold_out, "--hold-out") | set(held_anyway)
     validating = named_cases(examples, validate_on, "--validate-on")
     if held & validating:
         raise DataError(f"{min(held & validating)} cannot be both held out and validated on.")

@@ -1,16 +1,18 @@
 """One labelled question, and the checks that come before any model loads."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from vqagate.core.errors import DataError, InputError
 from vqagate.core.question import checked_question
 from vqagate.core.tables import Place
-from vqagate.data.media import open_frame
+from vqagate.data.datasets.images import open_image
 
+MAX_ROWS, MAX_CHARS = 2_000_000, 400_000_000
 _FAULTS_SHOWN = 10
+_check_question = lru_cache(maxsize=1024)(checked_question)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +28,11 @@ class Example:
     original_question: str | None = None  # set when `question` is a paraphrase
     is_made: bool = False  # by `finetune`, from the labels
     time: float | None = None  # of its frame in its case's video, in seconds
+    split: str | None = None  # train, validation or test, where the data set says
 
     def __post_init__(self) -> None:
         try:
-            checked_question(self.question)
+            _check_question(self.question)
         except InputError as error:
             raise DataError(f"{self.place}: {error}") from None
 
@@ -38,9 +41,19 @@ class Example:
         """Its case, or else a name for its frame: what a split must keep together."""
         return self.case or "/".join(self.image.parts[-2:])
 
-    @property
-    def has_image(self) -> bool:
-        return os.path.isfile(self.image)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+
+def within_limits(examples: Iterable[Example]) -> list[Example]:
+    """A small file can stand for many rows, so they are counted as they come."""
+    kept, chars = [], 0
+    for each in examples:
+        kept.append(each)
+        texts = (str(each.image), each.question, each.reference, each.key, each.type, each.case)
+        chars += sum(len(text) for text in texts if text)
+        if len(kept) > MAX_ROWS or chars > MAX_CHARS:
+            raise DataError(
+                f"{each.place}: a data set holds up to {MAX_ROWS:,} rows and {MAX_CHARS:,} characters."
+            )
+    return kept
 
 
 def check_frames(examples: Iterable[Example]) -> None:
@@ -50,7 +63,7 @@ def check_frames(examples: Iterable[Example]) -> None:
         if example.image not in seen:
             seen.add(example.image)
             try:
-                open_frame(example.image)
+                open_image(example.image)
             except InputError as error:
                 faults.append(f"{example.place}: {example.image}: {error}")
     refuse_faults(faults)

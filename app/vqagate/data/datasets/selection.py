@@ -1,14 +1,18 @@
 """Which rows a run takes, and in what order it asks them."""
 
 import hashlib
+import math
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from vqagate.core.errors import DataError
 from vqagate.data.datasets.example import Example
+from vqagate.data.datasets.naming import split_named
 
 _CASES_NAMED = 20
+_SHARE = re.compile(r"(\d{1,2}(?:\.\d+)?)%")
 
 
 def stable_number(*parts: object) -> int:
@@ -36,13 +40,22 @@ def groups(examples: Sequence[Example]) -> list[str]:
 
 
 def named_cases(examples: Sequence[Example], names: Collection[str], flag: str) -> set[str]:
+    """A name is a case, or else a split, or a share such as 40% that always means the same cases."""
     known = groups(examples)
     found = set()
     for name in names:
         matches = [case for case in known if case.casefold() == name.casefold()]
-        if len(matches) != 1:
+        if len(matches) > 1 or not (matches := matches or _cases_of_a_part(examples, known, name)):
             cases = sorted({example.case for example in examples if example.case})
             listed = f"Its cases are {', '.join(cases[:_CASES_NAMED])}" if cases else "It has no `case` field"
             raise DataError(f"{flag}: the data set has no case {name}. {listed}.")
         found.update(matches)
     return found
+
+
+def _cases_of_a_part(examples: Sequence[Example], known: list[str], name: str) -> list[str]:
+    if share := _SHARE.fullmatch(name):
+        shuffled = sorted(known, key=lambda case: stable_number("share", case.casefold()))
+        return shuffled[: math.ceil(float(share[1]) * len(known) / 100)]
+    split = split_named(name) if name.isalpha() else None
+    return groups([example for example in examples if split and example.split == split])

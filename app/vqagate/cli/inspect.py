@@ -1,0 +1,82 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vqagate.cli.common import CasePatternOption, VariantOption, printable, require_eval_extra
+from vqagate.cli.progress import with_progress
+from vqagate.core.errors import DataError
+
+if TYPE_CHECKING:
+    from vqagate.data.datasets import Dataset
+
+_FRAMES_WORTH_A_BAR = 500
+
+
+def inspect(
+    datasets: Annotated[list[Path], typer.Argument(help="A data set, or several to compare as splits.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
+    draw: Annotated[Path | None, typer.Option(help="A PNG file for some frames with their boxes.")] = None,
+    boxes: Annotated[list[Path] | None, typer.Option(help="Boxes for its frames. Repeatable.")] = None,
+    case_pattern: CasePatternOption = None,
+    variant: VariantOption = None,
+) -> None:
+    """Show what is understood of a data set, and what bound its cases could certify. It loads no model."""
+    require_eval_extra()
+    if draw and draw.suffix.lower() != ".png":
+        raise typer.BadParameter("Name a file that ends in .png.", param_hint="--draw")
+
+    from vqagate.data.datasets import Split, check_frames, load_dataset
+    from vqagate.data.datasets.boxes.matching import read_boxes
+    from vqagate.evaluation.inspection.sheet import write_sheet
+    from vqagate.evaluation.inspection.summary import inspect_dataset, inspect_run
+    from vqagate.evaluation.inspection.text import lines_of
+
+    if len(datasets) == 1 and not (draw or boxes) and _is_a_run(datasets[0]):
+        inspection = inspect_run(datasets[0])
+    else:
+        dataset = _joined({path: load_dataset(path, Split.ALL, variant, case_pattern) for path in datasets})
+        frames = {each.image: each for each in reversed(dataset.examples)}
+        rows = list(reversed(frames.values()))
+        check_frames(
+            with_progress(rows, "Checking frames", len(rows)) if rows[_FRAMES_WORTH_A_BAR:] else rows
+        )
+        dataset = replace(dataset, boxes=dataset.boxes | read_boxes(boxes or (), frames))
+        inspection = inspect_dataset(dataset)
+        if draw:
+            write_sheet(dataset, draw)
+            inspection.notes.append(f"Some of the frames are drawn in {draw}.")
+    if as_json:
+        typer.echo(inspection.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        typer.echo("\n".join(map(printable, lines_of(inspection))))
+
+
+def _is_a_run(path: Path) -> bool:
+    from vqagate.data.tables import read_records
+
+    try:
+        _, fields = next(read_records(path, {"question": ["question"]}))
+    except (DataError, StopIteration):
+        return False
+    return "generated_answers" in fields and "image" not in fields
+
+
+def _joined(datasets: dict[Path, "Dataset"]) -> "Dataset":
+    """Among several, one that has no splits of its own is a split."""
+    first, *others = datasets.values()
+    if not others:
+        return first
+    return replace(
+        first,
+        form=" and ".join(dict.fromkeys(each.form for each in datasets.values())),
+        examples=[
+            replace(it, split=it.split or str(path))
+            for path, each in datasets.items()
+            for it in each.examples
+        ],
+        boxes={frame: own for each in datasets.values() for frame, own in each.boxes.items()},
+        notes=list(dict.fromkeys(note for each in datasets.values() for note in each.notes)),
+        keeps_its_split=all(each.keeps_its_split for each in datasets.values()),
+    )

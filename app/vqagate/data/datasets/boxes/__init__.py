@@ -1,0 +1,1 @@
+"""Boxes around instruments and anatomy, as labelling tools export them."""

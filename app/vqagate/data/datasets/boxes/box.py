@@ -1,0 +1,121 @@
+"""A box in shares of its frame, and the checks that catch one that was written by another convention."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel
+
+from vqagate.core.errors import DataError, InputError
+from vqagate.core.tables import Place, Text
+from vqagate.data.datasets.images import is_file, upright_size
+from vqagate.scoring.tokens import words
+
+MAX_FRAMES, MAX_BOXES, MAX_BOXES_A_FRAME = 500_000, 1_000_000, 100
+MAX_NAME_CHARS = 100
+# Labelling tools let a box reach a little past the edge.
+EDGE_SLACK = 0.05
+_SHAPE_SLACK = 0.02
+
+
+def fault_of(box: Sequence[float]) -> str | None:
+    left, top, width, height = box
+    if min(width, height) < 0:
+        return "its width or height is negative"
+    if max(left + width, top + height) > 1 + EDGE_SLACK and could_be_corners(box):
+        return "it reaches far past the frame's edge, as it does when two corners are given for a size"
+    if (
+        not all(-0.5 <= value <= 1.5 for value in box)
+        or max(left, top) > 1
+        or min(left + width, top + height) < 0
+    ):
+        return "it lies outside the frame"
+    return None
+
+
+def could_be_corners(box: Sequence[float]) -> bool:
+    return box[0] < box[2] <= 1 + EDGE_SLACK and box[1] < box[3] <= 1 + EDGE_SLACK
+
+
+def _checked(box: tuple[float, ...]) -> tuple[float, ...]:
+    if fault := fault_of(box):
+        raise ValueError(f"{fault}. Give left, top, width and height as shares of the frame, from 0 to 1")
+    return box
+
+
+class Box(BaseModel):
+    instrument: Text
+    box_xywh: Annotated[tuple[float, float, float, float], AfterValidator(_checked)]
+
+    @property
+    def name(self) -> str:
+        return " ".join(words(self.instrument))
+
+
+Boxes = dict[Path, list[Box]]  # by frame. An empty list says that the frame shows none
+
+
+@dataclass(frozen=True, slots=True)
+class BoxedFrame:
+    place: Place
+    image: Path
+    boxes: list[Box]
+    case: str | None = None
+    split: str | None = None
+    time: float | None = None
+    has_crowd: bool = False  # one box around several things, which tells neither their number nor a place
+
+
+@dataclass(frozen=True)
+class BoxSet:
+    form: str
+    frames: list[BoxedFrame]
+    keeps_its_split: bool = False
+
+    @classmethod
+    def of(cls, form: str, frames: Iterable[BoxedFrame], keeps_its_split: bool = False) -> Self:
+        kept, boxes = [], 0
+        for frame in frames:
+            kept.append(frame)
+            if len(frame.boxes) > MAX_BOXES_A_FRAME:
+                raise DataError(f"{frame.place}: a frame may have up to {MAX_BOXES_A_FRAME} boxes.")
+            if (boxes := boxes + len(frame.boxes)) > MAX_BOXES or len(kept) > MAX_FRAMES:
+                raise DataError(
+                    f"{frame.place}: a set holds up to {MAX_FRAMES:,} frames and {MAX_BOXES:,} boxes."
+                )
+        return cls(form, kept, keeps_its_split)
+
+
+def labelled_box(label: str, box: Sequence[float], size: tuple[float, float], place: Place, rule: str) -> Box:
+    """From left, top, width and height in a frame of `size`. `rule` is quoted if the box is refused."""
+    left, top, width, height = (value / size[at % 2] for at, value in enumerate(box))
+    if fault := fault_of((left, top, width, height)):
+        raise DataError(f"{place}: a box is refused: {fault}. {rule}.")
+    if len(label) > MAX_NAME_CHARS or not words(label):
+        raise DataError(
+            f"{place}: a box's class needs a name in words, of up to {MAX_NAME_CHARS} characters."
+        )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label)  # SpecimenBag
+    return Box(instrument=spaced, box_xywh=(left, top, width, height))
+
+
+def labelled_size(
+    image: Path, width: float | None, height: float | None, place: Place
+) -> tuple[float, float]:
+    """The size that a box's pixels refer to. Frames are often reduced after they were labelled."""
+    if not is_file(image):
+        raise DataError(f"{place}: no image at {image}.")
+    try:
+        actual = upright_size(image)
+    except InputError as error:
+        raise DataError(f"{place}: {image}: {error}") from None
+    if not width or not height:
+        return actual
+    if abs(width * actual[1] / (height * actual[0]) - 1) > _SHAPE_SLACK:
+        raise DataError(
+            f"{place}: it was labelled at {width:g} × {height:g} pixels, and {image} has "
+            f"{actual[0]} × {actual[1]}. Boxes do not fit a frame that was cropped or stretched since."
+        )
+    return width, height

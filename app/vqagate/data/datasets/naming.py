@@ -1,0 +1,76 @@
+"""What the names of files and folders say of a frame's split and its case."""
+
+import re
+from collections.abc import Collection
+from enum import StrEnum
+from pathlib import Path
+
+from vqagate.core.errors import DataError
+
+
+class Split(StrEnum):
+    VALIDATION = "validation"
+    TRAIN = "train"
+    ALL = "all"
+
+    def takes(self, split: str | None) -> bool:
+        """A test split counts as validation, and a row of no split as training."""
+        return self == Split.ALL or (self == Split.TRAIN) == (split in {None, Split.TRAIN})
+
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "trainval"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_NUMBERED_CASE = re.compile(
+    r"(?<![a-z])(?:patient|case|operation|op|surgery|procedure|video|vid|sequence|seq)[ _-]?\d+", re.I
+)
+_NOT_A_CASE = {"images", "frames", "jpegimages"}
+
+
+def split_named(name: str) -> str | None:
+    """Of `val`, `instances_train2017.json` or `test-00000-of-00002.parquet`."""
+    return next(filter(None, map(_SPLITS.get, re.findall(r"[a-z]+", name.lower()))), None)
+
+
+def cases_in_paths(frames: Collection[Path]) -> tuple[dict[Path, str], str | None]:
+    """Each frame's case, and a sentence that says how it was told. It is all frames or none."""
+    if not frames:
+        return {}, None
+    # The data set's own folder, and those above it, may be called anything.
+    depth = next(
+        (
+            at
+            for at, parts in enumerate(zip(*(it.parts for it in frames), strict=False))
+            if len(set(parts)) > 1
+        ),
+        -1,
+    )
+    numbered = {frame: _NUMBERED_CASE.search("/".join(frame.parts[depth:])) for frame in frames}
+    if all(numbered.values()):
+        cases = {frame: match[0] for frame, match in numbered.items() if match}
+        return cases, "Each frame's case is the numbered operation or video in its path."
+    folders = {frame: frame.parent.name for frame in frames}
+    names = set(folders.values())
+    if len(names) > 1 and not any(split_named(name) or name.lower() in _NOT_A_CASE for name in names):
+        return (
+            folders,
+            "Each frame's case is its folder. If a folder is not one operation, use --case-pattern.",
+        )
+    return {}, None
+
+
+def cases_by_pattern(frames: Collection[Path], pattern: str) -> dict[Path, str]:
+    """The pattern's group, or all of it, where it last fits a frame's path."""
+    try:
+        compiled = re.compile(pattern, re.IGNORECASE)
+    except re.error as error:
+        raise DataError(f"--case-pattern is not a regular expression: {error}.") from None
+    cases = {}
+    for frame in frames:
+        matches = list(compiled.finditer(frame.as_posix()))
+        if not matches or not (case := matches[-1][min(1, compiled.groups)]):
+            raise DataError(f"--case-pattern finds no case in {frame}.")
+        cases[frame] = case
+    return cases

@@ -1,0 +1,70 @@
+"""Chooses the reader for a file or a folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from vqagate.core.errors import DataError
+from vqagate.core.tables import Record
+from vqagate.data.datasets.boxes.box import BoxSet
+from vqagate.data.datasets.boxes.coco import is_coco, read_coco
+from vqagate.data.datasets.boxes.listed import read_listed
+from vqagate.data.datasets.boxes.voc import read_voc
+from vqagate.data.datasets.boxes.yolo import read_yolo
+from vqagate.data.datasets.columns import CONVERSATIONS, REQUIRED, columns_of
+from vqagate.data.datasets.dataset import Dataset
+from vqagate.data.datasets.folder import find_files, split_of
+from vqagate.data.datasets.table import read_table
+from vqagate.data.tables import read_records
+
+
+def read_source(path: Path, wants_boxes: bool = False) -> Dataset | BoxSet:
+    """`wants_boxes` settles what a file is whose rows have both questions and boxes."""
+    if path.is_dir():
+        return _read_folder(path)
+    if path.suffix.lower() in {".yaml", ".yml"}:
+        return BoxSet.of("YOLO", read_yolo(path.parent, [path]), keeps_its_split=True)
+    if path.suffix.lower() == ".xml":
+        return BoxSet.of("Pascal VOC", read_voc(path.parent, [path]))
+    records = read_records(path, REQUIRED)
+    if (first := next(records, None)) is None:
+        raise DataError(f"{path} holds no {'boxes' if wants_boxes else 'questions'}.")
+    if is_coco(first[1]):
+        return BoxSet.of("COCO", read_coco(path, first[1]))
+    if wants_boxes or _has_only_boxes(first):
+        return BoxSet.of("JSONL", read_listed(chain([first], records)))
+    return read_table(chain([first], records))
+
+
+def read_box_set(path: Path) -> BoxSet:
+    if not isinstance(source := read_source(path, wants_boxes=True), BoxSet):
+        raise DataError(f"{path} holds questions, and no boxes.")
+    return source
+
+
+def _has_only_boxes(record: Record) -> bool:
+    place, fields = record
+    return "tools" in fields and {"question", *CONVERSATIONS}.isdisjoint(
+        [*fields, *columns_of(fields, place)]
+    )
+
+
+def _read_folder(root: Path) -> Dataset | BoxSet:
+    kind, files = find_files(root)
+    if kind == "table":
+        return replace(read_table(_table_records(root, files)), keeps_its_split=True)
+    if kind == "COCO":
+        frames = (
+            replace(frame, split=split_of(file, root))
+            for file in files
+            for frame in read_coco(file, next(read_records(file, REQUIRED), (None, {}))[1])
+        )
+        return BoxSet.of(kind, frames, keeps_its_split=True)
+    return BoxSet.of(kind, (read_yolo if kind == "YOLO" else read_voc)(root, files), keeps_its_split=True)
+
+
+def _table_records(root: Path, files: list[Path]) -> Iterator[Record]:
+    for file in files:
+        split = {"split": name} if (name := split_of(file, root)) else {}
+        yield from ((place, fields | split) for place, fields in read_records(file, REQUIRED))
