@@ -17,10 +17,10 @@ from folds import SETS
 from vqagate.config import wiring
 from vqagate.config.settings import load_settings
 from vqagate.data.datasets import read_dataset
+from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.models.tuned.encoders import QuestionEncoder
 from vqagate.models.tuned.repertoire import Router
-from vqagate.training.boxes import read_boxes
 from vqagate.training.made_questions import made_questions
 from vqagate.training.plan import QUESTION_ENCODER
 from vqagate.training.ranges import _question_range

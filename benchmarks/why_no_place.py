@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from vqagate.config import wiring
 from vqagate.config.settings import load_settings
 from vqagate.data.datasets import read_dataset
+from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.media import open_frame
 from vqagate.models.tuned.encoders import FrameEncoder, Questions
 from vqagate.models.tuned.published import PitVqaBridge
-from vqagate.training.boxes import read_boxes
 
 ENCODERS = {"google/vit-base-patch16-224": ((11, 18), []), "facebook/dinov2-base": ((12, 21), [8, 10, 12])}
 ROWS_SHOWN, BATCH, WIDTH = (480, 960, 1920, 3840), 8, 128

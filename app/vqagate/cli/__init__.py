@@ -13,6 +13,7 @@ from vqagate.cli.evaluate import evaluate
 from vqagate.cli.export import export
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
+from vqagate.cli.inspect import inspect
 from vqagate.cli.serve import serve
 from vqagate.core.errors import VqagateError
 from vqagate.server.logs import configure_logging
@@ -24,7 +25,7 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, doctor, generate, evaluate, calibrate, finetune, export):
+for command in (serve, ask, doctor, inspect, generate, evaluate, calibrate, finetune, export):
     app.command()(command)
 
 

@@ -3,7 +3,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from vqagate.cli.common import ConfigOption, DatasetArgument, VariantOption, listed_names, require_eval_extra
+from vqagate.cli.common import (
+    CasePatternOption,
+    ConfigOption,
+    DatasetArgument,
+    VariantOption,
+    listed_names,
+    require_eval_extra,
+)
 from vqagate.cli.progress import with_progress
 
 
@@ -27,6 +34,7 @@ def generate(
         typer.Option(case_sensitive=False, help="A folder's cases; by default, validation."),
     ] = None,
     variant: VariantOption = None,
+    case_pattern: CasePatternOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
@@ -46,7 +54,9 @@ def generate(
     from vqagate.gate.gate import Gate
 
     settings = load_settings(config)
-    examples = read_dataset(dataset, Split(split) if split else Split.ALL if cases else None, variant)
+    examples = read_dataset(
+        dataset, Split(split) if split else Split.ALL if cases else None, variant, case_pattern
+    )
     wordings = Paraphrases.read(paraphrases or SHIPPED) if out_of_template or paraphrases else None
     wanted = named_cases(examples, listed_names(cases), "--cases")
     chosen = select([example for example in examples if not wanted or example.group in wanted], limit)

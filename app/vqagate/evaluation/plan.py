@@ -9,6 +9,7 @@ from vqagate.config.parts import Parts
 from vqagate.core.configuration import Configuration
 from vqagate.core.evidence import PERTURBED
 from vqagate.data.datasets import Example
+from vqagate.data.datasets.images import stored_size
 from vqagate.data.datasets.paraphrases import Paraphrases
 
 
@@ -28,7 +29,7 @@ def dataset_digest(dataset: Sequence[Example]) -> str:
     """A frame counts by its name and size, so that the data set may move to another folder or machine."""
     digest = hashlib.sha256()
     for each in dataset:
-        frame = (each.image.name, each.image.stat().st_size)
+        frame = (each.image.name, stored_size(each.image))
         fields = [frame, each.question, each.reference, each.key, each.type, each.case]
         digest.update(json.dumps(fields).encode())
     return digest.hexdigest()[:16]

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 from vqagate.core.configuration import Configuration
 from vqagate.core.errors import ModelError, VqagateError
-from vqagate.data.datasets import Example
+from vqagate.data.datasets import Example, open_image
 from vqagate.data.datasets.selection import stable_number
-from vqagate.data.media import open_frame
 from vqagate.data.runs.rows import RunRow
 from vqagate.gate.gate import Gate
 
@@ -17,7 +16,7 @@ MAX_FAILURES_ON_END = 10
 
 def record(gate: Gate, examples: Iterable[Example], configuration: Configuration) -> Iterator[RunRow]:
     """A row's random numbers depend only on the seed and its position, so resuming changes no row."""
-    frame_at, failures = lru_cache(maxsize=1)(open_frame), 0
+    frame_at, failures = lru_cache(maxsize=1)(open_image), 0
     for example in examples:
         row = RunRow(
             row=example.number,

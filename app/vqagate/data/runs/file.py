@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from vqagate.core.errors import DataError
 from vqagate.data.runs.rows import RunRow, read_run
 
 _ROW_START = b'{"format_version":'
+_ANY_ROW = re.compile(
+    rb'[^"[]*{.*"format_version"'
+)  # not a run as CSV or as a list, which takes no more lines
 
 
 class RunFile:
@@ -52,7 +56,7 @@ class RunFile:
         self._file.seek(0)
         last = b"\n"
         for number, last in enumerate(self._file):
-            if number == 0 and not _starts_like_a_row(last) and b'"format_version"' not in last:
+            if number == 0 and not _starts_like_a_row(last) and not _ANY_ROW.match(last):
                 raise DataError(f"{self._path} exists, and `generate` did not write it. Name another --out.")
         if last.endswith(b"\n"):
             return

@@ -11,11 +11,24 @@ from vqagate.core.configuration import Configuration
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import Evidence, PerturbedAnswer
 from vqagate.core.sight import Sight
-from vqagate.core.tables import Place, Text, json_objects, validated
+from vqagate.core.tables import Place, Text, validated
+from vqagate.data.tables import read_records
+from vqagate.data.tables.cells import unpacked
 
 FORMAT_VERSION = 1
 MAX_RUN_SAMPLES = 1000
 MAX_RUN_TEXT_CHARS = 20_000
+_COLUMNS = {name: [name] for name in ("question", "most_likely_answer", "generated_answers")}
+# In a run that was saved as a table, the cells of these hold JSON.
+_NOT_TEXT = (
+    "format_version",
+    "generated_answers",
+    "perturbed_answers",
+    "unfamiliar",
+    "extras",
+    "sight",
+    "configuration",
+)
 
 _Bounded = Annotated[Text, Field(max_length=MAX_RUN_TEXT_CHARS)]
 _Sample = Annotated[_Bounded, BeforeValidator(lambda text: "" if text is None else text)]
@@ -57,8 +70,8 @@ class RunRow(BaseModel):
 
 def read_run(path: Path) -> Iterator[tuple[Place, RunRow]]:
     """One row at a time, so that memory does not grow with the samples."""
-    for place, fields in json_objects(path):
-        yield place, _run_row(fields, place)
+    for place, fields in read_records(path, _COLUMNS):
+        yield place, _run_row(unpacked(fields, _NOT_TEXT, place), place)
 
 
 def _run_row(fields: dict[str, Any], place: Place) -> RunRow:

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vqagate.core.errors import InputError
-from vqagate.data.media import open_frame
+from vqagate.data.datasets.images import has_image, open_image
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.report import plots
@@ -62,9 +62,9 @@ def _section(study: Study, run: RunResult, preferred: str) -> _Section:
 def _thumbnail(path: Path | None) -> str | None:
     try:
         # A run made elsewhere may name anything, a pipe that never ends included.
-        if path is None or not path.is_file():
+        if path is None or not has_image(path):
             return None
-        frame = open_frame(path)
+        frame = open_image(path)
     except (InputError, OSError):
         return None
     frame.thumbnail(_THUMBNAIL)
