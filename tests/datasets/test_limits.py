@@ -56,8 +56,8 @@ def workbook_with(path, part, chunks):
     return path
 
 
-def parquet_of(path, column):
-    pq.write_table(pa.table({"image": column}), path, compression="zstd", store_schema=False)
+def parquet_of(path, column, **options):
+    pq.write_table(pa.table({"image": column}), path, compression="zstd", store_schema=False, **options)
     return path
 
 
@@ -69,6 +69,8 @@ def repeated(times):
 def test_each_reader_refuses_a_bomb_under_a_cap_on_memory(tmp_path):
     in_one_row = pa.ListArray.from_arrays([0, 1000], repeated(1000))
     nothings = pa.ListArray.from_arrays([0, 34_000_000], pa.nulls(34_000_000))
+    prefixes = pa.chunked_array([["x" * (MIB // 2)] * 20] * 55)
+    delta = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY", "write_statistics": False}
     causes = {
         sparse(tmp_path / "long.json", "[\n1,\n"): "larger than 128 MB",
         put(tmp_path / "values.json", "[" + "{}," * 8_000_000 + "{}]"): "more than 10,000,000 values",
@@ -82,6 +84,7 @@ def test_each_reader_refuses_a_bomb_under_a_cap_on_memory(tmp_path):
         parquet_of(tmp_path / "rows.parquet", repeated(100_000)): "1,000 times its size",
         parquet_of(tmp_path / "row.parquet", in_one_row): "a row of more than 64 MB",
         parquet_of(tmp_path / "group.parquet", nothings): "a row group that unpacks to more than 512 MB",
+        parquet_of(tmp_path / "delta.parquet", prefixes, **delta): "a row group that unpacks",
         put(tmp_path / "laughs.xml", LAUGHS): "XML entities",
         sparse(tmp_path / "long.xml", "<annotation>"): "larger than 1 MB",
         put(tmp_path / "laughs.yaml", f"a0: &a0 [ha]\n{ALIASES}names: *a10"): "names",

@@ -2,8 +2,11 @@ import csv
 import datetime
 import json
 import tempfile
+from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.files import BROUGHT, frame, parquet, put, workbook
@@ -17,6 +20,7 @@ from vqagate.data.media import open_frame
 from vqagate.data.runs.file import open_run
 from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.plan import dataset_digest
+from vqagate.evaluation.report.page import _thumbnail
 
 ROW = {"image": "a.png", "question": "Where?", "answer": "left"}
 ASKS, ANSWERS = {"from": "human", "value": "<image>\nWhere?"}, {"from": "gpt", "value": "left"}
@@ -164,6 +168,18 @@ def test_embedded_frames_are_told_apart_by_their_bytes(tmp_path):
         open_image(rows[0].image)
 
 
+def test_parquet_as_other_writers_encode_it(tmp_path):
+    others = {
+        "taken": pa.array([1_234_567_890_123_456_789], pa.timestamp("ns")),
+        "votes": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32())),
+    }
+    table = pa.table({name: [value] for name, value in embedded(0).items()} | others)
+    encodings = {"question": "DELTA_BYTE_ARRAY", "answer": "DELTA_LENGTH_BYTE_ARRAY"}
+    pq.write_table(table, tmp_path / "q.parquet", use_dictionary=False, column_encoding=encodings)
+    [row] = read_dataset(tmp_path / "q.parquet")
+    assert (row.question, row.reference, open_image(row.image).size) == ("Where?", "left", (32, 32))
+
+
 def test_a_hugging_face_folder_gives_its_splits_and_its_classes_names(tmp_path):
     features = {"answer": {"_type": "ClassLabel", "names": ["no", "yes"]}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
@@ -179,14 +195,14 @@ def test_a_hugging_face_folder_gives_its_splits_and_its_classes_names(tmp_path):
         assert [it.reference for it in read_dataset(folder, Split.TRAIN)] == ["no"]
 
 
-def test_embedded_frames_reach_the_model_and_no_file(tmp_path, monkeypatch):
+def test_embedded_frames_reach_the_model_and_the_report_and_no_file(tmp_path, monkeypatch):
     without_weights(monkeypatch)
     monkeypatch.setattr(wiring, "build_backbone", lambda _: ScriptedBackbone())
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     table, run = parquet(tmp_path / "q.parquet", [embedded(0), embedded(1)]), tmp_path / "run.jsonl"
     command("generate", table, "--out", run, "--limit", 1)
     assert "2 rows: 1 new, of which 0 failed" in command("generate", table, "--out", run)
-    assert all(row["image_path"].startswith(str(table)) for row in read_jsonl(run))
+    assert all(_thumbnail(Path(row["image_path"])) for row in read_jsonl(run))
     assert {it.name for it in tmp_path.iterdir()} <= {"q.parquet", "run.jsonl", "run.jsonl.lock"}
 
 

@@ -69,7 +69,7 @@ def _read_group(path: Path, metadata: Any, index: int) -> Any:
         + column.num_values * max(_BYTES_A_VALUE_IN_ARROW, metadata.schema.column(at).length)
         for at, column in enumerate(columns)
     )
-    if size > MAX_GROUP_BYTES:
+    if size > MAX_GROUP_BYTES or size + _shared_prefixes_size(path, metadata, index) > MAX_GROUP_BYTES:
         raise DataError(
             f"{path} has a row group that unpacks to more than {MAX_GROUP_BYTES // MIB} MB. "
             "Write it with a smaller row_group_size."
@@ -77,7 +77,28 @@ def _read_group(path: Path, metadata: Any, index: int) -> Any:
     # Kept as a dictionary, a value that is repeated a million times takes its room once.
     shared = [it.path_in_schema for it in columns if not any("DELTA" in each for each in it.encodings)]
     with pq.ParquetFile(path, metadata=metadata, read_dictionary=shared) as file:
-        return file.read_row_group(index, use_threads=False)
+        table = file.read_row_group(index, use_threads=False)
+    # Python has no type for the nanoseconds that pandas writes.
+    fields = [it.with_type(pa.string()) if pa.types.is_timestamp(it.type) else it for it in table.schema]
+    return table.cast(pa.schema(fields)) if fields != list(table.schema) else table
+
+
+def _shared_prefixes_size(path: Path, metadata: Any, index: int) -> int:
+    """In this encoding a value may repeat all of the one before it, so no header tells a column's size."""
+    group, size = metadata.row_group(index), 0
+    for at, column in enumerate(map(group.column, range(group.num_columns))):
+        if "DELTA_BYTE_ARRAY" not in column.encodings:
+            continue
+        # No value is longer than the stored column, and no row has more values than this.
+        longest_row = column.total_uncompressed_size * (column.num_values - group.num_rows + 1)
+        if longest_row > MAX_GROUP_BYTES:
+            return int(longest_row)
+        rows, name = max(1, MAX_ROW_BYTES // max(1, longest_row)), metadata.schema.column(at).path
+        with pq.ParquetFile(path, metadata=metadata) as file:
+            for batch in file.iter_batches(rows, [index], [name], use_threads=False):
+                if (size := size + int(batch.nbytes)) > MAX_GROUP_BYTES:
+                    return size
+    return size
 
 
 def _rows(path: Path, table: Any) -> Iterator[dict[str, Any]]:
