@@ -141,7 +141,8 @@ def test_the_questions_are_true_of_their_frames(tmp_path):
         (["mon/1.png", "tue/1.png"], {}, None, ["mon", "tue"]),
         (["train/1.png", "val/1.png"], {}, None, [None, None]),
         (["op1/1.png", "op1/2.png"], {}, None, [None, None]),
-        (["crop1.png", "crop2.png"], {}, None, [None, None]),
+        (["surgery_01.png", "surgery_02.png"], {}, None, [None, None]),
+        (["crop1_1.png", "crop2_1.png"], {}, None, [None, None]),
         (["A17_1.png", "a17_2.png"], {}, r"(\w+)_\d+\.png", ["A17", "A17"]),
     ],
 )

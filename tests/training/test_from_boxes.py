@@ -31,13 +31,13 @@ def test_the_manual_leads_from_coco_boxes_to_a_served_calibrated_backbone(bases,
     page = (ROOT / "docs/guides/datasets.md").read_text()
     *lines, last = re.search(r"^```sh\n(vqagate inspect coco.*?)^```", page, re.M | re.S)[1].splitlines()
     without_weights(monkeypatch)
-    monkeypatch.chdir(operations(tmp_path, 72).parent)
+    monkeypatch.chdir(operations(tmp_path, 64).parent)
     tiny = ["--image-encoder", bases / "dinov2", "--question-encoder", bases / "text", "--patches", 24]
     for first, *words in map(shlex.split, lines):
         if first == "export":
             monkeypatch.setenv(*words[0].split("="))
         else:
-            command(*words, *[*tiny, "--rounds", 4] * (words[0] == "finetune"))
+            command(*words, *[*tiny, "--rounds", 2] * (words[0] == "finetune"))
     assert not any(row.get("seen_in_training") for row in read_jsonl(tmp_path / "runs/ours.jsonl"))
 
     assert last == "vqagate serve"

@@ -77,6 +77,8 @@ class Finetuning:
             if isinstance(state, Manifest):
                 self.report("This training has already finished.")
                 return state
+            for note in material.notes:
+                self.report(note)
             rows = splits.training + splits.validation + splits.held_out
             check_frames(self.watch(rows, "Checking frames", len(rows)))
             self.report(

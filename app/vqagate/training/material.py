@@ -27,6 +27,7 @@ class Material:
     paraphrases: Paraphrases
     sightings: Sightings
     description: dict[str, JsonValue]  # a training resumes only under the same
+    notes: list[str]  # what was assumed in reading the data sets
 
     def grid(self, patches: int) -> tuple[int, int]:
         """About that many patches, in the shape of the usual frame."""
@@ -64,7 +65,9 @@ def gather(plan: Plan) -> Material:
         **asdict(plan.recipe),
         "depths": list(plan.recipe.depths),
     }
-    return Material(splits, paraphrases, gather_sightings(splits.training, boxes, paraphrases), description)
+    sightings = gather_sightings(splits.training, boxes, paraphrases)
+    notes = list(dict.fromkeys(note for each in datasets.values() for note in each.notes))
+    return Material(splits, paraphrases, sightings, description, notes)
 
 
 def _validation_cases(datasets: dict[Path, Dataset]) -> set[str]:

@@ -23,8 +23,11 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+# In a file's name, the frame's own number must follow: surgery_0042.png is a frame, and no operation.
 _NUMBERED_CASE = re.compile(
-    r"(?<![a-z])(?:patient|case|operation|op|surgery|procedure|video|vid|sequence|seq)[ _-]?\d+", re.I
+    r"(?<![a-z])(?:patient|case|operation|op|surgery|procedure|video|vid|sequence|seq)[ _-]?\d++"
+    r"(?=.*/|[\W_]*[a-z]*[ _-]?\d)",
+    re.IGNORECASE,
 )
 _NOT_A_CASE = {"images", "frames", "jpegimages"}
 

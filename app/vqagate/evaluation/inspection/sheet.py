@@ -56,6 +56,6 @@ def _tile(example: Example, boxes: Sequence[Box], names: list[str]) -> Image.Ima
         draw.text(corner, box.name, colour, font, stroke_width=2, stroke_fill="black")
     tile = Image.new("RGB", (_WIDTH, _HEIGHT + _CAPTION), "#202020")
     tile.paste(frame, (0, _CAPTION))
-    caption = ", ".join(filter(None, [example.case, example.split, example.image.name]))
+    caption = ", ".join(filter(None, [example.case, example.image.name, example.split]))
     ImageDraw.Draw(tile).text((0, 5), caption, "white", font)
     return tile
