@@ -13,6 +13,7 @@ from vqagate.cli.evaluate import evaluate
 from vqagate.cli.export import export
 from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
+from vqagate.cli.inspect import inspect
 from vqagate.cli.serve import serve
 from vqagate.cli.watch import watch
 from vqagate.core.errors import VqagateError
@@ -25,7 +26,7 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, watch, doctor, generate, evaluate, calibrate, finetune, export):
+for command in (serve, ask, watch, doctor, inspect, generate, evaluate, calibrate, finetune, export):
     app.command()(command)
 
 

@@ -8,9 +8,8 @@ from itertools import groupby
 from vqagate.core.configuration import Configuration
 from vqagate.core.errors import InputError, ModelError, VqagateError
 from vqagate.core.live.view import View, ViewCheck, Viewer
-from vqagate.data.datasets import Example
+from vqagate.data.datasets import Example, open_image
 from vqagate.data.datasets.selection import stable_number
-from vqagate.data.media import open_frame
 from vqagate.data.runs.rows import RunRow
 from vqagate.gate.gate import Gate
 
@@ -25,7 +24,7 @@ def views_of(examples: Iterable[Example], check: ViewCheck) -> Iterator[tuple[in
         viewer = Viewer(check)
         for (time, image), questions in groupby(case, lambda it: (it.time, it.image)):
             with suppress(InputError):  # a damaged frame is named if it is one of those to record
-                view = viewer.look(open_frame(image), time or 0.0)
+                view = viewer.look(open_image(image), time or 0.0)
                 yield from ((each.number, view) for each in questions)
 
 
@@ -33,7 +32,7 @@ def record(
     gate: Gate, examples: Iterable[Example], configuration: Configuration, views: Mapping[int, View]
 ) -> Iterator[RunRow]:
     """A row's random numbers depend only on the seed and its position, so resuming changes no row."""
-    frame_at, failures = lru_cache(maxsize=1)(open_frame), 0
+    frame_at, failures = lru_cache(maxsize=1)(open_image), 0
     for example in examples:
         row = RunRow(
             row=example.number,
