@@ -101,7 +101,7 @@ def view(data: Path) -> None:
             found[str(viewer.look(frame, at).fault or "")] += 1
             spent += time.perf_counter() - began
         total, clear = found.total(), found.pop("", 0)
-        return f"{1 - clear / total:6.1%} of {total} stopped {dict(found)}; {1000 * spent / total:.1f} ms a frame"
+        return f"{1 - clear / total:6.1%} of {total} stopped {dict(found)}; {1000 * spent / total:.1f} ms"
 
     for clip in [TROCAR, *CLEAR]:
         print(f"{clip:22}", faults(frames(data, clip, 2)))
@@ -132,7 +132,8 @@ def speed(data: Path, gate: Gate) -> None:
         rates[count, clip] = len({each.time for each in decided}) / 32
         age = np.percentile([each.age_ms for each in decided], 95)
         print(
-            f"{clip}, {count} questions: {rates[count, clip]:.2f} frames a second; 95% of ages within {age:.0f} ms ({age / one:.2f}x)"
+            f"{clip}, {count} questions: {rates[count, clip]:.2f} frames a second; "
+            f"95% of ages within {age:.0f} ms ({age / one:.2f}x)"
         )
     print(f"Three questions cost {np.mean([rates[1, it] / rates[3, it] for it in CLEAR[2:]]):.2f}x one")
     openings = {clip: list(itertools.islice(frames(data, clip), 150, 190)) for clip in CLEAR}
@@ -192,7 +193,7 @@ def error(run: Path) -> None:
                     count(name, row, watch.weigh(record.decision, record.evidence, at, Deadline())[0])
     for name, (served, wrong) in counts.items():
         print(
-            f"{name:34} serves {served / len(rows):.1%} of {len(rows)} rows, of which {wrong / served:.2%} are wrong"
+            f"{name:34} serves {served / len(rows):.1%} of {len(rows)} rows; {wrong / served:.2%} are wrong"
         )
 
 
@@ -236,8 +237,10 @@ def stream(port: int, jpegs: Sequence[bytes], server: psutil.Process, minutes: f
             messages = list(map(json.loads, received[start:]))
             ages = [each["age_ms"] for each in messages if each.get("uncertainty")]
             print(
-                f"{(time.monotonic() - began) / 60:5.1f} min: {len(ages) / len(QUESTIONS) / seconds:.2f} frames a second; "
-                f"95% of ages within {np.percentile(ages, 95):.0f} ms; {server.memory_info().rss / 2**20:.0f} MB; "
+                f"{(time.monotonic() - began) / 60:5.1f} min: "
+                f"{len(ages) / len(QUESTIONS) / seconds:.2f} frames a second; "
+                f"95% of ages within {np.percentile(ages, 95):.0f} ms; "
+                f"{server.memory_info().rss / 2**20:.0f} MB; "
                 f"{sum(each['type'] == 'error' for each in messages)} errors",
                 flush=True,
             )

@@ -33,6 +33,12 @@ def store(request, tmp_path):
     return {"database_url": request.getfixturevalue("postgres").new_database()}
 
 
+@pytest.fixture
+def brisk(monkeypatch):
+    """The service looks at its store and its settings often."""
+    monkeypatch.setattr("vqagate.server.housekeeping._TICK_SECONDS", 0.02)
+
+
 @pytest.fixture(scope="session")
 def cpu_settings():
     from vqagate.config.settings import Settings

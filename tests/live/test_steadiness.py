@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from vqagate.core.live.steadiness import Sighting, Steadiness
 
-# By letter: the answer, its risk, the subject's presence, and the samples.
+# By letter: the answer, its risk, the subject's presence, and what its samples often say.
 FRAMES = {
     "A": ("A", 0.02, 1, "A"),
     "B": ("B", 0.02, 1, "B"),
     "a": ("A", 0.5, 1, "AB"),  # unsure
     "b": ("B", 0.5, 1, "AB"),
     "c": ("C", 0.5, 1, "BC"),
+    "+": ("A", 0.1, 1, "A"),  # good enough
     "-": ("A", 0.3, 1, "A"),  # nearly good enough
     "?": ("A", 1, 0.3, "A"),  # the subject is in doubt
     "x": ("A", 1, 0.0, "A"),  # it is gone, or a check forbids the answer
@@ -41,8 +42,10 @@ def shown(frames, gap=0.5):
         ("ABABAB", "A....."),
         ("AAxAA", "AA..A"),
         ("AA???", "AAA.."),
-        ("Aaaaaaa", "AAAAA.."),
-        ("Acccccc", "AAA...."),
+        ("Aaaaaaa", "AAA...."),
+        ("Abbbbbb", "AAA...."),
+        ("Acccccc", "A......"),
+        ("a+++++", "....AA"),
     ],
 )
 def test_doubt_is_bridged_briefly_and_anything_worse_withdraws_at_once(frames, expected):
@@ -51,16 +54,16 @@ def test_doubt_is_bridged_briefly_and_anything_worse_withdraws_at_once(frames, e
 
 @given(st.text("".join(FRAMES), max_size=30))
 def test_frames_that_are_far_apart_are_each_decided_alone(frames):
-    assert shown(frames, gap=7) == "".join(each if each in "AB" else "." for each in frames)
+    assert shown(frames, gap=7) == "".join({"+": "A", "A": "A", "B": "B"}.get(it, ".") for it in frames)
 
 
 @given(st.text("".join(FRAMES), max_size=30), st.sampled_from([0.04, 0.4, 1]))
 def test_what_is_shown_has_passed_lately_and_this_frame_does_not_forbid_it(frames, gap):
     for at, answer in enumerate(shown(frames, gap)):
         if answer != ".":
-            assert answer in frames[: at + 1]
-            assert {answer, "-"} & set(frames[max(0, at - int(2.1 / gap)) : at + 1])
-            assert frames[at] not in {"x", *"AB"} - {answer}
+            assert {answer, "+"} & set(frames[: at + 1])
+            assert {answer, "+", "-"} & set(frames[max(0, at - int(1.1 / gap)) : at + 1])
+            assert frames[at] not in {*"xAB"} - {answer}
 
 
 def test_a_wording_stays_while_it_is_in_use():

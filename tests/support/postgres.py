@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 
 import psycopg
 
@@ -13,7 +14,7 @@ from tests.support.service import free_port
 
 class Postgres:
     def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
+        self._folder, self._port, self.data = folder, free_port(), Path(folder, "data")
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)

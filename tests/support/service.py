@@ -19,6 +19,7 @@ from tests.support.images import encoded, scene
 from tests.support.paths import MODELS, ROOT, VQAGATE
 from tests.support.weightless import QUESTION, weightless_gate, weightless_settings
 from vqagate.server.housekeeping import open_trail
+from vqagate.server.renewal import Renewal
 from vqagate.server.run import server_config
 from vqagate.server.service import Service
 from vqagate.server.startup import Startup
@@ -75,7 +76,9 @@ def client_for(port):
 
 
 @contextmanager
-def serving(backbone=None, aligners=None, before_load=None, gate=None, on_loopback=True, **settings):
+def serving(
+    backbone=None, aligners=None, before_load=None, gate=None, on_loopback=True, renewal=None, **settings
+):
     """A client of the real application on a real socket. With `before_load`, it is not yet ready."""
     folder = tempfile.TemporaryDirectory()
     chosen = weightless_settings(**{"data_dir": folder.name} | settings).with_profile("cpu")
@@ -86,7 +89,7 @@ def serving(backbone=None, aligners=None, before_load=None, gate=None, on_loopba
         return gate or weightless_gate(backbone, aligners, **settings)
 
     service = Service(chosen, Startup(load), open_trail(chosen))
-    server = uvicorn.Server(server_config(service, on_loopback))
+    server = uvicorn.Server(server_config(service, on_loopback, renewal or Renewal(lambda: chosen)))
     with folder, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -1,5 +1,6 @@
 """Backbones and aligners without weights, which drive the real gate in quick tests."""
 
+import time
 import zlib
 
 import numpy as np
@@ -120,5 +121,14 @@ if __name__ == "__main__":
     from vqagate.cli import main
     from vqagate.server import run
 
-    run.warm_gate = lambda settings: weightless_gate(policy=settings.policy)
+    def reply(frame, question, sampling):
+        if question == "Will it hang?":
+            time.sleep(600)
+        return [ANSWER] * len(sampling.temperatures)
+
+    def warm_gate(settings):
+        chosen = settings.model_dump(include={"policy", "stuck_seconds"})
+        return weightless_gate(ScriptedBackbone(reply), **chosen)
+
+    run.warm_gate = warm_gate
     main()

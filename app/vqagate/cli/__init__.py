@@ -15,6 +15,7 @@ from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.inspect import inspect
 from vqagate.cli.serve import serve
+from vqagate.cli.store import backup, erase, migrate
 from vqagate.cli.watch import watch
 from vqagate.core.errors import VqagateError
 from vqagate.server.logs import configure_logging
@@ -26,8 +27,10 @@ app = typer.Typer(
     # Rich tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (serve, ask, watch, doctor, inspect, generate, evaluate, calibrate, finetune, export):
+for command in (serve, ask, watch, doctor, inspect, generate, evaluate, calibrate, finetune):
     app.command()(command)
+for command in (export, erase, backup, migrate):
+    app.command(rich_help_panel="The audit store")(command)
 
 
 def main() -> None:

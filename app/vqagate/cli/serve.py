@@ -11,7 +11,6 @@ def serve(
     config: ConfigOption = None,
 ) -> None:
     """Run the HTTP service."""
-    from vqagate.config.settings import load_settings
     from vqagate.server.run import run_server
 
-    run_server(load_settings(config), host, port)
+    run_server(config, host, port)

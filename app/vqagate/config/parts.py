@@ -1,7 +1,7 @@
 """From settings to the parts of a gate. Only the models that its signals need are loaded."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -59,6 +59,10 @@ class Parts:
         )
         self.needs = self.needs_of([*self.policy.signals, *([PREMISE] if probes else [])])
         self.aligners = wiring.lazy_aligners(settings) if self.given_aligners is None else self.given_aligners
+
+    def with_settings(self, changes: Mapping[str, object]) -> "Parts":
+        """With the same models, so the changes must name none."""
+        return replace(self, settings=self.settings.model_copy(update=changes), given_aligners=self.aligners)
 
     def add_signal(self, given: object) -> str:
         """It returns the signal's name."""

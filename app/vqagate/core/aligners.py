@@ -1,6 +1,6 @@
 """Aligners are the text models that signals use to compare answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,8 +12,10 @@ from vqagate.core.errors import NotFiniteError
 ROLES = ("embedding", "entailment", "cross_encoder", "multilingual")
 # A usual request fits. A far larger one takes minutes on a CPU, so it must be able to stop on the way.
 _CHARS_AT_ONCE = 20_000
+_CHARS_A_STEP = 2000  # where others wait for their turn between steps
 
 TextPair = tuple[str, str]
+_Input = TypeVar("_Input")
 _Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
 
 
@@ -38,11 +40,9 @@ class RequestAligners:
 
     def logits(self, pairs: Sequence[TextPair]) -> NDArray[np.float64]:
         """[pairs, 3] for (premise, hypothesis) pairs: entailment, contradiction, best other label."""
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]:
-            size = max(1, _CHARS_AT_ONCE // max(1, *(len(first + second) for first, second in new)))
-            for batch in (new[start : start + size] for start in range(0, len(new), size)):
-                self._deadline.check()
-                self._logits.update(zip(batch, self.by_role["entailment"].logits(batch), strict=True))
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]
+        for batch in self._in_steps(new, [first + second for first, second in new]):
+            self._logits.update(zip(batch, self.by_role["entailment"].logits(batch), strict=True))
         return np.array([self._logits[pair] for pair in pairs]).reshape(len(pairs), 3)
 
     def knows(self, word: str) -> bool:
@@ -51,7 +51,24 @@ class RequestAligners:
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """[texts, width], each of length 1."""
-        return np.asarray(self.by_role["multilingual"].embed(texts))
+        model = self.by_role["multilingual"]
+        return np.concatenate([model.embed(it) for it in self._in_steps(texts, texts)] or [model.embed([])])
+
+    def relevance(self, role: str, question: str, texts: Sequence[str]) -> NDArray[np.float64]:
+        """[texts]."""
+        steps = self._in_steps(texts, [question + each for each in texts])
+        return np.concatenate([self.by_role[role].relevance(question, batch) for batch in steps])
+
+    def step(self) -> None:
+        """For long work on words alone."""
+        self._deadline.step()
+
+    def _in_steps(self, inputs: Sequence[_Input], texts: Sequence[str]) -> Iterator[Sequence[_Input]]:
+        chars = _CHARS_A_STEP if self._deadline.between_steps else _CHARS_AT_ONCE
+        size = max(1, chars // max([1, *map(len, texts)]))
+        for start in range(0, len(inputs), size):
+            self._deadline.step()
+            yield inputs[start : start + size]
 
 
 def finite(values: _Numbers) -> _Numbers:

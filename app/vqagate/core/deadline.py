@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -32,6 +33,9 @@ class Deadline:
 
     def __init__(self, seconds: float = math.inf) -> None:
         self._at, self.stopwatch = time.monotonic() + seconds, Stopwatch()
+        self.between_steps: Callable[[], None] | None = (
+            None  # set for a long job, which lets others run there
+        )
 
     @property
     def remaining(self) -> float:
@@ -44,6 +48,13 @@ class Deadline:
     def check(self) -> None:
         if self.remaining <= 0:
             raise DeadlineError
+
+    def step(self) -> None:
+        """As `check`, at a place where no model is in use."""
+        self.check()
+        if self.between_steps:
+            self.between_steps()
+            self.check()
 
     def wait_for(self, future: Future[_Result]) -> _Result:
         """Its result, or else it is cancelled. It polls, because `abandon` may move the deadline."""

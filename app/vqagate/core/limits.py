@@ -25,6 +25,11 @@ MAX_SCORE_BODY_BYTES = 3 * MIB
 UPLOAD_GRACE_SECONDS = 5
 MIN_UPLOAD_RATE = 128 * 1024
 
+# A connection may take this long over its headers, and over taking more of a reply.
+HEADERS_SECONDS, UNREAD_REPLY_SECONDS = 10, 120
+# Past this many that do either, the oldest is closed.
+MAX_IDLE_CONNECTIONS = 1024
+
 # In one JSON body, counting names and strings twice: far above the longest chat with its tools.
 MAX_JSON_VALUES = 50_000
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from vqagate.calibration.search import Rows
 from vqagate.core.live import LIVE_RULE
-from vqagate.core.live.steadiness import MEMORY_SECONDS, Steadiness
+from vqagate.core.live.steadiness import HOLD_SECONDS, Steadiness
 from vqagate.core.policy import HIGHEST_RISK
 from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.labels import Label, Vocabulary, judge
@@ -50,8 +50,8 @@ class Sequences:
         gaps = [later - earlier for order in orders for (earlier, _), (later, _) in pairwise(order)]
         if 0 in gaps:
             return f"{_NO_BOUND} a case asks one question twice at one time. Give each video its own `case`."
-        if 2 * sum(gap <= MEMORY_SECONDS for gap in gaps) < len(observations):
-            return f"{_NO_BOUND} most rows do not follow the same question within {MEMORY_SECONDS:g} seconds."
+        if 2 * sum(gap <= HOLD_SECONDS for gap in gaps) < len(observations):
+            return f"{_NO_BOUND} most rows do not follow the same question within {HOLD_SECONDS:g} seconds."
         numbers = [[number for _, number in order] for order in orders]
         return cls(rule, statistics.median(gaps), observations, numbers, run, label, vocabulary)
 

@@ -4,6 +4,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike, fspath
@@ -30,6 +31,9 @@ from vqagate.gate.live.session import Session
 from vqagate.gate.schedule import Task
 from vqagate.gate.worker import ModelWorker
 from vqagate.models.custom import CustomBackbone
+
+# Texts of more take the aligners longer than a question about a frame does.
+_LONG_CHARS = 2000
 
 
 @dataclass(frozen=True)
@@ -168,15 +172,27 @@ class Gate:
         return gate
 
     def _open(self, parts: Parts, load: Callable[[Parts], object]) -> None:
-        self.parts, self.worker, full = parts, ModelWorker(parts), parts.settings.samples
+        self.parts, self.worker = parts, ModelWorker(parts)
+        self._owner: Gate | None = None
         weakref.finalize(self, self.worker.stop, 0).atexit = False
-        stops_early = parts.settings.early_stopping and PERTURBED not in parts.needs
-        self._rounds = early_stopping.rounds(full) if stops_early else [full]
         try:
             self.worker.run(partial(load, parts), Deadline())
         except BaseException:
             self.worker.stop(0)
             raise
+
+    def with_parts(self, parts: Parts) -> Self:
+        """Another policy on the same worker. It raises if a calibration does not fit the models."""
+        gate = copy(self)
+        gate.parts, gate._owner = parts, self._owner or self  # the worker stops when its owner is collected
+        self.worker.run(lambda: (parts.load_all(), parts.configuration), Deadline())
+        return gate
+
+    @property
+    def _rounds(self) -> list[int]:
+        settings = self.parts.settings
+        stops_early = settings.early_stopping and PERTURBED not in self.parts.needs
+        return early_stopping.rounds(settings.samples) if stops_early else [settings.samples]
 
     def submit(
         self, frame: Image, question: str, deadline: Deadline, is_live: bool = False
@@ -190,7 +206,9 @@ class Gate:
         return self.worker.submit_beside(task) if needs_no_local_model else self.worker.submit(task)
 
     def submit_texts(self, evidence: Evidence, policy: Policy, deadline: Deadline) -> Future[DecisionRecord]:
-        return self.worker.submit(Task(partial(self._decide, evidence, policy, deadline), deadline))
+        is_long = sum(map(len, (evidence.question, evidence.reply, *evidence.sample_replies))) > _LONG_CHARS
+        job = partial(self._decide, evidence, policy, deadline)
+        return self.worker.submit(Task(job, deadline, gives_way=is_long))
 
     def record(self, frame: Image, question: str, seed: int) -> Evidence:
         """The evidence alone, with every sample."""

@@ -21,6 +21,7 @@ class Task:
     generates: bool = False  # it runs the backbone, so it takes about as long as others that do
     asked: FrameQuestion | None = None  # what it will ask the backbone, if that may be drawn in a batch
     can_wait: bool = False
+    gives_way: bool = False  # it is long, so others get turns between its steps
     future: Future[Any] = field(default_factory=Future)
     # It carries the request id into the worker's log lines.
     context: contextvars.Context = field(default_factory=contextvars.copy_context)

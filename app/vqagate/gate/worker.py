@@ -24,6 +24,7 @@ class ModelWorker:
         self._parts, self._schedule = parts, Schedule()
         self._waiting: dict[Future[Any], Task] = {}
         self._running: list[Task] = []
+        self._paused: list[Task] = []
         self._changed, self._stopping = threading.Condition(), False
         self._callers = ThreadPoolExecutor(parts.settings.max_pending, "vqagate-remote-caller")
         # A daemon, so that a stop never waits for a download.
@@ -83,21 +84,42 @@ class ModelWorker:
     def _work(self) -> None:
         try:
             while self._next():
-                started = time.perf_counter()
-                self._run_all()
-                self._schedule.note(self._running, time.perf_counter() - started)
-                if any(_raised(task.future) for task in self._running) and not device_works():
-                    log.error("device_failed")
+                if not self._take_turn():
                     return
                 self._running = []  # an idle worker must not hold the last frames
         finally:
             with self._changed:
-                self._stopping, left = True, [*self._running, *self._waiting.values()]
+                self._stopping, left = True, [*self._paused, *self._running, *self._waiting.values()]
             for future in (task.future for task in left):
                 if future.running() or (not future.done() and future.set_running_or_notify_cancel()):
                     future.set_exception(_stopped())
             if self._parts.backbone:
                 self._parts.backbone.close()
+
+    def _take_turn(self) -> bool:
+        """Whether the device still works."""
+        started, first = time.perf_counter(), self._running[0]
+        if first.gives_way:
+            first.deadline.between_steps = self._let_others_in
+        self._run_all()
+        self._schedule.note(self._running, time.perf_counter() - started)
+        if any(_raised(task.future) for task in self._running) and not device_works():
+            log.error("device_failed")
+            return False
+        return True
+
+    def _let_others_in(self) -> None:
+        """One turn, inside a long job. So neither can starve the other."""
+        if not self.is_this_thread:
+            return
+        with self._changed:
+            short = (task for task in self._waiting.values() if not task.gives_way)
+            if not (tasks := self._schedule.choose(short, self._parts.settings.max_batch)):
+                return
+            self._paused, self._running = self._running, [self._waiting.pop(task.future) for task in tasks]
+        if not self._take_turn():
+            raise SystemExit  # which ends this thread, as a failed device must
+        self._running, self._paused = self._paused, []
 
     def _next(self) -> bool:
         """It never waits for a batch to fill, so a lone request is never delayed."""

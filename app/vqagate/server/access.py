@@ -2,13 +2,10 @@
 
 import base64
 import hashlib
-import hmac
 import ipaddress
-from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -16,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from vqagate.config.settings import Settings
 from vqagate.core.errors import InputError, SetupError
 from vqagate.server import paths
+from vqagate.server.service import Service
 
 KEY_SUBPROTOCOL = "vqagate.key."
 
@@ -28,51 +26,36 @@ def is_loopback(host: str) -> bool:
 
 
 def require_keys_beyond_loopback(settings: Settings, address: str) -> None:
-    if not (is_loopback(address) or settings.api_keys or settings.allow_no_keys):
+    if not (is_loopback(address) or settings.api_keys or settings.allowno_keys):
         raise SetupError(
             f"Others can reach {address}, and no keys are set. Set VQAGATE_API_KEYS, or, on a network where "
             "anyone may ask, VQAGATE_ALLOW_NO_KEYS=true."
         )
 
 
-class _Keys:
-    def __init__(self, keys: Iterable[SecretStr]) -> None:
-        self._digests = [hashlib.sha256(key.get_secret_value().encode()).digest() for key in keys]
-
-    def __bool__(self) -> bool:
-        return bool(self._digests)
-
-    def hold(self, digest: bytes) -> bool:
-        """Digests have one length, and all are compared: the time tells neither how near, nor which."""
-        return sum(hmac.compare_digest(digest, each) for each in self._digests) > 0
-
-
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings, on_loopback: bool) -> None:
-        self._app, self._origins, self._on_loopback = app, settings.cors_origins, on_loopback
-        self._callers, self._reviewers = _Keys(settings.api_keys), _Keys(settings.reviewer_keys)
-        # With no key of either kind, whoever reaches loopback is the operator.
-        self._anyone_reviews = on_loopback and not self._callers and not self._reviewers
+    def __init__(self, app: ASGIApp, service: Service, on_loopback: bool) -> None:
+        self._app, self._service, self._on_loopback = app, service, on_loopback
+        self._origins = service.settings.cors_origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_socket = scope["type"] == "websocket"
         if is_socket or (scope["type"] == "http" and not paths.is_public(scope["path"])):
-            scope["state"]["key_id"] = self._check(
-                scope["path"], Headers(scope=scope), _key(scope), is_socket
-            )
+            digest = scope["state"]["key_digest"] = hashlib.sha256(_key(scope)).digest()
+            scope["state"]["key_id"] = self._check(scope["path"], Headers(scope=scope), digest, is_socket)
         await self._app(scope, receive, send)
 
-    def _check(self, path: str, headers: Headers, key: bytes, is_socket: bool) -> str | None:
+    def _check(self, path: str, headers: Headers, digest: bytes, is_socket: bool) -> str | None:
         """The name of the key that was sent, if it is a known one."""
-        digest = hashlib.sha256(key).digest()
-        is_caller, is_reviewer = self._callers.hold(digest), self._reviewers.hold(digest)
+        keys = self._service.keys
+        is_caller, is_reviewer = keys.callers.hold(digest), keys.reviewers.hold(digest)
         if paths.is_under(path, paths.AUDIT):
             self._check_reviewer(headers, is_caller, is_reviewer)
-        elif self._callers and not (is_caller or is_reviewer):
-            raise _no_key()
-        elif (is_socket or not self._callers) and not {"*", headers.get("origin")} & {*self._origins}:
+        elif keys.callers and not (is_caller or is_reviewer):
+            raise no_key()
+        elif (is_socket or not keys.callers) and not {"*", headers.get("origin")} & {*self._origins}:
             # A browser sends another page's form, or opens its socket, without asking first.
-            is_open = self._on_loopback and not self._callers
+            is_open = self._on_loopback and not keys.callers
             is_rebound = is_open and "origin" in headers and not _names_loopback(headers)
             if _is_foreign(headers) or is_rebound:
                 raise InputError("origin_forbidden", "This page's origin is not in VQAGATE_CORS_ORIGINS.")
@@ -81,15 +64,17 @@ class Access:
     def _check_reviewer(self, headers: Headers, is_caller: bool, is_reviewer: bool) -> None:
         if _is_foreign(headers):
             raise InputError("origin_forbidden", "Only the gate's own console may review from a browser.")
-        if self._anyone_reviews:
+        # With no key of either kind, whoever reaches loopback is the operator.
+        keys = self._service.keys
+        if self._on_loopback and not keys.callers and not keys.reviewers:
             if _names_loopback(headers):
                 return
             raise InputError("origin_forbidden", "Without keys, reviews open only as localhost or 127.0.0.1.")
         if is_reviewer:
             return
-        if is_caller or not (self._callers or self._reviewers):
+        if is_caller or not (keys.callers or keys.reviewers):
             raise InputError("reviewer_key_needed", "This needs one of the keys in VQAGATE_REVIEWER_KEYS.")
-        raise _no_key()
+        raise no_key()
 
 
 def _key(scope: Scope) -> bytes:
@@ -104,7 +89,7 @@ def _key(scope: Scope) -> bytes:
     return b""
 
 
-def _no_key() -> InputError:
+def no_key() -> InputError:
     return InputError("key_invalid", "Send a valid key as Authorization: Bearer KEY.")
 
 

@@ -1,6 +1,7 @@
 """A request's slot and its deadline. No work starts without the first, or goes on past the second."""
 
 import asyncio
+from collections import Counter
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -19,25 +20,26 @@ class Admission:
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
-        self._pending = 0
-        service.metrics.pending.set_function(lambda: self._pending)
+        # By whether they are about a frame, so that bulk scoring never takes a live question's slot.
+        self._pending = Counter[bool]()
+        service.metrics.pending.set_function(self._pending.total)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST" or scope["path"] not in paths.ADMITTED:
             await self._app(scope, receive, send)
             return
         self._service.require_models()
-        if self._pending >= self._service.settings.max_pending:
-            raise UnavailableError("overloaded", f"{self._pending} requests are already waiting.")
+        if self._pending[kind := scope["path"] != paths.SCORE] >= self._service.settings.max_pending:
+            raise UnavailableError("overloaded", f"{self._pending[kind]} requests are already waiting.")
         deadline = scope["state"]["deadline"] = Deadline(self._seconds(Headers(scope=scope)))
-        self._pending += 1
+        self._pending[kind] += 1
         try:
             await _Attendance(receive, send).run(self._app, scope, deadline)
         except asyncio.CancelledError:
             # Only the server cancels a request from outside, when its time to drain has run out.
             raise UnavailableError("shutting_down", "The gate is stopping.") from None
         finally:
-            self._pending -= 1
+            self._pending[kind] -= 1
             deadline.abandon()
 
     def _seconds(self, headers: Headers) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -16,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from vqagate import NOTICE
 from vqagate.data.store import Filter
-from vqagate.server import audit, decisions, paths, status
+from vqagate.server import audit, decisions, erasures, paths, status
 from vqagate.server.access import Access, CallersCors
 from vqagate.server.admission import DEADLINE_HEADER, Admission
 from vqagate.server.bodies import refusal
@@ -24,6 +25,7 @@ from vqagate.server.chat import routes as chat
 from vqagate.server.housekeeping import Housekeeping
 from vqagate.server.live import routes as live
 from vqagate.server.middleware import RequestContext
+from vqagate.server.renewal import Renewal
 from vqagate.server.service import Service
 
 _CONSOLE = Path(__file__).with_name("console")
@@ -34,10 +36,10 @@ _CONSOLE_POLICY = (
 )
 
 
-def create_app(service: Service, on_loopback: bool) -> FastAPI:
+def create_app(service: Service, on_loopback: bool, renewal: Renewal) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        housekeeping = Housekeeping(service.trail, service.check_certificate)
+        housekeeping = Housekeeping(service.trail, service.check_certificate, partial(renewal.check, service))
         service.startup.start()
         housekeeping.start()
         yield
@@ -70,6 +72,7 @@ def create_app(service: Service, on_loopback: bool) -> FastAPI:
     app.include_router(decisions.router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(chat.router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(audit.router, dependencies=keyed if service.settings.reviewer_keys else [])
+    app.include_router(erasures.router, dependencies=keyed if service.settings.reviewer_keys else [])
     app.include_router(status.info_router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(status.router)
     app.include_router(live.router)
@@ -77,7 +80,7 @@ def create_app(service: Service, on_loopback: bool) -> FastAPI:
     app.mount(paths.CONSOLE_FILES, StaticFiles(directory=_CONSOLE / "files"))
     # The last one added runs first.
     app.add_middleware(Admission, service=service)
-    app.add_middleware(Access, settings=service.settings, on_loopback=on_loopback)
+    app.add_middleware(Access, service=service, on_loopback=on_loopback)
     app.add_middleware(RequestContext, service=service)
     if origins := service.settings.cors_origins:
         app.add_middleware(CallersCors, origins=origins)

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
@@ -87,13 +88,20 @@ class DecisionRequest:
     async def read(self, image: bytes | str, index: int | None) -> _Frame:
         """A step of its own, so that a route can let go of the upload before the frame waits its turn."""
 
-        def read() -> _Frame:
-            data = decode_base64(image) if isinstance(image, str) else image
+        service = self._service
+
+        def read(data: bytes) -> _Frame:
             frame = read_frame(data, index)
-            jpeg = as_jpeg(frame) if self._service.settings.keep_frames else None
+            jpeg = as_jpeg(frame) if service.settings.keep_frames else None
             return _Frame(frame, hashlib.sha256(data).hexdigest(), index, jpeg)
 
-        frame = await on_threads(self._service.frame_reader, read)
+        data = (
+            image
+            if isinstance(image, bytes)
+            else await on_threads(service.frame_reader, partial(decode_base64, image))
+        )
+        reader = service.dicom_reader if data[128:132] == b"DICM" else service.frame_reader
+        frame = await on_threads(reader, partial(read, data))
         self._deadline.stopwatch.lap("read")
         return frame
 

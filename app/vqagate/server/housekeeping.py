@@ -1,10 +1,9 @@
-"""The store's upkeep: opening it, deleting expired frames, reading reviews, and retrying after a fault."""
+"""Unasked, the service checks its store, deletes expired frames, and reads reviews and renewals."""
 
 import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from vqagate.config.settings import Settings
 from vqagate.core.errors import StoreError
@@ -20,34 +19,46 @@ def open_trail(settings: Settings) -> AuditTrail:
 
 
 class Housekeeping:
-    def __init__(self, trail: AuditTrail, read_reviews: Callable[[], None]) -> None:
+    def __init__(
+        self, trail: AuditTrail, read_reviews: Callable[[], None], renew: Callable[[], None]
+    ) -> None:
         self._read_reviews = read_reviews
+        self._last_purge = self._last_reading = -math.inf
         self._trail, self._stopping = trail, threading.Event()
-        self._thread = threading.Thread(target=self._work, name="vqagate-housekeeping", daemon=True)
+        # One thread each, since any of them may wait long for the store or the models.
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(job,), name="vqagate-housekeeping", daemon=True)
+            for job in (self._trail.look_after, self._tidy, renew)
+        ]
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self, timeout: float) -> None:
         self._stopping.set()
-        self._thread.join(timeout)
+        for thread in self._threads:
+            thread.join(timeout)
 
-    def _work(self) -> None:
-        last_purge = last_reading = -math.inf
+    def _repeat(self, job: Callable[[], None]) -> None:
+        """A load balancer sends nothing to a gate that is not ready, so no request would find it mended."""
         while True:
-            if time.monotonic() - last_purge >= _PURGE_SECONDS:
-                last_purge = time.monotonic()
-                self._purge()
-            if time.monotonic() - last_reading >= _REVIEW_SECONDS:
-                last_reading = time.monotonic()
-                with suppress(StoreError):
-                    self._read_reviews()
-            # A load balancer sends nothing to a gate that is not ready, so no request would ever find out.
-            if self._trail.fault:
-                with suppress(StoreError):
-                    self._trail.try_writing()
+            try:
+                job()
+            except StoreError:
+                pass  # `/readyz` tells
+            except Exception as error:
+                log.error("housekeeping_failed", exc_info=error)
             if self._stopping.wait(_TICK_SECONDS):
                 return
+
+    def _tidy(self) -> None:
+        if time.monotonic() - self._last_purge >= _PURGE_SECONDS:
+            self._last_purge = time.monotonic()
+            self._purge()
+        if time.monotonic() - self._last_reading >= _REVIEW_SECONDS:
+            self._last_reading = time.monotonic()
+            self._read_reviews()
 
     def _purge(self) -> None:
         try:

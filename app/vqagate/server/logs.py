@@ -27,6 +27,7 @@ def configure_logging(level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("vqagate").setLevel(level.upper())
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # anyone could fill the log with bad requests
     logging.captureWarnings(True)
 
 

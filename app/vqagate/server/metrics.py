@@ -39,6 +39,7 @@ class Metrics:
         self.live_age = histogram("live_age_seconds", "Of a live decision's frame.", buckets=_SECONDS)
         self.probe_failing = gauge("probe_failing", "1 while the model server fails its probe.")
         self.store_failing = gauge("store_failing", "1 while the audit store refuses writes.")
+        self.renewal_failing = gauge("renewal_failing", "1 while renewed keys or a calibration are refused.")
         self.drift = gauge("score_drift", f"How far the last {WINDOW} risks lie from the calibration's.")
         self.served_error = gauge("served_error", "Among reviewed answers, with its bounds.", ["figure"])
         self.certificate_broken = gauge("certificate_broken", "1 when reviews refute the certified bound.")

@@ -31,7 +31,7 @@ _CODES_OF_STATUS = {
     400: ("body_malformed", "header_invalid"),
     401: ("key_invalid",),
     403: ("origin_forbidden", "reviewer_key_needed"),
-    404: ("decision_unknown", "frame_not_kept", "nothing_to_export"),
+    404: ("case_unknown", "decision_unknown", "frame_not_kept", "nothing_to_export"),
     408: ("upload_too_slow", "session_idle"),
     409: ("nothing_to_review",),
     429: ("rate_too_high",),

@@ -13,6 +13,7 @@ from vqagate.core.log import log
 from vqagate.data.store import AuditTrail
 from vqagate.server import paths
 from vqagate.server.certificate_watch import CertificateWatch
+from vqagate.server.keys import Keys
 from vqagate.server.metrics import Metrics
 from vqagate.server.problems import Problem
 from vqagate.server.startup import Startup
@@ -24,10 +25,12 @@ class Service:
         # Apart from the model worker, so that a bad image is refused while the models are busy.
         # One thread, because a 50-megapixel image takes hundreds of megabytes to decode.
         self.frame_reader = ThreadPoolExecutor(1, "vqagate-frames")
+        # Finding one frame of a DICOM video can take many seconds, which no other frame should wait for.
+        self.dicom_reader = ThreadPoolExecutor(1, "vqagate-dicom")
         # SQLite has one writer, and a second would poll for its lock.
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
-        self.sessions = 0
+        self.sessions, self.keys = 0, Keys(settings)
         self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}))
         metrics.sessions.set_function(lambda: self.sessions)
         metrics.ready.set_function(self._is_ready)
@@ -37,7 +40,9 @@ class Service:
         self.certificate = CertificateWatch(trail)
         metrics.certificate_broken.set_function(lambda: self.certificate.is_broken)
         for name in ("estimate", "lower", "upper"):
-            metrics.served_error.labels(name).set_function(partial(self.certificate.figure, name))
+            metrics.served_error.labels(name).set_function(
+                partial(lambda it: self.certificate.figure(it), name)
+            )
 
     def check_certificate(self) -> None:
         if gate := self.startup.gate:
@@ -65,7 +70,7 @@ class Service:
             log.error("request_failed", detail=problem.detail, exc_info=error)
 
     def close(self) -> None:
-        for threads in (self.frame_reader, self.audit_writers, self.live_threads):
+        for threads in (self.frame_reader, self.dicom_reader, self.audit_writers, self.live_threads):
             threads.shutdown(wait=False, cancel_futures=True)
         self.startup.stop()
         self.trail.close()

@@ -66,7 +66,7 @@ def sample_fault(texts: Sequence[str], requested: int | None) -> Reason | None:
 
 def _by_relevance(role: str, evidence: Evidence) -> float:
     distinct = list(dict.fromkeys(evidence.samples))
-    values = evidence.aligners.by_role[role].relevance(evidence.question, distinct)
+    values = evidence.aligners.relevance(role, evidence.question, distinct)
     return qa_snne(evidence.similarities, [values[distinct.index(sample)] for sample in evidence.samples])
 
 

@@ -4,7 +4,7 @@ An answer needs more to appear than to stay. The rule takes only minima and maxi
 threshold: the answer is served while its risk is below any threshold, and one pass lets `calibrate` test all.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
@@ -14,14 +14,16 @@ from vqagate.core.evidence import Evidence
 from vqagate.core.policy import HIGHEST_RISK
 
 STEADINESS = "steadiness"
-MEMORY_SECONDS = 2.1
-_REMEMBERED_FRAMES = 256
-# How long an answer outlasts the frames that gave it: if this frame's samples lack it, and if they hold it.
-_HOLD_SECONDS, _LONGER_HOLD_SECONDS = 1.1, MEMORY_SECONDS
+# An answer outlasts the last frame that gave it by this long. A frame after a longer gap is decided alone.
+HOLD_SECONDS = 1.1
+_MEMORY_SECONDS, _REMEMBERED_FRAMES = 2.1, 256
+_CONFIRMING_FRAMES = 4
 _UNSEEN_SECONDS = 0.6  # since the last frame that showed its subject
 _SURELY_GONE = 0.05
-_CONFIDENT = 0.2
-_KEEPING_ODDS = 0.5  # a factor on a frame's odds of being wrong, when it only has to keep an answer up
+# A frame that gives another answer lets the old one stay only if this share of its samples still says that.
+_STILL_LIKELY = 0.3
+# Factors on a frame's odds of being wrong: to bring an answer up after only two frames, and to keep one up.
+_HASTY_ODDS, _KEEPING_ODDS = 4.0, 0.5
 # The model is unsure of this frame. Any other reason withdraws an answer at once.
 _DOUBTS = frozenset(
     {
@@ -58,7 +60,7 @@ class Sighting(Generic[_Source]):
     meaning: str  # equal for two wordings of one answer
     risk: float  # the highest, if a check withheld the answer
     presence: float
-    samples: frozenset[str]
+    likely: frozenset[str]  # the answers that many of its samples give
     source: _Source
 
     @classmethod
@@ -74,7 +76,8 @@ class Sighting(Generic[_Source]):
         answer, *samples = (each.text for each in evidence.answers)
         presence = _presence(evidence, reasons)
         risk = risk if presence == 1 else HIGHEST_RISK
-        return cls(time, answer, meaning, risk, presence, frozenset(samples), source)
+        likely = (text for text, count in Counter(samples).items() if count >= _STILL_LIKELY * len(samples))
+        return cls(time, answer, meaning, risk, presence, frozenset(likely), source)
 
 
 @dataclass(frozen=True)
@@ -97,14 +100,13 @@ class Steadiness(Generic[_Source]):
         self._standing = None
 
     def add(self, now: Sighting[_Source]) -> Standing[_Source]:
-        while self._recent and now.time - self._recent[0].time > MEMORY_SECONDS:
-            self._recent.popleft()
-        worded_by, risk = now, now.risk
-        last, before = self._recent[-1] if self._recent else None, self._standing
+        if self._recent and now.time - self._recent[-1].time > HOLD_SECONDS:
+            self.forget()
         self._recent.append(now)
-        if last and before:
-            # To appear, it must pass on two frames in a row.
-            risk = max(now.risk, last.risk) if last.meaning == now.meaning else HIGHEST_RISK
+        while now.time - self._recent[0].time > _MEMORY_SECONDS:
+            self._recent.popleft()
+        worded_by, risk, before = now, self._risk_to_appear(now), self._standing
+        if before:
             kept = max(before.risk, self._risk_to_stay(before.worded_by, now))
             if kept < HIGHEST_RISK and kept <= risk:
                 worded_by, risk = before.worded_by, kept
@@ -117,14 +119,22 @@ class Steadiness(Generic[_Source]):
         self._standing = Standing(worded_by, risk, supported_at, 1 - len(same) / len(self._recent))
         return self._standing
 
+    def _risk_to_appear(self, now: Sighting[_Source]) -> float:
+        """With no frame before it, that is the frame's own risk."""
+        risks = [each.risk if each.meaning == now.meaning else HIGHEST_RISK for each in self._recent]
+        return min(max(risks[-_CONFIRMING_FRAMES:]), _with_odds(max(risks[-2:]), _HASTY_ODDS))
+
     def _risk_to_stay(self, shown: Sighting[_Source], now: Sighting[_Source]) -> float:
-        is_possible = now.meaning == shown.meaning or shown.text in now.samples
+        is_likely = now.meaning == shown.meaning or shown.text in now.likely
         is_seen = any(each.presence == 1 for each in self._within(_UNSEEN_SECONDS))
-        if (now.risk < _CONFIDENT and not is_possible) or now.presence < _SURELY_GONE or not is_seen:
+        if not is_likely or now.presence < _SURELY_GONE or not is_seen:
             return HIGHEST_RISK
-        recent = self._within(_LONGER_HOLD_SECONDS if is_possible else _HOLD_SECONDS)
-        risk = min((each.risk for each in recent if each.meaning == shown.meaning), default=HIGHEST_RISK)
-        return _KEEPING_ODDS * risk / (_KEEPING_ODDS * risk + (1 - risk))
+        risks = (each.risk for each in self._within(HOLD_SECONDS) if each.meaning == shown.meaning)
+        return _with_odds(min(risks, default=HIGHEST_RISK), _KEEPING_ODDS)
 
     def _within(self, seconds: float) -> list[Sighting[_Source]]:
         return [each for each in self._recent if self._recent[-1].time - each.time <= seconds]
+
+
+def _with_odds(risk: float, factor: float) -> float:
+    return factor * risk / (factor * risk + (1 - risk))

@@ -18,7 +18,7 @@ from vqagate.core.limits import MAX_IMAGE_PIXELS
 
 _LONGEST_SIDE = 1920
 _OPEN_SECONDS, _READ_SECONDS = 5.0, 3.0
-_USUAL_RATE = 25
+_USUAL_RATE, _HOLE_BYTES = 25, 4096
 # Not playlists, which name further files and addresses to open.
 _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif"
@@ -95,17 +95,15 @@ class Video:
         self.damage: str | None = None
         self._reached = 0.0
 
-    @property
-    def seconds(self) -> float | None:
-        """The length that its header states."""
+    def _stated_seconds(self, start: float) -> float | None:
+        """The length that its header gives. `start` is the time of its first frame."""
         stream = self._stream
         if stream.frames and stream.average_rate and self._container.format.name == "avi":
             return float(stream.frames / stream.average_rate)
-        if stream.duration:
+        if stream.duration and "matroska" not in self._container.format.name:
             return float(stream.duration * stream.time_base)
         # Matroska states where a track ends, and the whole file's length may be that of its sound.
         if end := re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d*)?)", stream.metadata.get("DURATION", "")):
-            start = float((stream.start_time or 0) * stream.time_base)
             return 3600 * float(end[1]) + 60 * float(end[2]) + float(end[3]) - start
         return None
 
@@ -119,7 +117,7 @@ class Video:
             time = time + step if decoded.time is None or origin is None else decoded.time - origin
             self._reached = time + float((decoded.duration or 0) * (decoded.time_base or 0) or step)
             yield VideoFrame(round(time, 6) + 0.0, decoded, shape)
-        stated = self.seconds
+        stated = self._stated_seconds(origin or 0.0)
         if self._source.kind == "file" and stated and stated - self._reached > _SHORTFALL_SECONDS:
             self.damage = (
                 f"it ends at {self._reached:.1f} s of {stated:.1f} s, so it was cut short or damaged"
@@ -133,7 +131,9 @@ class Video:
 
         is_whole, is_skipping = True, False
         try:
-            for packet in self._packets():
+            for packet, follows_a_hole in self._packets():
+                if follows_a_hole:
+                    is_whole = self._note_damage()
                 is_skipping = (is_skipping or self.is_behind) and packet.size and not packet.is_keyframe
                 if is_skipping:
                     continue
@@ -146,19 +146,26 @@ class Video:
                     if is_whole := (is_whole or frame.key_frame) and not is_damaged:
                         yield frame
                 if is_damaged:
-                    is_whole = False
-                    self.damage = (
-                        self.damage or f"frames after {self._reached:.1f} s are damaged, and were skipped"
-                    )
+                    is_whole = self._note_damage()
         except av.FFmpegError as error:
             self.damage = f"reading stopped at {self._reached:.1f} s ({error.strerror})"
 
-    def _packets(self) -> Iterator[Any]:
-        asked = monotonic()
-        for packet in self._container.demux(self._stream):
-            self.has_waited = monotonic() - asked > _WAITED_SECONDS
-            yield packet
-            asked = monotonic()
+    def _note_damage(self) -> Literal[False]:
+        self.damage = self.damage or f"frames after {self._reached:.1f} s are damaged, and were skipped"
+        return False
+
+    def _packets(self) -> Iterator[tuple[Any, bool]]:
+        """Matroska's reader passes over damage without a word. It shows as bytes that no packet holds."""
+        is_matroska, end, asked = "matroska" in self._container.format.name, None, monotonic()
+        has_hole = False
+        for packet in self._container.demux():
+            if is_matroska and packet.pos is not None:
+                has_hole |= end is not None and packet.pos - end > _HOLE_BYTES
+                end = max(end or 0, packet.pos) + packet.size
+            if packet.stream.index == self._stream.index:
+                self.has_waited = monotonic() - asked > _WAITED_SECONDS
+                yield packet, has_hole
+                asked, has_hole = monotonic(), False
 
 
 @contextmanager

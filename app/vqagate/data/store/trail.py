@@ -4,17 +4,17 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.core.errors import StoreError
 from vqagate.data.store import queries
-from vqagate.data.store.database import empty_log, open_database
+from vqagate.data.store.access import Access
+from vqagate.data.store.database import empty_log
 from vqagate.data.store.entries import ConfigurationUse, Entry, Filter, HumanReview, Stored, configuration_id
 from vqagate.data.store.schema import configurations, decisions, frames, reviews
 
@@ -24,8 +24,8 @@ _STALLED_SECONDS = 10
 
 
 class AuditTrail:
-    def __init__(self, engine: Engine, frame_retention: timedelta) -> None:
-        self.engine, self._frame_retention = engine, frame_retention
+    def __init__(self, access: Access, frame_retention: timedelta) -> None:
+        self.access, self._frame_retention, engine = access, frame_retention, access.engine
         self._failure: str | None = None  # of the last write
         self._writes: dict[int, float] = {}  # in progress: when each thread began
         self._log_holds_frames = False
@@ -34,7 +34,11 @@ class AuditTrail:
 
     @classmethod
     def open(cls, url: str | None, data_dir: Path, frame_retention_days: float) -> "AuditTrail":
-        return cls(open_database(url, data_dir), timedelta(days=frame_retention_days))
+        return cls(Access(url, data_dir), timedelta(days=frame_retention_days))
+
+    @property
+    def engine(self) -> Engine:
+        return self.access.engine
 
     @property
     def fault(self) -> str | None:
@@ -43,7 +47,7 @@ class AuditTrail:
         return self._failure
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.access.close()
 
     def record(self, entry: Entry, jpeg: bytes | None = None) -> None:
         """On disk when this returns."""
@@ -67,6 +71,19 @@ class AuditTrail:
             number = connection.execute(added).inserted_primary_key[0]  # type: ignore[index]
             connection.execute(decisions.update().filter_by(id=decision_id).values(review_number=number))
 
+    def look_after(self) -> None:
+        """Notices a store that is gone, and clears the fault once a sound one takes writes."""
+        try:
+            if self._failure is None:
+                self.access.check()
+                return
+            self.access.recover()
+            self.access.check()
+        except StoreError as error:
+            self._failure = str(error)
+            raise
+        self.try_writing()
+
     def try_writing(self) -> None:
         """Clears the fault if a write as large as a decision's works again. It leaves nothing behind."""
         trial = secrets.token_hex()
@@ -79,13 +96,13 @@ class AuditTrail:
         expired = select(frames.c.decision_id).where(frames.c.time < self._kept_since).limit(_FRAMES_AT_ONCE)
         purged = 0
         while True:
-            with self._connected() as connection:
+            with self.access.connected() as connection, connection.begin():
                 if ids := connection.scalars(expired).all():
                     connection.execute(frames.delete().where(frames.c.decision_id.in_(ids)))
                     self._log_holds_frames = self.engine.name == "sqlite"
             if not ids:
                 if self._log_holds_frames:
-                    with self._connected() as connection:
+                    with self.access.connected() as connection:
                         self._log_holds_frames = not empty_log(connection)
                 return purged
             purged += len(ids)
@@ -133,7 +150,7 @@ class AuditTrail:
     def _writing(self) -> Iterator[Connection]:
         self._writes[threading.get_ident()] = time.monotonic()
         try:
-            with self._connected() as connection:
+            with self.access.writing() as connection:
                 yield connection
             self._failure = None
         except StoreError as error:
@@ -142,16 +159,8 @@ class AuditTrail:
         finally:
             del self._writes[threading.get_ident()]
 
-    @contextmanager
-    def _connected(self) -> Iterator[Connection]:
-        try:
-            with self.engine.begin() as connection:
-                yield connection
-        except SQLAlchemyError as error:
-            # By name alone: a driver's message may quote the row.
-            cause = getattr(error, "orig", error)
-            name = getattr(cause, "sqlite_errorname", type(cause).__name__)
-            raise StoreError(f"The audit store failed ({name}). Check its disk or its server.") from None
+    def _connected(self) -> AbstractContextManager[Connection]:
+        return self.access.reading()
 
 
 def _calibrated_by(calibration: object, connection: Connection) -> list[str]:

@@ -159,6 +159,15 @@ class Session:
             self._is_ending = is_ending
             self._changed.notify()
 
+    def move_to(self, gate: "Gate") -> None:
+        """Between two decisions, to a gate with a renewed calibration."""
+        with self._changed:
+            self._gate = gate
+            self._abandon()
+            self._ready.clear()
+            for watch in self._watches.values():
+                watch.move_to(gate)
+
     def is_watching(self, name: str, question: str) -> bool:
         return (watch := self._watches.get(name)) is not None and watch.question == question
 

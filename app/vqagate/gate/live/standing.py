@@ -52,9 +52,13 @@ class StandingQuestion:
         self.shown: LiveDecision | None = None
         self.expires_at = math.inf
         self.pace = Pace()
+        self.move_to(gate)
+
+    def move_to(self, gate: "Gate") -> None:
         self._parts, self._meanings = gate.parts, Meanings(self.question, gate)
-        self._policy = gate.parts.live_policy
-        self._steadiness = Steadiness[Decision]()
+        self._policy, self._steadiness = gate.parts.live_policy, Steadiness[Decision]()
+        # What is shown next is a change, and so goes on record under the new policy.
+        self.shown = self.shown and self.shown.model_copy(update={"id": uuid.uuid4().hex})
 
     def forget(self) -> None:
         self._steadiness.forget()

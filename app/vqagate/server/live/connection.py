@@ -19,6 +19,7 @@ from vqagate.data.store import Entry
 from vqagate.gate.gate import Gate
 from vqagate.gate.live.events import Shown
 from vqagate.server import paths
+from vqagate.server.access import no_key
 from vqagate.server.decision_request import case_of, on_threads
 from vqagate.server.live.messages import Unwatch, Watch, read_message
 from vqagate.server.problems import problem_for
@@ -29,7 +30,7 @@ _POLICY_VIOLATION, _TRY_AGAIN = 1008, 1013
 
 class Connection:
     def __init__(self, socket: WebSocket, service: Service, gate: Gate) -> None:
-        self._socket, self._service, self._parts = socket, service, gate.parts
+        self._socket, self._service, self._gate = socket, service, gate
         self._session, self._case = gate.session(), case_of(socket.headers)
         self._cases: dict[str, str | None] = {}  # by watch
         self._on_record: dict[str, str] = {}  # by watch, the id of what it shows
@@ -97,6 +98,10 @@ class Connection:
 
     async def _speak(self) -> None:
         while True:
+            if (gate := self._service.startup.require_gate()) is not self._gate:
+                self._gate = gate
+                self._session.move_to(gate)
+                self._on_record.clear()
             try:
                 shown = await on_threads(self._service.live_threads, self._session.next_shown)
             except InputError as error:
@@ -104,7 +109,9 @@ class Connection:
                 continue
             if shown is None:
                 return
-            if failure := self._service.startup.require_gate().worker.failure:
+            if not self._service.keys.may_ask(self._socket.state.key_digest):
+                raise no_key()
+            if failure := gate.worker.failure:
                 raise failure
             if shown.error:
                 await self._send_error(shown.error, shown.decision.watch)
@@ -150,7 +157,7 @@ class Connection:
             evidence=made.evidence.encode() if made else None,
             signals=made.for_reviewers if made else {},
             reply=reply,
-            configuration=self._parts.configuration | {"live": rule_name(settings.view_check)},
+            configuration=self._gate.parts.configuration | {"live": rule_name(settings.view_check)},
         )
         # A frame from outside the body can show faces, so any doubt about where it is from drops it.
         is_inside = (

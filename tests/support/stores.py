@@ -1,0 +1,38 @@
+import random
+from contextlib import closing
+
+from vqagate.data.store import AuditTrail, Entry, Filter, HumanReview
+
+
+def opened(store):
+    return closing(AuditTrail.open(store.get("database_url"), store.get("data_dir"), 36_500))
+
+
+def fill(trail, cases, count, seed=0):
+    """Decisions of many lengths, with texts that databases mangle. It returns their frames, by id."""
+    generator, frames = random.Random(seed), {}
+    for number in range(count):
+        id, case = generator.randbytes(16).hex(), cases[number % len(cases)]
+        said = f"{id} \0 \\N \t é 😀 " + "word " * generator.randrange(200)
+        entry = Entry(
+            id=id,
+            route="/v1/ask",
+            case=case,
+            question=f"{id} of {case}\n\\.\n?",
+            evidence={"question": id, "most_likely_answer": said, "generated_answers": [id]},
+            signals={"score": 0.1 + number},
+            reply={"decision": "answer", "answer": id, "reasons": []},
+            configuration={"seed": seed},
+        )
+        frames[id] = generator.randbytes(generator.randrange(100, 1500))
+        trail.record(entry, frames[id])
+    for id in generator.sample(list(frames), count // 3):
+        trail.review(id, HumanReview(verdict="wrong", reference=f"{id} was another"))
+    return frames
+
+
+def rows_of(trail):
+    rows = []
+    while page := trail.find(Filter(order="oldest", limit=200, after=rows[-1].id if rows else None)):
+        rows += page
+    return rows
