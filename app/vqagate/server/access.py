@@ -26,7 +26,7 @@ def is_loopback(host: str) -> bool:
 
 
 def require_keys_beyond_loopback(settings: Settings, address: str) -> None:
-    if not (is_loopback(address) or settings.api_keys or settings.allowno_keys):
+    if not (is_loopback(address) or settings.api_keys or settings.allow_no_keys):
         raise SetupError(
             f"Others can reach {address}, and no keys are set. Set VQAGATE_API_KEYS, or, on a network where "
             "anyone may ask, VQAGATE_ALLOW_NO_KEYS=true."
