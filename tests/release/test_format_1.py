@@ -58,6 +58,19 @@ def test_its_store_gives_the_same_replies_and_takes_new_records(tmp_path):
         assert client.get(f"/v1/audit/decisions/{old[-1]['id']}/meanings").json()[0]["is_the_answer"]
 
 
+def test_its_reviews_are_marks_and_its_review_route_replies_as_it_did(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "audit.sqlite3")) as connection:
+        connection.executescript((FILES / "audit.sql").read_text())
+    then = REPLIES["/v1/audit/decisions"][-1]
+    path = f"/v1/audit/decisions/{then['id']}"
+    with serving(data_dir=tmp_path) as client:
+        assert client.get(f"{path}/mark").json()["mark"] == then["review"]
+        for body in ({"verdict": "right", "type": "place"}, {"verdict": None}, {"verdict": "wrong"}):
+            reply = client.put(f"{path}/review", json=body).json()
+            assert reply == dict.fromkeys(then["review"]) | body | {"time": reply["time"]}
+            assert client.get(path).json()["review"] == reply
+
+
 def test_its_routes_settings_and_description_are_still_there():
     with serving(policy="guarded", samples=5) as client:
         paths = client.get("/openapi.json").json()["paths"]

@@ -8,7 +8,8 @@ from alembic.runtime.migration import MigrationContext
 
 from tests.support.service import free_port
 from vqagate.core.errors import SetupError
-from vqagate.data.store import AuditTrail, Filter
+from vqagate.data.store import AuditTrail, Entry, Filter, HumanReview
+from vqagate.data.store.desk import Desk
 from vqagate.data.store.schema import metadata
 
 
@@ -20,6 +21,22 @@ def test_the_migrations_make_the_schema_that_the_code_uses(store):
     with opened(store) as trail, trail.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "vqagate_format"})
         assert compare_metadata(context, metadata) == []
+
+
+def test_of_an_older_store_s_reviews_the_one_in_force_becomes_its_reviewer_s_mark(store):
+    entry = {"route": "/", "question": "?", "evidence": None, "signals": {}, "configuration": {}}
+    with opened(store) as trail:
+        trail.record(Entry(id="a", reply={"decision": "answer", "reasons": []}, **entry))
+        trail.review("a", HumanReview(reviewer="ann", verdict="right"))
+        trail.review("a", last := HumanReview(reviewer="bob", verdict="wrong", reference="left"))
+        with trail.engine.begin() as connection:
+            for each in ("TABLE marks", "TABLE drawn", "TABLE turns", "INDEX ix_decisions_reviewable"):
+                connection.exec_driver_sql(f"DROP {each}")
+            connection.exec_driver_sql("ALTER TABLE reviews RENAME COLUMN settles TO unused")
+            connection.exec_driver_sql("UPDATE vqagate_format SET version_num = '3'")
+    with opened(store) as trail:
+        found = Desk(trail, "bob").get("a")
+    assert (found.review, found.mark, found.other_marks, found.disputed) == (last, last, [], False)
 
 
 def test_many_may_open_a_new_store_at_once(store):

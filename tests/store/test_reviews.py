@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.calibrations import OPPOSITE
 from tests.support.images import encoded, noise
+from tests.support.reviews import SPLIT, sure_or_split
 from tests.support.service import FRAME, ask, serving
 from tests.support.studies import command, read_jsonl
 from tests.support.weightless import (
     ANSWER,
     QUESTION,
-    ScriptedBackbone,
     saying,
     without_weights,
 )
@@ -19,7 +19,6 @@ from vqagate.core.errors import DataError, InputError
 from vqagate.data.store.schema import frames
 
 LIST = "/v1/audit/decisions"
-SPLIT = [ANSWER] * 11 + [OPPOSITE] * 10
 
 
 def mark(client, decision, verdict, **fields):
@@ -28,10 +27,6 @@ def mark(client, decision, verdict, **fields):
 
 def listed(client, **filters):
     return [each["id"] for each in client.get(LIST, params=filters).json()]
-
-
-def sure_or_split():
-    return ScriptedBackbone(lambda frame, question, _: SPLIT if "now" in question else [ANSWER] * 21)
 
 
 def test_a_decision_is_on_record_with_all_that_made_it(store):

@@ -1,11 +1,11 @@
 """A certificate for new cases from a few dozen of them, where none can be spared for fitting."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from vqagate.calibration.bounds import Tally, fewest_draws, per_case_p_value
+from vqagate.calibration.bounds import fewest_draws, per_case_p_value, weighted_p_value
 from vqagate.calibration.search import FIT_SHARE, Rows
 
 # In multiples of the bound. Answers that are each at most half as risky leave the margin that the first
@@ -48,15 +48,31 @@ class FixedSequence:
     def _highest(self, rows: Rows, bound: float, alpha: float) -> float | None:
         highest = None
         hedges = self.growth * len(np.unique(rows.draws)) >= 2 * fewest_draws(bound, alpha)
+        if rows.weights is not None:
+            return self._highest_in_sample(rows, bound, alpha, hedges)
         for threshold in np.unique((bound * _THRESHOLDS).clip(max=0.99).round(6)):
             tally = rows.tally(threshold).repeated(self.growth)
             if per_case_p_value(tally, bound, hedges) > alpha:
                 break
             # A mean over cases can be met by serving few of them, or by a few short ones. That earns nothing.
-            served = Tally(*(each[tally.served > 0] for each in astuple(tally)))
+            served = tally.taking(tally.served > 0)
             if (
                 per_case_p_value(served, bound, hedges) <= alpha
                 and served.wrong.sum() <= bound * served.served.sum()
             ):
                 highest = float(threshold)
+        return highest
+
+    def _highest_in_sample(self, rows: Rows, bound: float, alpha: float, hedges: bool) -> float | None:
+        """It bounds the error among all served answers, and not the mean of the cases' rates.
+
+        A sample without a served answer may come from a case that was served only wrong ones, so it
+        tells nothing of that case's rate. Its excess of errors is unbiased all the same.
+        """
+        highest = None
+        # Each answer that is less risky than the bound adds evidence, so a stricter start is a weaker one.
+        for threshold in np.unique((bound * _THRESHOLDS[_THRESHOLDS > 0.99]).clip(max=0.99).round(6)):
+            if weighted_p_value(rows.tally(threshold).repeated(self.growth), bound, hedges) > alpha:
+                break
+            highest = float(threshold)
         return highest

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vqagate.calibration.bounds import betting_p_value
+from vqagate.calibration.bounds import Floats, betting_p_value
 
 _RATES = np.linspace(0.005, 0.995, 199)
 
@@ -18,6 +18,31 @@ class ServedError:
     lower: float  # each bound alone holds with the certificate's confidence
     upper: float
     is_broken: bool
+    from_queue: bool = False  # otherwise the reviewers chose what to mark
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Each draw's error rate, and how much it counts, from 0 to 1."""
+
+    rates: Floats
+    shares: Floats
+    is_sequence: bool = True
+
+    def are_above(self, rate: float, alpha: float) -> bool:
+        return betting_p_value(self.shares * (self.rates - rate) / rate, self.is_sequence) <= alpha
+
+    def are_below(self, rate: float, alpha: float) -> bool:
+        return betting_p_value(self.shares * (rate - self.rates) / (1 - rate), self.is_sequence) <= alpha
+
+    # Each test is monotone in the rate, so the first that fails, or passes, is found by halving.
+    def lower(self, alpha: float) -> float:
+        above = bisect_left(_RATES, True, key=lambda rate: not self.are_above(rate, alpha))
+        return float(_RATES[above - 1]) if above else 0.0
+
+    def upper(self, alpha: float) -> float:
+        below = bisect_left(_RATES, True, key=lambda rate: self.are_below(rate, alpha))
+        return float(_RATES[below]) if below < len(_RATES) else 1.0
 
 
 def watch(
@@ -37,20 +62,11 @@ def watch(
         return None
     rates, alpha = np.array([np.mean(each) for each in by_draw.values()]), 1 - confidence
     shares = np.array([(weights or {}).get(draw, 1.0) for draw in by_draw])
-
-    def is_above(rate: float) -> bool:
-        return betting_p_value(shares * (rates - rate) / rate) <= alpha
-
-    def is_below(rate: float) -> bool:
-        return betting_p_value(shares * (rate - rates) / (1 - rate)) <= alpha
-
-    # Each test is monotone in the rate, so the first that fails, or passes, is found by halving.
-    above = bisect_left(_RATES, True, key=lambda rate: not is_above(rate))
-    below = bisect_left(_RATES, True, key=is_below)
+    draws = Draws(rates, shares)
     return ServedError(
         reviewed=sum(map(len, by_draw.values())),
         estimate=float(np.average(rates, weights=shares)),
-        lower=float(_RATES[above - 1]) if above else 0.0,
-        upper=float(_RATES[below]) if below < len(_RATES) else 1.0,
-        is_broken=is_above(max_risk),
+        lower=draws.lower(alpha),
+        upper=draws.upper(alpha),
+        is_broken=draws.are_above(max_risk, alpha),
     )

@@ -25,15 +25,21 @@ class Rows:
     wrong: NDArray[np.bool_]
     draws: NDArray[np.intp]  # the independent draw that each row belongs to
     groups: NDArray[np.str_]  # each is certified apart
+    weights: Floats | None = None  # of a sample's rows; those of one draw add up to at most 1
 
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
-        return Rows(self.scores[mask], self.wrong[mask], self.draws[mask], self.groups[mask])
+        weights = None if self.weights is None else self.weights[mask]
+        return Rows(self.scores[mask], self.wrong[mask], self.draws[mask], self.groups[mask], weights)
 
     def tally(self, threshold: float) -> Tally:
         _, draw = np.unique(self.draws, return_inverse=True)
         served = self.scores < threshold
         columns = (np.ones(len(draw)), served, served & self.wrong)
-        return Tally(*(np.bincount(draw, weights=column).astype(np.float64) for column in columns))
+        weights = 1 if self.weights is None else self.weights
+        rows, answers, wrong = (np.bincount(draw, weights * each).astype(np.float64) for each in columns)
+        if self.weights is None:
+            return Tally(rows, answers, wrong)
+        return Tally(np.ones(len(rows)), answers, wrong, is_weighted=True)
 
     def served_by(self, thresholds: dict[str, float]) -> NDArray[np.bool_]:
         return self.scores < np.array([thresholds.get(str(group), -np.inf) for group in self.groups])

@@ -109,7 +109,9 @@ def calibrate(
     notes = notes_on(summary, scope, label, recorded is not None)
     with Gate.of(parts, Parts.load_aligners) as gate:
         rows = observe(summary, gate, policy, label, wordings)
-        observed = list(with_progress(rows, "Scoring", summary.rows))
+        observed = list(
+            with_progress(rows, "Scoring", summary.rows - summary.hand_picked * bool(summary.drawn))
+        )
         if failed := sum(each.signal_failed for each in observed):
             notes.append(f"A signal failed on {failed} rows, which count as withheld. `evaluate` names it.")
         if isinstance(sequences := Sequences.of(observed, run, label, wordings), str):

@@ -13,6 +13,7 @@ from vqagate.calibration.advice import advise
 from vqagate.calibration.drift import summarize_scores
 from vqagate.calibration.few_cases import FixedSequence, are_few
 from vqagate.calibration.file import Calibration, Counts, LiveBound, state_bound
+from vqagate.calibration.sampled_rows import as_asked, shares_of_case, split_within_strata
 from vqagate.calibration.scorer import fit_scorer
 from vqagate.calibration.search import Rows, Search, number_draws
 from vqagate.core.configuration import Configuration
@@ -54,25 +55,34 @@ def calibrate(
     units: list[Hashable] = [(by_case and each.case) or number for number, each in enumerate(observations)]
     draws, fitted = number_draws(units, _SEED)
     has_selector = any(SHIPPED in (each.signals or ()) for each in observations)
-    per_case = len(set(units)) < len(units) and are_few(len(set(units)), goal.max_risk, alpha, has_selector)
-    fitted &= not per_case
+    is_fixed = len(set(units)) < len(units) and are_few(len(set(units)), goal.max_risk, alpha, has_selector)
+    chances, weights = np.array([each.chance or 1.0 for each in observations]), None
+    if (chances < 1).any() and by_case and any(each.case for each in observations):
+        weights = shares_of_case(chances, draws)
+        is_fixed = are_few(len(set(units)), goal.max_risk, alpha, has_selector)
+    elif (chances < 1).any():
+        fitted, weights = split_within_strata(chances, [each.case for each in observations], draws)
+        is_fixed = not fitted.any()
+    per_case = is_fixed and weights is None
+    fitted &= not is_fixed
     fitting = [each for each, used in zip(observations, fitted, strict=True) if used]
     given = AS_SHIPPED if has_selector else Scorer()
     scorer = _fit(fitting) or given
     # Telling types apart reads no label, so it may see the rows that are tested on.
     types, groups = _group(observations, fitting or observations, goal, encoder)
-    rows = Rows(_scores(observations, scorer), np.array([it.wrong for it in observations]), draws, groups)
+    wrong = np.array([each.wrong for each in observations])
+    rows = Rows(_scores(observations, scorer), wrong, draws, groups, weights)
     own = goal.own_bounds or {}
 
     def search_in(rows: Rows) -> Search | FixedSequence:
         known = rows.groups != _UNLIKE_ANY_TYPE
-        if per_case:
+        if is_fixed:
             return FixedSequence(rows.where(known), goal.max_risk, alpha, own)
         return Search(rows.where(fitted & known), rows.where(~fitted), goal.max_risk, alpha, own)
 
     thresholds = (search := search_in(rows)).thresholds()
     # A live rule reads the risks' own values, so it must be tested on a scale that no label has shaped.
-    if per_case and not sequences:
+    if is_fixed and not sequences:
         scorer, thresholds = _rescaled(scorer, thresholds, observations)
         rows = replace(rows, scores=_scores(observations, scorer))
 
@@ -88,6 +98,8 @@ def calibrate(
         notes += [] if live else ["The bound is not certified for live video, so a session states none."]
     served = tested.served_by(thresholds)
     counts = _count(tested, served)
+    standing_for = np.ones(len(served)) if tested.weights is None else tested.weights
+    scores = scores.clip(max=HIGHEST_RISK)
     cases = np.array([each.case or "" for each in observations])[~fitted]
     calibration = Calibration(
         certified=bool(thresholds),
@@ -95,8 +107,8 @@ def calibrate(
         max_risk=goal.max_risk,
         confidence=goal.confidence,
         statement=statement if thresholds else "Nothing is certified.",
-        coverage=counts.served / max(1, counts.rows),
-        risk=counts.wrong / counts.served if counts.served else None,
+        coverage=float(np.average(served, weights=standing_for)) if counts.rows else 0.0,
+        risk=float(np.average(tested.wrong[served], weights=standing_for[served])) if counts.served else None,
         label=goal.label,
         notes=[*goal.notes, *sorted(notes)],
         fitted_rows=len(fitting),
@@ -107,7 +119,7 @@ def calibrate(
         scored_with={},  # the caller knows which aligners the chosen signals need
         scorer=scorer,
         thresholds=thresholds,
-        score_quantiles=summarize_scores(scores.clip(max=HIGHEST_RISK).tolist()),
+        score_quantiles=summarize_scores((scores if weights is None else as_asked(scores, chances)).tolist()),
         question_types=types,
         own_bounds=goal.own_bounds,
         per_case=per_case,

@@ -44,6 +44,7 @@ class Observation:
     time: float | None = None
     view: View | None = None
     sighting: Sighting[None] | None = None  # of a timed row; its risk is not known yet
+    chance: float | None = None  # of being drawn by the queue
 
 
 def usable_scores(summary: RunSummary) -> list[str]:
@@ -65,6 +66,8 @@ def observe(
     assert policy.risk is not None
     meanings = lru_cache(_SEQUENCES_KEPT)(lambda _, question: Meanings(question, gate))
     for _, row in read_run(summary.path):
+        if summary.drawn and row.is_hand_picked:
+            continue
         signals, failed, sighting, case = None, False, None, row.case and row.case.casefold()
         for record in [] if row.error else gate.replay(row.evidence, [policy]):
             if isinstance(record, Exception):
@@ -76,8 +79,8 @@ def observe(
                 meaning = meanings(case, row.question).name(evidence, risk, Deadline())
                 sighting = Sighting.of(row.time, evidence, meaning, risk, record.decision.reasons, None)
         wrong = not judge(row, vocabulary).right(label)
-        timed = row.time, row.view, sighting
-        yield Observation(row.question, row.type, case, wrong, signals, failed, affirms(row.evidence), *timed)
+        rest = row.time, row.view, sighting, row.review_chance
+        yield Observation(row.question, row.type, case, wrong, signals, failed, affirms(row.evidence), *rest)
 
 
 def recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuration | None:
@@ -111,7 +114,16 @@ def notes_on(summary: RunSummary, scope: Scope, label: Label, recorded: bool) ->
                 "operation are not independent. Add `case` to each row, or use --scope these-cases."
             )
         notes.append("No row names a case or a frame, so each row is taken for a case of its own.")
-    notes += filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
+    notes += filter(None, [training_warning(summary), _sample_note(summary), summary.doubt_warning])
     if label == "rouge":
         notes.append('"Wrong" is by the ROUGE-L label, which accepts "left top" for "right bottom".')
     return notes
+
+
+def _sample_note(summary: RunSummary) -> str | None:
+    if not summary.drawn:
+        return review_warning(summary.reviewed_share)
+    left_out = (
+        f" The {summary.hand_picked} that were marked outside it are left out." if summary.hand_picked else ""
+    )
+    return f"It rests on the {summary.drawn} rows that the queue drew, each weighed by its chance.{left_out}"

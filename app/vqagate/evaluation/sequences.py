@@ -40,6 +40,8 @@ class Sequences:
             return None
         if untimed:
             return f"{_NO_BOUND} {untimed} rows have no `time` in seconds."
+        if any(each.chance for each in observations):
+            return f"{_NO_BOUND} the run is a sample, which leaves out the frames between its rows."
         rule, *others = {each.view.rule if each.view else "" for each in observations}
         if others or rule.partition(" ")[0] != str(LIVE_RULE):
             return f"{_NO_BOUND} the run lacks today's view check. Run `generate` anew."

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from vqagate import NOTICE
 from vqagate.data.store import Filter
-from vqagate.server import audit, decisions, paths, status
+from vqagate.server import audit, decisions, marks, paths, promise, queue, status
 from vqagate.server.access import Access, CallersCors
 from vqagate.server.admission import DEADLINE_HEADER, Admission
 from vqagate.server.bodies import refusal
@@ -69,7 +69,8 @@ def create_app(service: Service, on_loopback: bool) -> FastAPI:
     keyed = [Depends(HTTPBearer(auto_error=False))]
     app.include_router(decisions.router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(chat.router, dependencies=keyed if service.settings.api_keys else [])
-    app.include_router(audit.router, dependencies=keyed if service.settings.reviewer_keys else [])
+    for reviewing in (audit, marks, queue, promise):
+        app.include_router(reviewing.router, dependencies=keyed if service.settings.reviewer_keys else [])
     app.include_router(status.info_router, dependencies=keyed if service.settings.api_keys else [])
     app.include_router(status.router)
     app.include_router(live.router)

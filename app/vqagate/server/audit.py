@@ -17,7 +17,8 @@ from vqagate.core.language.answers import unwrap
 from vqagate.core.limits import MAX_ANSWER_CHARS, MIB
 from vqagate.data.runs.export import choose_configuration, exported_lines
 from vqagate.data.store import ConfigurationUse, Filter, HumanReview, Stored, Verdict
-from vqagate.data.store.entries import ID_PATTERN, ONE_LINE
+from vqagate.data.store.desk import Blind, Desk, Shown
+from vqagate.data.store.entries import ID_PATTERN, ONE_LINE, Selection
 from vqagate.gate.meanings import agreeing_with
 from vqagate.gate.schedule import Task
 from vqagate.server import paths
@@ -28,14 +29,29 @@ from vqagate.server.service import CurrentService
 router = APIRouter(prefix=paths.AUDIT, tags=["audit"], responses=documented(401, 403, 404, 422, 503))
 Id = Annotated[str, Path(pattern=ID_PATTERN)]
 RUN = "application/jsonl"
+BODY_FAULTS = documented(400, 408, 409, 413, 415)
+_EXAMPLE: dict[str, Any] = {
+    "verdict": "wrong",
+    "reference": "The grasper is at the left top.",
+    "type": "location",
+}
 
 
-class ReviewBody(BaseModel):
+class ReviewNotes(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    verdict: Verdict | None = Field(description="Of the model's answer, served or not. Null takes it back.")
     reference: str | None = Field(None, max_length=MAX_ANSWER_CHARS, pattern=ONE_LINE)
     type: str | None = Field(None, max_length=100, pattern=ONE_LINE, description="For calibrate --by-type.")
+
+
+class ReviewBody(ReviewNotes):
+    verdict: Verdict | None = Field(description="Of the model's answer, served or not. Null takes it back.")
+
+
+class Export(Selection):
+    day_as_case: bool = False
+    # This route has always ignored a parameter that it does not know.
+    model_config = ConfigDict(extra="ignore")
 
 
 class Wording(BaseModel):
@@ -48,13 +64,34 @@ class Meaning(BaseModel):
     wordings: list[Wording]
 
 
-def _stored(id: Id, service: CurrentService) -> Stored:
-    if (found := service.trail.get(id)) is None:
+def _desk(request: Request, service: CurrentService) -> Desk:
+    return Desk(service.trail, request.state.key_id)
+
+
+CurrentDesk = Annotated[Desk, Depends(_desk)]
+
+
+def known_decision(id: Id, desk: CurrentDesk) -> Shown | Blind:
+    if (found := desk.get(id)) is None:
         raise InputError("decision_unknown", "No decision has this id.")
     return found
 
 
-StoredDecision = Annotated[Stored, Depends(_stored)]
+KnownDecision = Annotated[Shown | Blind, Depends(known_decision)]
+
+
+def _shown(known: KnownDecision) -> Shown:
+    if isinstance(known, Blind):
+        raise InputError("mark_first", "The queue has handed you this decision. Mark it to see the rest.")
+    return known
+
+
+ShownDecision = Annotated[Shown, Depends(_shown)]
+
+
+def json_body(model: type[BaseModel]) -> dict[str, Any]:
+    content = {JSON: {"schema": model.model_json_schema(), "example": _EXAMPLE}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 def _file(media_type: str) -> dict[str, Any]:
@@ -62,13 +99,13 @@ def _file(media_type: str) -> dict[str, Any]:
 
 
 @router.get("/decisions")
-def decisions(wanted: Annotated[Filter, Query()], service: CurrentService) -> list[Stored]:
-    """One page of decisions."""
-    return service.trail.find(wanted)
+def decisions(wanted: Annotated[Filter, Query()], desk: CurrentDesk) -> list[Shown]:
+    """One page of decisions, without those that wait for your mark in the queue."""
+    return desk.find(wanted)
 
 
-@router.get("/decisions/{id}")
-def decision(stored: StoredDecision) -> Stored:
+@router.get("/decisions/{id}", responses=documented(409))
+def decision(stored: ShownDecision) -> Shown:
     return stored
 
 
@@ -80,7 +117,7 @@ def frame(id: Id, service: CurrentService) -> Response:
 
 
 @router.get("/decisions/{id}/meanings", responses=documented(409, 504))
-async def meanings(stored: StoredDecision, request: Request, service: CurrentService) -> list[Meaning]:
+async def meanings(stored: ShownDecision, request: Request, service: CurrentService) -> list[Meaning]:
     """The samples grouped by meaning: the answer's group first, then the largest."""
     evidence, gate = _evidence(stored), service.startup.require_gate()
     deadline, groups = Deadline(service.settings.deadline_seconds), list[Meaning]()
@@ -101,17 +138,11 @@ async def meanings(stored: StoredDecision, request: Request, service: CurrentSer
     return sorted(groups, key=lambda each: (not each.is_the_answer, -sum(w.count for w in each.wordings)))
 
 
-@router.put(
-    "/decisions/{id}/review",
-    openapi_extra={
-        "requestBody": {"required": True, "content": {JSON: {"schema": ReviewBody.model_json_schema()}}}
-    },
-    responses=documented(400, 408, 409, 413, 415),
-)
-async def review(stored: StoredDecision, request: Request, service: CurrentService) -> HumanReview:
-    """Mark the model's answer. It replaces the review in force; earlier ones stay in the store."""
+@router.put("/decisions/{id}/review", openapi_extra=json_body(ReviewBody), responses=BODY_FAULTS)
+async def review(stored: KnownDecision, request: Request, service: CurrentService) -> HumanReview:
+    """Mark the model's answer. It replaces the verdict in force; other reviewers keep their own marks."""
     body = await read_json(request, ReviewBody, MIB)
-    _evidence(stored)
+    require_answer(stored)
     made = HumanReview(reviewer=request.state.key_id, **{name: value or None for name, value in body})
     await run_in_threadpool(service.trail.review, stored.id, made)
     return made
@@ -123,11 +154,21 @@ def configurations(service: CurrentService) -> list[ConfigurationUse]:
 
 
 @router.get("/configurations/{id}/run", **_file(RUN))
-def run(id: Id, service: CurrentService, day_as_case: bool = False) -> Response:
-    """The configuration's reviewed decisions, as a run for `evaluate` and `calibrate`."""
+def run(id: Id, wanted: Annotated[Export, Query()], service: CurrentService, desk: CurrentDesk) -> Response:
+    """The configuration's reviewed decisions and its sample, as a run for `evaluate` and `calibrate`.
+
+    With a filter, it holds the reviewed decisions that the list shows, and is no fair sample.
+    """
     use = choose_configuration(service.trail, id)
+    given = wanted.model_dump(exclude={"day_as_case", "configuration"}, exclude_none=True)
+    only = (desk, Filter(**given)) if given else None
     headers = {"Content-Disposition": f'attachment; filename="run-{use.id}.jsonl"'}
-    return StreamingResponse(exported_lines(service.trail, use, day_as_case), 200, headers, RUN)
+    return StreamingResponse(exported_lines(service.trail, use, wanted.day_as_case, only), 200, headers, RUN)
+
+
+def require_answer(known: Shown | Blind) -> None:
+    if isinstance(known, Shown):
+        _evidence(known)
 
 
 def _evidence(stored: Stored) -> Evidence:

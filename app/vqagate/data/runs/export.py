@@ -1,11 +1,14 @@
 """One configuration's reviewed decisions, as a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from vqagate.core.errors import InputError
 from vqagate.data.runs.rows import RunRow
 from vqagate.data.store import AuditTrail, ConfigurationUse, Filter, Stored
+from vqagate.data.store.desk import Desk
 from vqagate.data.store.entries import MAX_PAGE
+from vqagate.data.store.sample import read_sample
+from vqagate.data.store.strata import Finding, chances
 
 _NAMED = 10
 
@@ -26,27 +29,50 @@ def choose_configuration(trail: AuditTrail, wanted: str | None) -> Configuration
     raise InputError("nothing_to_export", f"Name one of the configurations that have reviews: {listed}.")
 
 
-def exported_lines(trail: AuditTrail, use: ConfigurationUse, day_as_case: bool) -> Iterator[str]:
-    """A page at a time, so that neither memory nor a transaction grows with the store."""
-    wanted = Filter(configuration=use.id, verdict="reviewed", order="oldest", limit=MAX_PAGE)
-    while page := trail.find(wanted):
-        rows = (_row(each, use, day_as_case) for each in page)
-        yield "".join(f"{row.model_dump_json(exclude_none=True)}\n" for row in rows)
+def exported_lines(
+    trail: AuditTrail, use: ConfigurationUse, day_as_case: bool, only: tuple[Desk, Filter] | None = None
+) -> Iterator[str]:
+    """A page at a time, so that neither memory nor a transaction grows with the store.
+
+    A filter would break the sample, so the rows that `only` leaves have no chances.
+    """
+    paging = {"configuration": use.id, "order": "oldest", "limit": MAX_PAGE}
+    wanted = (only[1] if only else Filter()).model_copy(update=paging)
+    wanted = wanted.model_copy(update={"verdict": wanted.verdict or "reviewed"})
+    share = (only[0].count_reviewed(wanted) if only else use.reviewed) / use.decisions
+    sample = [] if only or share == 1 else read_sample(trail, [use.id], up_to_now=True)
+    drawn = {
+        each.decision_id: (each.finding, chance) for each, chance in zip(sample, chances(sample), strict=True)
+    }
+
+    def lines(page: Iterable[Stored]) -> str:
+        rows = (_row(each, share, day_as_case, *drawn.pop(each.id, (None, None))) for each in page)
+        return "".join(f"{row.model_dump_json(exclude_none=True)}\n" for row in rows)
+
+    while page := (only[0] if only else trail).find(wanted):
+        yield lines(each for each in page if each.review and each.review.verdict)
         wanted = wanted.model_copy(update={"after": page[-1].id})
+    # Leaving out what nobody has marked would let a reviewer skip the errors away.
+    for unmarked in map(trail.get, list(drawn)):
+        yield lines([unmarked] if unmarked else [])
 
 
-def _row(stored: Stored, use: ConfigurationUse, day_as_case: bool) -> RunRow:
-    evidence, review = stored.evidence, stored.review
-    assert evidence is not None  # only an answer can be reviewed
-    assert review is not None
+def _row(
+    stored: Stored, share: float, day_as_case: bool, finding: Finding | None, chance: float | None
+) -> RunRow:
+    assert stored.evidence is not None  # only an answer can be reviewed
+    review = stored.review if stored.review and stored.review.verdict else None
+    finding = finding or (review.verdict if review else None)
     return RunRow(
-        **evidence,
+        **stored.evidence,
         decision_id=stored.id,
-        reference=review.reference or "",
-        type=review.type,
+        reference=(review and review.reference) or "",
+        type=review.type if review else None,
         case=f"{stored.time:%Y-%m-%d}" if day_as_case else stored.case,
         frame_sha256=stored.frame_sha256,
-        correct=review.verdict == "right",
-        reviewed_share=use.reviewed / use.decisions,
+        correct=finding == "right",
+        reviewed_share=share,
+        review_chance=chance,
+        review_doubt=None if finding in ("right", "wrong") else finding,
         configuration=stored.configuration,
     )

@@ -20,6 +20,12 @@ _LACKS = {
     REGIONS: "It needs regions, which a `compact` backbone gives if it was trained with boxes.",
     SELECTOR: "It needs the selector that `finetune` ships with a backbone, and this run's had none.",
 }
+_DOUBTS = {
+    "unsure": 'marked "cannot tell"',
+    "disputed": "disputed",
+    "skipped": "skipped",
+    "waiting": "still waiting in the queue",
+}
 
 
 @dataclass
@@ -34,6 +40,18 @@ class RunSummary:
     has_frames: bool = False
     has_types: bool = False
     reviewed_share: float = 1.0  # of the decisions that an exported run was taken from
+    drawn: int = 0  # rows of the queue's sample
+    hand_picked: int = 0
+    doubts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def doubt_warning(self) -> str | None:
+        if not self.doubts:
+            return None
+        causes = ", ".join(
+            f"{self.doubts[name]} {words}" for name, words in _DOUBTS.items() if self.doubts[name]
+        )
+        return f"Rows without a clear verdict count as wrong: {causes}."
 
     def lacks(self, needs: Collection[str]) -> str | None:
         """Why a signal with those needs cannot read this run."""
@@ -58,6 +76,9 @@ def summarize_run(path: Path) -> RunSummary:
         run.rows_without_case += row.case is None
         run.has_frames |= row.image_path is not None or row.frame_sha256 is not None
         run.reviewed_share = min(run.reviewed_share, row.reviewed_share or 1.0)
+        run.drawn += row.review_chance is not None
+        run.hand_picked += row.is_hand_picked
+        run.doubts.update([row.review_doubt] if row.review_doubt else [])
         run.has_types |= row.type is not None
         holds = row.evidence.holds - (set() if len(row.generated_answers) >= 2 else {"samples"})
         run.holds |= holds

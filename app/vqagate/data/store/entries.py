@@ -11,13 +11,14 @@ from vqagate.core.limits import MAX_CASE_CHARS
 from vqagate.data.store.format_1 import as_format_1
 
 Verdict = Literal["right", "wrong"]
+Mark = Literal[Verdict, "unsure"]
 MAX_PAGE = 200
 ID_PATTERN = "^[0-9a-f]{1,32}$"
 # For what people type. PostgreSQL's text holds no NUL.
 ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 
 
-def _in_utc(time: datetime) -> datetime:
+def in_utc(time: datetime) -> datetime:
     """SQLite keeps no time zone, so every time is kept and compared in UTC."""
     try:
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
@@ -25,7 +26,7 @@ def _in_utc(time: datetime) -> datetime:
         raise ValueError("The time is out of range") from None
 
 
-Time = Annotated[datetime, AfterValidator(_in_utc)]
+Time = Annotated[datetime, AfterValidator(in_utc)]
 
 
 def _now() -> datetime:
@@ -54,7 +55,7 @@ class Entry(BaseModel):
 class HumanReview(BaseModel):
     time: Time = Field(default_factory=_now)
     reviewer: str | None = None
-    verdict: Verdict | None
+    verdict: Mark | None
     reference: str | None = None
     type: str | None = None
 
@@ -78,16 +79,21 @@ class ConfigurationUse(BaseModel):
     last_used: Time
 
 
-class Filter(BaseModel):
+class Selection(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     decision: Literal["answer", "abstain"] | None = None
     reason: str | None = Field(None, pattern="^[a-z0-9_]{1,40}$", description="The first one.")
-    verdict: Literal["right", "wrong", "reviewed", "unreviewed"] | None = None
+    verdict: Literal[Mark, "reviewed", "unreviewed", "disputed", "unmarked_by_me"] | None = None
     configuration: str | None = Field(None, pattern=ID_PATTERN)
     case: str | None = Field(None, max_length=MAX_CASE_CHARS, pattern=ONE_LINE)
     since: Time | None = None
     until: Time | None = None
+
+
+class Filter(Selection):
+    """One page of a selection."""
+
     order: Literal["newest", "oldest", "random"] = "newest"
     after: str | None = Field(None, pattern=ID_PATTERN, description="The id that ended the previous page.")
     limit: int = Field(50, ge=1, le=MAX_PAGE)

@@ -8,9 +8,24 @@ from sqlalchemy import ColumnElement, RowMapping, Select, case, exists, func, se
 
 from vqagate.data.store.entries import Filter, HumanReview, Stored
 from vqagate.data.store.format_1 import in_todays_layout
-from vqagate.data.store.schema import configurations, decisions, frames, reviews
+from vqagate.data.store.schema import configurations, decisions, frames, marks, reviews
 
-_WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
+WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
+IS_REVIEWABLE = decisions.c.draw.is_not(None)
+IS_SERVED = decisions.c.outcome == "answer"
+# Naming the marked decisions spares a search through all the others.
+IS_REVIEWED = decisions.c.id.in_(select(marks.c.decision_id)) & reviews.c.verdict.is_not(None)
+_DIFFER = func.min(marks.c.verdict) != func.max(marks.c.verdict)
+_MARKED = select(marks.c.decision_id).group_by(marks.c.decision_id)
+HAS_DIFFERING_MARKS = decisions.c.id.in_(_MARKED.having(_DIFFER))
+IS_DISPUTED = reviews.c.settles.is_not(True) & (
+    _MARKED.where(marks.c.decision_id == decisions.c.id).having(_DIFFER).correlate(decisions).exists()
+)
+
+
+def count_of_marks(whose: ColumnElement[bool]) -> ColumnElement[int]:
+    standing = select(func.count(marks.c.verdict)).where(marks.c.decision_id == decisions.c.id, whose)
+    return standing.correlate(decisions).scalar_subquery()
 
 
 def stored_decisions(kept_since: datetime) -> Select[Any]:
@@ -21,7 +36,7 @@ def stored_decisions(kept_since: datetime) -> Select[Any]:
         exists()
         .where(frames.c.decision_id == decisions.c.id, frames.c.time >= kept_since)
         .label("has_frame"),
-    ).select_from(_WITH_REVIEWS.join(configurations))
+    ).select_from(WITH_REVIEWS.join(configurations))
 
 
 def as_stored(row: RowMapping) -> Stored:
@@ -36,16 +51,20 @@ def as_stored(row: RowMapping) -> Stored:
     )
 
 
-def filtered(query: Select[Any], wanted: Filter) -> Select[Any]:
-    equal = {"outcome": wanted.decision, "reason": wanted.reason, "case_id": wanted.case}
-    equal["configuration_id"] = wanted.configuration
+def filtered(
+    query: Select[Any], wanted: Filter, reviewer: str = "", spellings: list[str] | None = None
+) -> Select[Any]:
+    """`spellings` are those under which the wanted case is stored."""
+    equal = {"outcome": wanted.decision, "reason": wanted.reason, "configuration_id": wanted.configuration}
     conditions = [decisions.c[name] == value for name, value in equal.items() if value]
+    if wanted.case:
+        conditions.append(decisions.c.case_id.in_(spellings or [wanted.case]))
     if wanted.since:
         conditions.append(decisions.c.time >= wanted.since)
     if wanted.until:
         conditions.append(decisions.c.time < wanted.until)
     if wanted.verdict:
-        conditions.append(_has_verdict(wanted.verdict))
+        conditions.append(_has_verdict(wanted.verdict, reviewer))
     # Ids are random, so their order is a shuffle that stays the same from page to page.
     key = decisions.c.id if wanted.order == "random" else decisions.c.number
     if wanted.after:
@@ -56,26 +75,34 @@ def filtered(query: Select[Any], wanted: Filter) -> Select[Any]:
     return query.where(*conditions).order_by(order).limit(wanted.limit)
 
 
-def _has_verdict(verdict: str) -> ColumnElement[bool]:
-    if verdict == "unreviewed":
-        return reviews.c.verdict.is_(None) & decisions.c.draw.is_not(None)
-    return reviews.c.verdict.is_not(None) if verdict == "reviewed" else reviews.c.verdict == verdict
+def _has_verdict(verdict: str, reviewer: str) -> ColumnElement[bool]:
+    match verdict:
+        case "unreviewed":
+            return reviews.c.verdict.is_(None) & IS_REVIEWABLE
+        case "unmarked_by_me":
+            return (count_of_marks(marks.c.reviewer == reviewer) == 0) & IS_REVIEWABLE
+        case "disputed":
+            return HAS_DIFFERING_MARKS & IS_DISPUTED
+    return IS_REVIEWED if verdict == "reviewed" else IS_REVIEWED & (reviews.c.verdict == verdict)
 
 
 def configuration_uses() -> Select[Any]:
-    counts = (
-        select(
-            decisions.c.configuration_id.label("id"),
-            func.count(decisions.c.draw).label("decisions"),
-            func.count(reviews.c.verdict).label("reviewed"),
-            func.max(decisions.c.time).label("last_used"),
-        )
-        .select_from(_WITH_REVIEWS)
-        .group_by(decisions.c.configuration_id)
-        .subquery()
+    of_it = decisions.c.configuration_id == configurations.c.id
+    answered = select(func.count()).select_from(decisions).where(of_it, IS_REVIEWABLE).scalar_subquery()
+    last = (
+        select(decisions.c.time).where(of_it).order_by(decisions.c.number.desc()).limit(1).scalar_subquery()
     )
-    query = select(counts, configurations.c.description).where(configurations.c.id == counts.c.id)
-    return query.order_by(counts.c.last_used.desc())
+    # As an expression, so that the search starts from the marks.
+    key = decisions.c.configuration_id.concat("").label("id")
+    marked = select(key, func.count().label("reviewed")).select_from(WITH_REVIEWS).where(IS_REVIEWED)
+    counts = marked.group_by(key).subquery()
+    return (
+        select(configurations, answered.label("decisions"), last.label("last_used"))
+        .add_columns(func.coalesce(counts.c.reviewed, 0).label("reviewed"))
+        .outerjoin_from(configurations, counts, counts.c.id == configurations.c.id)
+        .where(last.is_not(None))
+        .order_by(last.desc())
+    )
 
 
 def reviewed_answers(configuration_ids: Collection[str]) -> Select[Any]:

@@ -3,9 +3,11 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -45,6 +47,13 @@ decisions = Table(
     Column("reply", JSON, nullable=False),
     Column("review_number", _Number),  # the review in force
 )
+# The queue counts each case's answers from this alone, without reading their wide rows.
+Index(
+    "ix_decisions_reviewable",
+    *decisions.c["configuration_id", "case_id", "number", "time", "outcome"],
+    sqlite_where=decisions.c.draw.is_not(None),
+    postgresql_where=decisions.c.draw.is_not(None),
+)
 
 # Rows are only ever added, so that every change of mind stays on record.
 reviews = Table(
@@ -57,6 +66,39 @@ reviews = Table(
     Column("verdict", Text),
     Column("reference", Text),
     Column("type", Text),
+    Column("settles", Boolean),  # it says what counts where marks differ, and is nobody's own mark
+)
+
+# Each reviewer's last review of a decision. Here and in `turns`, a reviewer without a key is "".
+marks = Table(
+    "marks",
+    metadata,
+    Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
+    Column("reviewer", Text, primary_key=True),
+    Column("review_number", _Number, nullable=False),
+    Column("verdict", Text),
+)
+
+# The queue's sample. A decision's chance is the count drawn from its stratum, over the stratum's size.
+drawn = Table(
+    "drawn",
+    metadata,
+    Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
+    Column("position", Integer, nullable=False, index=True),
+    Column("time", DateTime(timezone=True), nullable=False),
+    Column("stratum_first", _Number, nullable=False),  # this and the next are numbers of decisions
+    Column("stratum_last", _Number, nullable=False),
+    Column("stratum_size", Integer, nullable=False),
+    Column("stratum_served", Integer, nullable=False),
+)
+
+# Whom the queue handed a decision to.
+turns = Table(
+    "turns",
+    metadata,
+    Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
+    Column("reviewer", Text, primary_key=True),
+    Column("state", Text, nullable=False),  # open, skipped, marked or withdrawn
 )
 
 frames = Table(

@@ -16,7 +16,8 @@ from vqagate.core.errors import StoreError
 from vqagate.data.store import queries
 from vqagate.data.store.database import empty_log, open_database
 from vqagate.data.store.entries import ConfigurationUse, Entry, Filter, HumanReview, Stored, configuration_id
-from vqagate.data.store.schema import configurations, decisions, frames, reviews
+from vqagate.data.store.marking import add_mark
+from vqagate.data.store.schema import configurations, decisions, frames
 
 # Deleting overwrites each frame, and decisions wait for SQLite's one writer meanwhile.
 _FRAMES_AT_ONCE, _PURGE_PAUSE = 10, 0.05
@@ -63,9 +64,7 @@ class AuditTrail:
 
     def review(self, decision_id: str, review: HumanReview) -> None:
         with self._writing() as connection:
-            added = reviews.insert().values(decision_id=decision_id, **review.model_dump())
-            number = connection.execute(added).inserted_primary_key[0]  # type: ignore[index]
-            connection.execute(decisions.update().filter_by(id=decision_id).values(review_number=number))
+            add_mark(connection, decision_id, review, replaces=None, prevails=True)
 
     def try_writing(self) -> None:
         """Clears the fault if a write as large as a decision's works again. It leaves nothing behind."""
@@ -118,7 +117,7 @@ class AuditTrail:
         """Of the answers served under the calibration with that digest: the case, and whether it is wrong."""
         with self._connected() as connection:
             rows = connection.execute(queries.reviewed_answers(_calibrated_by(calibration, connection)))
-            return [(row.case_id, row.verdict == "wrong") for row in rows]
+            return [(row.case_id, row.verdict != "right") for row in rows]
 
     def served_shares(self, calibration: object) -> dict[str, float]:
         with self._connected() as connection:

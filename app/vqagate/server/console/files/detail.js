@@ -15,48 +15,67 @@ function group({ is_the_answer, wordings }) {
   return element(is_the_answer ? "div.meaning.agrees" : "div.meaning", {}, element("h4", {}, title), element("ul", {}, lines));
 }
 
-async function fillIn(stored, samples, signal) {
-  const path = `v1/audit/decisions/${stored.id}`;
+async function loadFrame(row, holder, signal) {
   try {
-    if (stored.has_frame) {
-      const blob = await (await call(`${path}/frame`, { signal })).blob();
-      if (!signal.aborted) showBlob(picture, blob);
-    }
-    await new Promise((done) => setTimeout(done, LINGER_MS));
-    if (stored.evidence) samples.replaceChildren(...(await callJson(`${path}/meanings`, { signal })).map(group));
+    const blob = await (await call(`v1/audit/decisions/${row.id}/frame`, { signal })).blob();
+    if (signal.aborted) return;
+    showBlob(picture, blob);
+    await picture.decode();
   } catch (error) {
-    const plain = (stored.evidence?.generated_answers ?? []).map((text) => element("li", { dir: "auto" }, text));
+    holder.replaceWith(element("p.facts", {}, `The frame cannot be shown. ${error.message}`));
+  }
+}
+
+async function loadSamples(row, samples, signal) {
+  try {
+    await new Promise((done) => setTimeout(done, LINGER_MS));
+    samples.replaceChildren(...(await callJson(`v1/audit/decisions/${row.id}/meanings`, { signal })).map(group));
+  } catch (error) {
+    const plain = row.evidence.generated_answers.map((text) => element("li", { dir: "auto" }, text));
     samples.replaceChildren(element("p", {}, `Not grouped. ${error.message}`), element("ul", {}, plain));
   }
 }
 
-function marking(review, mark) {
-  const button = (verdict, words) =>
-    element("button", { type: "button", ariaPressed: String(Boolean(verdict) && review?.verdict === verdict), onclick: () => mark(verdict) }, words);
-  const field = (id, words, value, maxLength) =>
-    element("label", {}, words, element("input", { id, value: value ?? "", maxLength, placeholder: "optional", autocomplete: "off", spellcheck: false }));
-  return element("div.row.marking", {}, button("right", "✓ Right"), button("wrong", "✗ Wrong"), button(null, "Unmark"),
-    field("reference", "Right answer ", review?.reference, 2000), field("type", "Type ", review?.type, 100));
+export function enlargeFrame() {
+  if (picture.hidden) return;
+  byId("enlarged").firstChild.src = picture.src;
+  byId("enlarged").showModal();
 }
 
-export function showDetail(stored, mark) {
-  loading.abort();
-  showBlob(picture, null);
-  if (!stored) return byId("detail").replaceChildren();
-  const { evidence, reply } = stored;
-  const answer = stored.signals.answer ?? evidence?.most_likely_answer;
-  const samples = element("div", { id: "samples" }, evidence && "Grouping the samples by meaning…");
-  const frame = stored.frame_sha256 ? `frame ${stored.frame_sha256.slice(0, 12)}${stored.has_frame ? "" : " (not kept)"}` : "no frame";
-  const facts = [new Date(stored.time).toLocaleString(), stored.case && `case ${stored.case}`, frame, stored.route, stored.id];
-  const said = element("div", {},
-    element("h3", { dir: "auto" }, stored.question),
+function unjudged({ answer }) {
+  return [element("p.facts", {}, "The model's answer"), element("p.said", { dir: "auto" }, answer || "(empty)"),
+    element("p.facts", {}, "What the gate made of it shows once you have marked it.")];
+}
+
+function judged({ evidence, reply, signals }) {
+  const answer = signals.answer ?? evidence?.most_likely_answer;
+  return [
     element("p.facts", {}, !evidence ? "The model was not asked" : reply.decision === "answer" ? "Served answer" : "Withheld answer"),
     evidence && element("p.said", { dir: "auto" }, answer || "(empty)"),
     evidence && answer !== evidence.most_likely_answer &&
       element("details", {}, element("summary", {}, "The model's whole reply"), element("p.raw", { dir: "auto" }, evidence.most_likely_answer)),
-    measures(reply));
-  byId("detail").replaceChildren(element("div", {},
-    element("div.evidence", {}, said, picture), evidence && marking(stored.review, mark), samples,
-    element("p.facts", {}, facts.filter(Boolean).join(" · "))));
-  fillIn(stored, samples, (loading = new AbortController()).signal);
+    ...measures(reply),
+  ];
+}
+
+/** `onShown` is called when the frame is on the screen too. */
+export async function showDetail(row, onShown) {
+  loading.abort();
+  const { signal } = (loading = new AbortController());
+  byId("enlarged").close();
+  showBlob(picture, null);
+  if (!row) return byId("shown").replaceChildren();
+  const samples = row.evidence && element("div", { id: "samples" }, "Grouping the samples by meaning…");
+  const frame = row.frame_sha256 ? `frame ${row.frame_sha256.slice(0, 12)}${row.has_frame ? "" : " (not kept)"}` : "no frame";
+  const facts = [new Date(row.time).toLocaleString(), row.case && `case ${row.case}`, frame, row.in_sample && "in the sample", row.route];
+  const holder = row.has_frame && element("button.frame", { type: "button", title: "Enlarge the frame", onclick: enlargeFrame }, picture);
+  const said = element("div", {}, element("h3", { dir: "auto" }, row.question), row.blind ? unjudged(row) : judged(row));
+  const link = element("a", { href: `#review/${row.id}` }, row.id);
+  const parts = [element("div.evidence", {}, said, holder), samples, element("p.facts", {}, `${facts.filter(Boolean).join(" · ")} · `, link)];
+  byId("shown").replaceChildren(...parts.filter(Boolean));
+  byId("shown").scrollTop = 0;
+  if (holder) await loadFrame(row, holder, signal);
+  if (signal.aborted) return;
+  onShown();
+  if (samples) await loadSamples(row, samples, signal);
 }

@@ -1,0 +1,132 @@
+// The decisions on the screen, where they come from, and which one is chosen.
+import { callJson } from "../api.js";
+import { showDetail } from "../detail.js";
+import { byId } from "../dom.js";
+import { caseOf, showTab, writeAddress } from "./address.js";
+import { listReasons, queryOf, showCounts } from "./filters.js";
+import { forgetSeen, startLooking } from "./intent.js";
+import { showList } from "./list.js";
+import { showMarks } from "./marks.js";
+import { fetchPromise, showPromise, stillNeeded } from "./promise.js";
+import { afterSaves, dropSteps, say } from "./turns.js";
+
+const [PAGE, LONGEST_PAGE, FURTHEST_PLACE] = [50, 200, 2000];
+/** `left` is how many more the queue may hand out in this sitting. */
+export const view = { tab: "list", rows: [], chosen: null, left: 0 };
+let [loads, listed] = [0, new URLSearchParams()];
+
+/** A row remembers the key that it was read with, so that no mark is stored under another's name. */
+const read = async (path, options) => {
+  const key = byId("key").value;
+  return [await callJson(`v1/audit/${path}`, options)].flat().filter(Boolean).map((row) => ({ ...row, key }));
+};
+
+export function redraw() {
+  showList(view.rows, view.chosen);
+  showMarks(view.chosen, view.tab === "queue");
+}
+
+export function choose(row) {
+  // Leaving a note's field saves it, which must happen while its own decision is the chosen one.
+  if (document.activeElement.matches("#marking input")) byId("detail").focus();
+  view.chosen = row ?? null;
+  forgetSeen();
+  redraw();
+  showDetail(view.chosen, startLooking);
+  if (!row) return;
+  byId("list").querySelector("[aria-current]").scrollIntoView({ block: "nearest" });
+  writeAddress(view.tab, { at: row.id, left: view.left, case_of: view.tab === "list" && listed.has("case") && view.rows.find((each) => each.case)?.id });
+}
+
+/** Its object stays the same, because saves that are waiting hold it. */
+export function update(row, fresh) {
+  const { blind, key } = row;
+  for (const name of Object.keys(row)) delete row[name];
+  Object.assign(row, fresh, { key });
+  if (row === view.chosen && row.blind !== blind) showDetail(row, startLooking);
+  redraw();
+}
+
+export async function loadMore(limit = PAGE) {
+  const [load, given] = [loads, new URLSearchParams(listed)];
+  given.set("limit", limit);
+  if (view.rows.length) given.set("after", view.rows.at(-1).id);
+  const page = await read(`decisions?${given}`);
+  if (load !== loads) return;
+  view.rows.push(...page.filter(({ id }) => !view.rows.some((row) => row.id === id)));
+  byId("more").hidden = page.length < limit;
+  redraw();
+}
+
+const isOpen = (row) => !row.mark && !row.skipped;
+
+/** The row that follows in the queue: one that is open, or else a newly drawn one. */
+export async function nextInQueue() {
+  const [load, open] = [loads, view.rows.find(isOpen)];
+  if (open || view.left <= 0) return open;
+  const [drawn] = await read(`queue/next?${queryOf(byId("sitting"), "count")}`, { method: "POST" });
+  if (load !== loads) return undefined;
+  view.left = drawn ? view.left - 1 : 0;
+  const known = view.rows.find(({ id }) => id === drawn?.id);
+  if (known) update(known, drawn);
+  else if (drawn) view.rows.push(drawn);
+  return known ?? drawn;
+}
+
+export async function nextInList(by) {
+  const index = view.rows.indexOf(view.chosen) + by;
+  if (index >= view.rows.length && !byId("more").hidden) await loadMore();
+  return view.rows[index];
+}
+
+const LOADERS = {
+  async list({ given }, isWanted) {
+    const name = await caseOf({ given });
+    if (!isWanted()) return;
+    if (name) byId("filters").elements.case.value = name;
+    listed = queryOf(byId("filters"));
+    const place = () => view.rows.find(({ id }) => id === given.get("at"));
+    await loadMore();
+    while (isWanted() && given.has("at") && !place() && !byId("more").hidden && view.rows.length < FURTHEST_PLACE) await loadMore(LONGEST_PAGE);
+    if (!isWanted()) return;
+    if (view.rows.length) return choose(place() ?? view.rows[0]);
+    writeAddress("list");
+    say("No decision matches.");
+  },
+  async one({ id }, isWanted) {
+    if (!/^[0-9a-f]{1,32}$/.test(id)) throw new Error("No decision has this id.");
+    const found = await read(`decisions/${id}/mark`);
+    if (isWanted()) choose((view.rows = found)[0]);
+  },
+  async queue({ given }, isWanted) {
+    const found = await read(`queue?${queryOf(byId("sitting"), "count", "scope", "since", "second_opinions")}`);
+    if (!isWanted()) return;
+    [view.rows, view.left] = [found, Number(given.get("left")) || 0];
+    writeAddress("queue");
+    choose(found.find(({ id }) => id === given.get("at")) ?? found.find(isOpen));
+    const promise = await fetchPromise();
+    if (isWanted()) say(`${view.chosen ? "" : "Press Start, and the gate draws decisions at random. "}${stillNeeded(promise)}`);
+  },
+  async promise(_, isWanted) {
+    const promise = await fetchPromise();
+    if (!isWanted()) return;
+    showPromise(promise);
+    writeAddress("promise");
+  },
+};
+
+export function load(address) {
+  const mine = ++loads;
+  dropSteps();
+  choose(null);
+  Object.assign(view, { tab: address.tab, rows: [], left: 0 });
+  byId("more").hidden = true;
+  redraw();
+  showPromise(null);
+  showTab(address.tab);
+  say("");
+  afterSaves(async () => {
+    if (mine === loads) await LOADERS[address.tab](address, () => mine === loads);
+    if (mine === loads) await Promise.all([showCounts(), listReasons()]);
+  });
+}
