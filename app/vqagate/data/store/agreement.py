@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from vqagate.data.store.queries import HAS_DIFFERING_MARKS, IS_DISPUTED, WITH_REVIEWS
+from vqagate.data.store.queries import CONFIGURATION_UNINDEXED, HAS_DIFFERING_MARKS, IS_DISPUTED, WITH_REVIEWS
 from vqagate.data.store.schema import decisions, marks
 from vqagate.data.store.trail import AuditTrail
 
@@ -30,7 +30,7 @@ def read_agreements(trail: AuditTrail, configuration_ids: Collection[str]) -> li
         .join_from(first, second, paired)
         .join(decisions, decisions.c.id == first.c.decision_id)
         .where(first.c.verdict.is_not(None), second.c.verdict.is_not(None))
-        .where(decisions.c.configuration_id.concat("").in_(configuration_ids))
+        .where(CONFIGURATION_UNINDEXED.in_(configuration_ids))
         .group_by(*columns)
     )
     tables = defaultdict[tuple[str, str], Counter[tuple[str, str]]](Counter)
@@ -41,7 +41,7 @@ def read_agreements(trail: AuditTrail, configuration_ids: Collection[str]) -> li
 
 
 def count_disputes(trail: AuditTrail, configuration_ids: Collection[str]) -> int:
-    of_configurations = decisions.c.configuration_id.concat("").in_(configuration_ids)
+    of_configurations = CONFIGURATION_UNINDEXED.in_(configuration_ids)
     query = select(func.count()).select_from(WITH_REVIEWS)
     with trail._connected() as connection:
         return connection.scalar(query.where(HAS_DIFFERING_MARKS, IS_DISPUTED, of_configurations)) or 0

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, Select, case, exists, func, select
+from sqlalchemy import ColumnElement, RowMapping, Select, case, exists, func, select, true
 
 from vqagate.data.store.entries import Filter, HumanReview, Stored
 from vqagate.data.store.format_1 import in_todays_layout
@@ -13,6 +13,8 @@ from vqagate.data.store.schema import configurations, decisions, frames, marks, 
 WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
 IS_REVIEWABLE = decisions.c.draw.is_not(None)
 IS_SERVED = decisions.c.outcome == "answer"
+# A database cannot look this up in an index, so its search starts from the few marked or drawn decisions.
+CONFIGURATION_UNINDEXED = decisions.c.configuration_id.concat("")
 # Naming the marked decisions spares a search through all the others.
 IS_REVIEWED = decisions.c.id.in_(select(marks.c.decision_id)) & reviews.c.verdict.is_not(None)
 _DIFFER = func.min(marks.c.verdict) != func.max(marks.c.verdict)
@@ -55,8 +57,12 @@ def filtered(
     query: Select[Any], wanted: Filter, reviewer: str = "", spellings: list[str] | None = None
 ) -> Select[Any]:
     """`spellings` are those under which the wanted case is stored."""
-    equal = {"outcome": wanted.decision, "reason": wanted.reason, "configuration_id": wanted.configuration}
+    equal = {"outcome": wanted.decision, "reason": wanted.reason}
     conditions = [decisions.c[name] == value for name, value in equal.items() if value]
+    if wanted.configuration:
+        is_of_marks = wanted.verdict in {"right", "wrong", "unsure", "reviewed", "disputed"}
+        column = CONFIGURATION_UNINDEXED if is_of_marks else decisions.c.configuration_id
+        conditions.append(column == wanted.configuration)
     if wanted.case:
         conditions.append(decisions.c.case_id.in_(spellings or [wanted.case]))
     if wanted.since:
@@ -78,7 +84,7 @@ def filtered(
 def _has_verdict(verdict: str, reviewer: str) -> ColumnElement[bool]:
     match verdict:
         case "unreviewed":
-            return reviews.c.verdict.is_(None) & IS_REVIEWABLE
+            return (count_of_marks(true()) == 0) & IS_REVIEWABLE
         case "unmarked_by_me":
             return (count_of_marks(marks.c.reviewer == reviewer) == 0) & IS_REVIEWABLE
         case "disputed":
@@ -88,12 +94,15 @@ def _has_verdict(verdict: str, reviewer: str) -> ColumnElement[bool]:
 
 def configuration_uses() -> Select[Any]:
     of_it = decisions.c.configuration_id == configurations.c.id
-    answered = select(func.count()).select_from(decisions).where(of_it, IS_REVIEWABLE).scalar_subquery()
+    # By case first, which leads SQLite to the index that spares it the rows.
+    of_case = decisions.c.configuration_id, decisions.c.case_id
+    cases = select(*of_case, func.count().label("size")).where(IS_REVIEWABLE).group_by(*of_case).subquery()
+    sizes = select(func.coalesce(func.sum(cases.c.size), 0))
+    answered = sizes.where(cases.c.configuration_id == configurations.c.id).scalar_subquery()
     last = (
         select(decisions.c.time).where(of_it).order_by(decisions.c.number.desc()).limit(1).scalar_subquery()
     )
-    # As an expression, so that the search starts from the marks.
-    key = decisions.c.configuration_id.concat("").label("id")
+    key = CONFIGURATION_UNINDEXED.label("id")
     marked = select(key, func.count().label("reviewed")).select_from(WITH_REVIEWS).where(IS_REVIEWED)
     counts = marked.group_by(key).subquery()
     return (

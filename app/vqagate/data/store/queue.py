@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, exists, false, func, select
 from vqagate.core.decision import Scope
 from vqagate.core.errors import InputError
 from vqagate.data.store.entries import ID_PATTERN, Time
-from vqagate.data.store.queries import count_of_marks
+from vqagate.data.store.queries import CONFIGURATION_UNINDEXED, count_of_marks
 from vqagate.data.store.sample import Extent, read_drawn, read_extents
 from vqagate.data.store.schema import decisions, drawn, marks, turns
 from vqagate.data.store.strata import Case, Stratum, choose_next, covered_through
@@ -60,7 +60,7 @@ class Queue:
             return found
 
     def _drawn(self) -> Select[Any]:
-        of_configuration = decisions.c.configuration_id.concat("") == self._configuration_id
+        of_configuration = CONFIGURATION_UNINDEXED.in_([self._configuration_id])
         return select(drawn.c.decision_id).join_from(drawn, decisions).where(of_configuration)
 
     def _held(self, reviewer: str) -> Select[Any]:
@@ -95,7 +95,7 @@ class Queue:
                 extents[chosen.case].between(chosen.first, chosen.last),
                 decisions.c.number.not_in(taken.where(drawn.c.stratum_last == chosen.last).correlate(None)),
             )
-            if numbers := connection.scalars(left.order_by(decisions.c.number)).all():
+            if numbers := sorted(connection.scalars(left)):
                 return _add(self._random.choice(numbers), chosen, connection)
             del last_numbers[chosen.case]  # it has been erased meanwhile
         return None

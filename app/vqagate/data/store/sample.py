@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Date, Row, and_, cast, exists, func, select
 
 from vqagate.data.store.entries import in_utc
-from vqagate.data.store.queries import IS_DISPUTED, IS_REVIEWABLE, IS_SERVED
+from vqagate.data.store.queries import CONFIGURATION_UNINDEXED, IS_DISPUTED, IS_REVIEWABLE, IS_SERVED
 from vqagate.data.store.schema import configurations, decisions, drawn, reviews, turns
 from vqagate.data.store.strata import Case, Drawn, Finding, Stratum, covered_through
 from vqagate.data.store.trail import AuditTrail
@@ -37,7 +37,8 @@ class Extent:
         else:
             of_case = decisions.c.case_id.in_(self.spellings)
         of_configuration = decisions.c.configuration_id == self.configuration_id
-        return and_(of_configuration, of_case, decisions.c.number.between(first, last), IS_REVIEWABLE)
+        # With a plain range of numbers, SQLite would read all rows in it, of whatever case.
+        return and_(of_configuration, of_case, (decisions.c.number + 0).between(first, last), IS_REVIEWABLE)
 
     def stratum_after(self, number: int, connection: Connection) -> Stratum:
         found = select(func.count(), func.count().filter(IS_SERVED))
@@ -74,8 +75,7 @@ def read_drawn(configuration_id: str, connection: Connection) -> list[Drawn]:
         .add_columns(IS_SERVED.label("served"), IS_DISPUTED.label("disputed"), was_seen.label("was_seen"))
         .join_from(drawn, decisions)
         .outerjoin(reviews, reviews.c.number == decisions.c.review_number)
-        # As an expression, so that the search starts from the few that are drawn.
-        .where(decisions.c.configuration_id.concat("") == configuration_id)
+        .where(CONFIGURATION_UNINDEXED.in_([configuration_id]))
         .order_by(drawn.c.position)
     )
     rows = connection.execute(query)
@@ -134,12 +134,16 @@ def count_cases(trail: AuditTrail, configuration_ids: Collection[str]) -> tuple[
 
 
 def sampled_configurations(trail: AuditTrail) -> dict[str, dict[str, Any]]:
-    """The last used first. A live session records only its changes, which are no fair sample."""
+    """The last used first, but those of /v1/score at the end.
+
+    A live session records only its changes, which are no fair sample.
+    """
     of_it = decisions.c.configuration_id == configurations.c.id
     last = select(func.max(decisions.c.number)).where(of_it).scalar_subquery()
     with trail._connected() as connection:
         rows = connection.execute(select(configurations).where(last.is_not(None)).order_by(last.desc()))
-        return {row.id: row.description for row in rows if "live" not in row.description}
+        in_order = sorted(rows, key=lambda row: "backbone" not in row.description)
+        return {row.id: row.description for row in in_order if "live" not in row.description}
 
 
 def certified_configurations(trail: AuditTrail, calibration: object) -> list[str]:

@@ -34,7 +34,7 @@ def few_cases_warning(cases: int) -> str | None:
 def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
     yield from filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
-    yield from filter(None, [summary.doubt_warning])
+    yield from filter(None, [summary.sample_warning, summary.doubt_warning])
     if bare := sum(not row.reference for row in rows):
         yield f"{bare} rows have no reference, and score 0 in BLEU, ROUGE-L and METEOR."
     if failed := figures["failed_rows"]:

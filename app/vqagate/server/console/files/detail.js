@@ -71,7 +71,7 @@ export async function showDetail(row, onShown) {
   const holder = row.has_frame && element("button.frame", { type: "button", title: "Enlarge the frame", onclick: enlargeFrame }, picture);
   const said = element("div", {}, element("h3", { dir: "auto" }, row.question), row.blind ? unjudged(row) : judged(row));
   const link = element("a", { href: `#review/${row.id}` }, row.id);
-  const parts = [element("div.evidence", {}, said, holder), samples, element("p.facts", {}, `${facts.filter(Boolean).join(" · ")} · `, link)];
+  const parts = [element(row.blind ? "div.evidence.blind" : "div.evidence", {}, said, holder), samples, element("p.facts", {}, `${facts.filter(Boolean).join(" · ")} · `, link)];
   byId("shown").replaceChildren(...parts.filter(Boolean));
   byId("shown").scrollTop = 0;
   if (holder) await loadFrame(row, holder, signal);

@@ -10,8 +10,9 @@ const FINDINGS = {
 const percent = (share) => `${Number((100 * share).toFixed(2))}%`;
 const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
-export function fetchPromise() {
+export function fetchPromise(configuration) {
   const given = queryOf(byId("bound"));
+  if (configuration) given.set("configuration", configuration);
   for (const name of ["max_risk", "confidence"]) if (given.has(name)) given.set(name, Number((given.get(name) / 100).toFixed(6)));
   return callJson(`v1/audit/promise?${given}`);
 }

@@ -1,7 +1,7 @@
 // The decisions on the screen, where they come from, and which one is chosen.
 import { callJson } from "../api.js";
 import { showDetail } from "../detail.js";
-import { byId } from "../dom.js";
+import { byId, setText } from "../dom.js";
 import { caseOf, showTab, writeAddress } from "./address.js";
 import { listReasons, queryOf, showCounts } from "./filters.js";
 import { forgetSeen, startLooking } from "./intent.js";
@@ -13,6 +13,7 @@ import { afterSaves, dropSteps, say } from "./turns.js";
 const [PAGE, LONGEST_PAGE, FURTHEST_PLACE] = [50, 200, 2000];
 /** `left` is how many more the queue may hand out in this sitting. */
 export const view = { tab: "list", rows: [], chosen: null, left: 0 };
+let promise = null; // as it stood when the queue last asked
 let [loads, listed] = [0, new URLSearchParams()];
 
 /** A row remembers the key that it was read with, so that no mark is stored under another's name. */
@@ -21,9 +22,13 @@ const read = async (path, options) => {
   return [await callJson(`v1/audit/${path}`, options)].flat().filter(Boolean).map((row) => ({ ...row, key }));
 };
 
+const isOpen = (row) => !row.skipped && (row.blind || !row.mark);
+
 export function redraw() {
   showList(view.rows, view.chosen);
   showMarks(view.chosen, view.tab === "queue");
+  const left = view.left + view.rows.filter(isOpen).length;
+  setText(byId("progress"), [left && `${left} left in this sitting.`, promise && stillNeeded(promise)].filter(Boolean).join(" "));
 }
 
 export function choose(row) {
@@ -58,13 +63,21 @@ export async function loadMore(limit = PAGE) {
   redraw();
 }
 
-const isOpen = (row) => !row.mark && !row.skipped;
+export async function recount() {
+  const [load, found] = [loads, await fetchPromise(promise?.configuration)];
+  if (load !== loads) return;
+  promise = found;
+  redraw();
+}
 
 /** The row that follows in the queue: one that is open, or else a newly drawn one. */
 export async function nextInQueue() {
   const [load, open] = [loads, view.rows.find(isOpen)];
   if (open || view.left <= 0) return open;
-  const [drawn] = await read(`queue/next?${queryOf(byId("sitting"), "count")}`, { method: "POST" });
+  // A sitting stays with the configuration that it began in, though another may be used meanwhile.
+  const defaults = promise ? { configuration: promise.configuration, scope: promise.bound.scope } : {};
+  const given = new URLSearchParams({ ...defaults, ...Object.fromEntries(queryOf(byId("sitting"), "count")) });
+  const [drawn] = await read(`queue/next?${given}`, { method: "POST" });
   if (load !== loads) return undefined;
   view.left = drawn ? view.left - 1 : 0;
   const known = view.rows.find(({ id }) => id === drawn?.id);
@@ -104,13 +117,13 @@ const LOADERS = {
     [view.rows, view.left] = [found, Number(given.get("left")) || 0];
     writeAddress("queue");
     choose(found.find(({ id }) => id === given.get("at")) ?? found.find(isOpen));
-    const promise = await fetchPromise();
-    if (isWanted()) say(`${view.chosen ? "" : "Press Start, and the gate draws decisions at random. "}${stillNeeded(promise)}`);
+    if (!view.chosen) say("Press Start, and the gate draws decisions at random.");
+    await recount();
   },
   async promise(_, isWanted) {
-    const promise = await fetchPromise();
+    const found = await fetchPromise();
     if (!isWanted()) return;
-    showPromise(promise);
+    showPromise(found);
     writeAddress("promise");
   },
 };
@@ -118,6 +131,7 @@ const LOADERS = {
 export function load(address) {
   const mine = ++loads;
   dropSteps();
+  promise = null;
   choose(null);
   Object.assign(view, { tab: address.tab, rows: [], left: 0 });
   byId("more").hidden = true;

@@ -5,15 +5,22 @@ import { writeAddress } from "./address.js";
 import { showCounts } from "./filters.js";
 import { forgetSeen, isSeen, startLooking } from "./intent.js";
 import { WORDS, draftOf, dropDraft, dropDraftIfStored, notesIn, notesOf } from "./marks.js";
-import { fetchPromise, stillNeeded } from "./promise.js";
-import { choose, nextInList, nextInQueue, redraw, update, view } from "./rows.js";
+import { choose, nextInList, nextInQueue, recount, redraw, update, view } from "./rows.js";
 import { inTurn, saveInTurn, say } from "./turns.js";
 
+const COUNT_MS = 600;
 // The last change, while the reviewer has done nothing else since: its row, and the mark that it replaced.
 let last = null;
+let counting = 0;
 
 export const canUndo = () => view.rows.includes(last?.row);
 export const forgetUndo = () => (last = null);
+
+/** Not after every mark of a quick series, because it counts the whole store. A failure waits for the next mark. */
+function countAgain() {
+  clearTimeout(counting);
+  counting = setTimeout(() => Promise.allSettled([showCounts(), view.tab === "queue" && recount()]), COUNT_MS);
+}
 
 async function put(row, route, fields) {
   const path = `v1/audit/decisions/${row.id}`;
@@ -30,7 +37,7 @@ async function put(row, route, fields) {
     dropDraftIfStored(row);
     redraw();
   }
-  showCounts().catch(() => {}); // the mark is stored all the same, and the next one counts again
+  countAgain();
 }
 
 /** Nothing else can be marked until the change is stored and the reviewer has seen what follows. */
@@ -62,7 +69,7 @@ function moveOn(row, words) {
     if (!isDone()) return redraw();
     if (next) return choose(next);
     if (view.tab === "queue") writeAddress("queue");
-    say(`${words()} That was the last one. ${view.tab === "queue" ? stillNeeded(await fetchPromise()) : ""}`);
+    say(`${words()} That was the last one.`);
   });
 }
 
@@ -71,8 +78,8 @@ export function mark(row, verdict) {
   const isWithdrawn = verdict === "right" && row.mark?.verdict === "wrong" && !draftOf(row);
   const notes = { ...notesOf(row), ...(isWithdrawn && { reference: "" }) };
   const made = (last = { row });
-  const outcome = () => (view.tab === "queue" ? ` The gate had ${row.reply.decision === "answer" ? "served" : "withheld"} it.` : "");
-  const words = () => `Marked ${WORDS[verdict]}.${outcome()}${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
+  const outcome = () => (view.tab === "queue" ? ` an answer that the gate had ${row.reply.decision === "answer" ? "served" : "withheld"}` : "");
+  const words = () => `You marked${outcome() || " an answer"} “${WORDS[verdict]}”.${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
   change(row, async () => {
     made.before = row.mark;
     await put(row, "mark", { verdict, ...notes });
@@ -127,12 +134,13 @@ export function settle(row, verdict) {
 }
 
 export function skip(row) {
-  if (view.tab !== "queue" || row.mark) return;
+  if (view.tab !== "queue" || (row.mark && !row.blind)) return;
   const words = () => "Skipped. It counts as wrong until somebody marks it.";
   forgetUndo();
   change(row, async () => {
     await call(`v1/audit/queue/${row.id}/skip`, { method: "POST" });
     row.skipped = true;
+    countAgain();
     redraw();
     say(words());
   });
