@@ -42,4 +42,4 @@ def as_asked(values: Floats, chances: Floats) -> Floats:
     order = np.argsort(values)
     reached = (1 / chances[order]).cumsum()
     steps = (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED * reached[-1]
-    return np.take(values[order], np.searchsorted(reached, steps))
+    return np.asarray(values[order][np.searchsorted(reached, steps)], dtype=np.float64)

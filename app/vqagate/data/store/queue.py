@@ -61,7 +61,9 @@ class Queue:
 
     def _drawn(self) -> Select[Any]:
         of_configuration = CONFIGURATION_UNINDEXED.in_([self._configuration_id])
-        return select(drawn.c.decision_id).join_from(drawn, decisions).where(of_configuration)
+        # It repeats the join, and without it SQLite would read every decision.
+        is_drawn = decisions.c.id.in_(select(drawn.alias().c.decision_id))
+        return select(drawn.c.decision_id).join_from(drawn, decisions).where(of_configuration, is_drawn)
 
     def _held(self, reviewer: str) -> Select[Any]:
         with_turns = self._drawn().join(turns, turns.c.decision_id == drawn.c.decision_id)

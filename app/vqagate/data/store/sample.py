@@ -15,6 +15,7 @@ from vqagate.data.store.strata import Case, Drawn, Finding, Stratum, covered_thr
 from vqagate.data.store.trail import AuditTrail
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
+_COUNT_SERVED = func.count(func.nullif(decisions.c.outcome, "abstain"))
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Extent:
         return and_(of_configuration, of_case, (decisions.c.number + 0).between(first, last), IS_REVIEWABLE)
 
     def stratum_after(self, number: int, connection: Connection) -> Stratum:
-        found = select(func.count(), func.count().filter(IS_SERVED))
+        found = select(func.count(), _COUNT_SERVED)
         size, served = connection.execute(found.where(self.between(number + 1, self.last))).one()
         return Stratum(self.case, number + 1, self.last, size, served)
 
@@ -49,7 +50,7 @@ class Extent:
 def read_extents(configuration_id: str, connection: Connection) -> dict[Case, Extent]:
     is_sqlite = connection.dialect.name == "sqlite"
     day = func.date(decisions.c.time) if is_sqlite else cast(func.timezone("UTC", decisions.c.time), Date)
-    figures = func.count(), func.count().filter(IS_SERVED), func.max(decisions.c.number)
+    figures = func.count(), _COUNT_SERVED, func.max(decisions.c.number)
     extents: dict[Case, Extent] = {}
     for is_named, key in [(True, decisions.c.case_id.label("key")), (False, day.label("key"))]:
         query = (
