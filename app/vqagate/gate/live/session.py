@@ -159,6 +159,15 @@ class Session:
             self._is_ending = is_ending
             self._changed.notify()
 
+    def move_to(self, gate: "Gate") -> None:
+        """Between two decisions, to a gate with a renewed calibration."""
+        with self._changed:
+            self._gate = gate
+            self._abandon()
+            self._ready.clear()
+            for watch in self._watches.values():
+                watch.move_to(gate)
+
     def is_watching(self, name: str, question: str) -> bool:
         return (watch := self._watches.get(name)) is not None and watch.question == question
 
@@ -258,7 +267,7 @@ class Session:
             record = future.result()
             decision, held = watch.weigh(record.decision, record.evidence, at.time, deadline)
             share_done = running.answered / (running.answered + len(running.asked) + len(running.waiting))
-            turn = (monotonic() - at.arrived) / share_done
+            turn = (monotonic() - at.arrived) / (1 if watch.pace.seconds else share_done)
             watch.pace.note(monotonic())
             shown = Shown(watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, record)
         except DeadlineError:
