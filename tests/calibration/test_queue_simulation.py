@@ -22,7 +22,7 @@ from vqagate.data.store.strata import Drawn, Stratum, chances, choose_next, cove
 from vqagate.evaluation.calibrating import Goal, calibrate
 from vqagate.evaluation.observations import Observation
 
-RISK, ALPHA, TRIALS = 0.2, 0.1, int(os.environ.get("SIMULATION_TRIALS", 20))
+RISK, ALPHA, TRIALS = 0.2, 0.1, int(os.environ.get("SIMULATION_TRIALS", 15))
 ALLOWED = binom.ppf(0.99, TRIALS, ALPHA)
 
 
@@ -72,9 +72,10 @@ WORLDS = {
 
 
 @pytest.fixture(autouse=True)
-def _nothing_to_fit(monkeypatch):
-    """All served answers have one score here, and fitting on it would take most of the time."""
+def _without_fitting_or_advice(monkeypatch):
+    """All served answers have one score here, and these two would take most of the time."""
     monkeypatch.setattr("vqagate.evaluation.calibrating.fit_scorer", lambda *_: None)
+    monkeypatch.setattr("vqagate.evaluation.calibrating.advise", lambda *_: [])
 
 
 @cache

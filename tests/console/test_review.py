@@ -5,6 +5,7 @@
 
 import json
 import os
+import time
 from random import Random
 
 import pytest
@@ -37,7 +38,8 @@ class Screen:
     """One reviewer's page."""
 
     def __init__(self, browser, client, key, address="#review"):
-        self.page, self.key, self.errors = browser.new_page(), key, []
+        # Nothing is drawn on a graphics card here, so every pixel takes time.
+        self.page, self.key, self.errors = browser.new_page(viewport={"width": 900, "height": 600}), key, []
         self.page.on("pageerror", lambda error: self.errors.append(error))
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.clock.install(time=0)
@@ -56,13 +58,13 @@ class Screen:
 
     def wait(self):
         while not self.page.evaluate(IS_STILL):
-            pass
+            time.sleep(0.01)
         return self.page.evaluate(SCREEN)
 
     def look(self):
         """Until the decision counts as seen."""
         shown = self.wait()
-        self.page.clock.fast_forward(5000)
+        self.page.clock.fast_forward(1100)
         while shown["chosen"] and self.page.get_attribute("#marking", "data-seen") is None:
             self.page.clock.fast_forward(400)
         return shown
@@ -90,7 +92,7 @@ class Walker:
         self.meant, self.drafts = {}, {}
 
     def step(self, action):
-        self.chosen = self.screen.look()["chosen"]
+        self.chosen = self.screen.wait()["chosen"]
         self.held = self.meant.get(self.chosen, (None, ""))
         if self.chosen or action in self.ANYWHERE:
             action(self)
@@ -211,7 +213,7 @@ def test_the_list_keeps_its_place_its_count_and_its_corrections(browser):
         kept = page.evaluate("JSON.stringify([location.href, history.state, localStorage, sessionStorage])")
         assert "op-2" not in kept.lower()
         screen.type("fr")
-        assert page.locator("#enlarged img").bounding_box()["width"] > 1000
+        assert page.locator("#enlarged img").bounding_box()["width"] > 800
         page.keyboard.press("Escape")
         page.select_option("[name=verdict]", "wrong")
         with page.expect_download() as download:

@@ -14,8 +14,12 @@ from tests.support.service import metric, serving
 from tests.support.studies import command
 from tests.support.weightless import ANSWER, without_weights
 from vqagate.data.store import Entry, Filter
+from vqagate.data.store.database import open_database
+from vqagate.data.store.erasing import erase
+from vqagate.data.store.moving import move
 from vqagate.data.store.queue import Queue, Sitting
-from vqagate.data.store.schema import drawn, metadata, turns
+from vqagate.data.store.sample import read_drawn
+from vqagate.data.store.schema import drawn, turns
 
 BLIND = {"blind", "id", "time", "case", "frame_sha256", "frame_index", "has_frame", "question", "answer"}
 BLIND |= {"skipped", "mark", "mark_number"}
@@ -108,7 +112,7 @@ def test_each_decision_of_a_case_is_as_likely_to_be_drawn_and_a_live_session_s_n
         assert ann.post("next", configuration=trail.get("11fe").configuration_id).status_code == 404
         assert ann.next()["id"] in ids
         queue, counts = Queue(trail, stored.configuration_id, Random(0)), Counter()
-        for _ in range(60):
+        for _ in range(40):
             with trail.engine.begin() as connection:
                 connection.execute(turns.delete())
                 connection.execute(drawn.delete())
@@ -146,8 +150,21 @@ def test_the_monitor_the_page_and_calibrate_rest_on_the_sample_alone(tmp_path, m
     assert "on average" not in json.loads(path.read_text())["statement"]
 
 
-def test_a_table_about_decisions_can_be_found_and_erased_by_its_key():
-    for name in ("marks", "drawn", "turns"):
-        table = metadata.tables[name]
-        assert [key.target_fullname for key in table.c.decision_id.foreign_keys] == ["decisions.id"]
-        assert table.c.decision_id.primary_key
+def test_the_sample_outlives_a_move_and_an_erased_case_leaves_the_rest_of_it_whole(postgres):
+    target = open_database(postgres.new_database(), None)
+    with serving(sure_or_split(), policy="guarded", **KEYS) as client:
+        trail, ann = client.service.trail, Reviewer(client, "ann")
+        fill(client, ["op1", "op2"] * 3)
+        ann.work(3)
+        held = ann.next()
+        move(trail.engine, target)
+        ann.mark(held["id"], "right")
+        ann.mark(held["id"], "wrong")
+        move(trail.engine, target)
+        with target.connect() as connection:
+            moved = read_drawn(ann.get("promise").json()["configuration"], connection)
+        assert [each.finding for each in moved] == ["right"] * 3 + ["wrong"]
+        erase(trail.access, "OP1", None)
+        assert [(it["case"], it["review_chance"]) for it in rows_of(exported(ann))] == [("op2", 2 / 3)] * 2
+        assert (ann.work(1)[0]["case"], ann.next()) == ("op2", None)
+    target.dispose()

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from vqagate.core.errors import StoreError
 from vqagate.data.store.database import UNFINISHED_MOVE
-from vqagate.data.store.schema import decisions, frames, metadata
+from vqagate.data.store.schema import decisions, frames, marks, metadata, turns
 
 _MOVE_LOCK = int.from_bytes(b"vqamove")
 _Row = tuple[Any, ...]
@@ -48,9 +48,9 @@ def move(source: Engine, target: Engine) -> Moved:
 def _copy(origin: Connection, into: Connection, wanted: _Digests) -> int:
     is_unfinished = into.exec_driver_sql(f"SELECT to_regclass('{UNFINISHED_MOVE}')").scalar() is not None
     held = _digests(into)
-    # Only a decision's row ever changes, when it is reviewed.
+    # Only these tables' rows ever change, when a decision is reviewed.
     has_others = any(
-        key not in wanted[table] or (table is not decisions and wanted[table][key] != digest)
+        key not in wanted[table] or (table not in (decisions, marks, turns) and wanted[table][key] != digest)
         for table, rows in held.items()
         for key, digest in rows.items()
     )
@@ -75,7 +75,8 @@ def _copy(origin: Connection, into: Connection, wanted: _Digests) -> int:
             _insert(into, table, [row for row in batch if key_of(row) not in held[table]])
             for row in (row for row in batch if key_of(row) in held[table]):
                 fields = dict(zip(table.c.keys(), row, strict=True))
-                into.execute(decisions.update().filter_by(id=fields["id"]).values(_as_typed(fields)))
+                same = [each == fields[each.name] for each in table.primary_key]
+                into.execute(table.update().where(*same).values(_as_typed(fields)))
             into.commit()
             written += len(batch)
     if _digests(into) != wanted:

@@ -59,7 +59,8 @@ def choose_next(
     unseen = [case for case in last_numbers if case not in covered]
     grown = [case for case, last in last_numbers.items() if last > covered.get(case, last)]
     # An operation that is still going on would otherwise take every turn.
-    rested = [case for case in grown if case != sample[-1].stratum.case]
+    just_grown = [each.stratum.case for each in sample[-1:] if each.stratum.first > 1]
+    rested = [case for case in grown if case not in just_grown]
     if cases := rested or unseen or ([] if unfinished else grown):
         return random.choice(cases)
     of_case = Counter(each.stratum.case for each in sample if scope == "new-cases")
