@@ -245,7 +245,7 @@ def test_two_reviewers_work_through_the_queue_and_settle_their_disagreement(brow
         assert screen.look()["chosen"] == first["id"]
         assert not {"Withheld", "samples_conflict", "Reviewer"} & {*page.inner_text("#review-view").split()}
         assert screen.type("w")["chosen"] == second["id"]
-        expect(page.locator("#review-status")).to_contain_text("that the gate had withheld")
+        expect(page.locator("#review-status")).to_contain_text("the gate had withheld that answer")
         screen.reload()
         screen.type("r")
         expect(page.locator("#review-status")).to_contain_text("disagrees. U undoes that. That was the last")

@@ -56,6 +56,7 @@ class Promise(BaseModel):
     reviewer: str = Field(description="The name of your key.")
     certificate: Certificate | None = Field(description="If this configuration has the one in use.")
     certificate_broken: bool = Field(description="The alarm, which reads all marks until there is a sample.")
+    has_stricter_bounds: bool = Field(description="For some types of question. They are not checked here.")
     bound: Bound
     state: State = Field(description="Whether the sample shows the bound, refutes it, or cannot tell yet.")
     served_error: ServedError | None
@@ -89,6 +90,7 @@ def promise(wanted: Annotated[Wanted, Query()], service: CurrentService, desk: C
         reviewer=desk.reviewer,
         certificate=certificate,
         certificate_broken=bool(calibration) and service.certificate.is_broken,
+        has_stricter_bounds=bool(calibration and calibration.own_bounds),
         bound=bound,
         state=state,
         served_error=error,

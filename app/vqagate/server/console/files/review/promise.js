@@ -22,7 +22,7 @@ export function stillNeeded({ state, needed, bound }) {
   if (state !== "open") return `The sample ${state === "kept" ? "shows" : "refutes"} ${goal}.`;
   if (needed.reviews === null) return `More reviews like those so far would not show ${goal}.`;
   const toCome = needed.cases ? counted(needed.cases, "case") : needed.decisions && counted(needed.decisions, "decision");
-  return `To show ${goal}, it takes about ${counted(needed.reviews, "more review")}${toCome ? `, and ${toCome} still to come` : ""}.`;
+  return `To show ${goal}, it takes about ${counted(needed.reviews, "more review")}${toCome ? `, which needs ${toCome} more than are on record` : ""}.`;
 }
 
 function range({ lower, upper }, limit) {
@@ -43,6 +43,7 @@ function standing(promise) {
   return element(`section.standing.${state}`, {}, element("h2", {}, title),
     element("p", {}, isCertified ? `The promise: ${certificate.statement}` : `The bound: at most ${percent(bound.max_risk)} of served answers are wrong, ${SCOPES[bound.scope]}.`),
     !isCertified && element("p.facts", {}, certificate ? `The certificate states another. ${certificate.statement}` : "No certificate is in use for this configuration, so the gate promises nothing."),
+    promise.has_stricter_bounds && element("p.facts", {}, "This page checks only the loosest of those bounds, over all answers."),
     element("p", {}, element("b", {}, found)), error && range(error, bound.max_risk),
     promise.certificate_broken && element("p.alarm", {}, `The alarm is on, and decisions no longer state the certificate.${error ? "" : " It rests on marks made outside the queue."}`));
 }

@@ -78,8 +78,8 @@ export function mark(row, verdict) {
   const isWithdrawn = verdict === "right" && row.mark?.verdict === "wrong" && !draftOf(row);
   const notes = { ...notesOf(row), ...(isWithdrawn && { reference: "" }) };
   const made = (last = { row });
-  const outcome = () => (view.tab === "queue" ? ` an answer that the gate had ${row.reply.decision === "answer" ? "served" : "withheld"}` : "");
-  const words = () => `You marked${outcome() || " an answer"} “${WORDS[verdict]}”.${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
+  const outcome = () => (view.tab === "queue" ? `, and the gate had ${row.reply.decision === "answer" ? "served" : "withheld"} that answer` : "");
+  const words = () => `Your last mark was “${WORDS[verdict]}”${outcome()}.${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
   change(row, async () => {
     made.before = row.mark;
     await put(row, "mark", { verdict, ...notes });
