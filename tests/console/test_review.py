@@ -92,7 +92,11 @@ class Walker:
         self.meant, self.drafts = {}, {}
 
     def step(self, action):
-        self.chosen = self.screen.wait()["chosen"]
+        # Each mark leads to a decision without one, so left alone the walk would seldom change a mark.
+        marked = [id for id, mark in self.screen.wait()["marks"] if mark]
+        if marked and self.random.random() < 0.5:
+            self.page.click(f'#list [data-id="{self.random.choice(marked)}"]')
+        self.chosen = self.screen.look()["chosen"]
         self.held = self.meant.get(self.chosen, (None, ""))
         if self.chosen or action in self.ANYWHERE:
             action(self)
