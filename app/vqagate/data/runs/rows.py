@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -52,6 +52,14 @@ class RunRow(BaseModel):
     decision_id: Text | None = None
     frame_sha256: Text | None = None
     reviewed_share: float | None = Field(None, ge=0, le=1)
+    review_chance: float | None = Field(None, ge=1e-9, le=1)  # of being drawn by the queue
+    # Why it counts as wrong, though no reviewer's verdict says so.
+    review_doubt: Literal["unsure", "disputed", "skipped", "waiting"] | None = None
+
+    @property
+    def is_hand_picked(self) -> bool:
+        """A reviewer chose it among others that were left."""
+        return self.review_chance is None and self.reviewed_share not in {None, 1}
 
     @property
     def evidence(self) -> Evidence:
