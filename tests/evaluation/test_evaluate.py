@@ -162,7 +162,7 @@ def test_the_report_sets_runs_side_by_side_loads_nothing_and_keeps_text_as_text(
     assert {csv_rows(tmp_path)[0][name] for name in ("question", "answer", "type")} == {f"'{HOSTILE}"}
     with browser_page() as (page, requested):
         page.goto((tmp_path / "out/report.html").as_uri())
-        assert page.locator("table").first.locator("tbody th").all_inner_texts() == [
+        assert page.locator("table:not(.shares)").first.locator("tbody th").all_inner_texts() == [
             "in\n2 rows, 2 cases",
             "out\n10 rows, 10 cases",
         ]

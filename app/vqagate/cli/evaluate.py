@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,7 +16,7 @@ from vqagate.core.errors import DataError
 
 if TYPE_CHECKING:
     from vqagate.evaluation.metrics.summary import Figures
-    from vqagate.evaluation.study import RunResult
+    from vqagate.evaluation.study import RunResult, Study
 
 
 def evaluate(
@@ -27,16 +28,23 @@ def evaluate(
         str | None, typer.Option(help="Methods and signals, separated by commas; by default, all.")
     ] = None,
     label: Annotated[
-        Literal["rouge", "clinical"],
+        Literal["rouge", "clinical"] | None,
         typer.Option(
-            case_sensitive=False, help="What counts as right: the paper's ROUGE-L label, or the key."
+            case_sensitive=False,
+            help="What judges the rows without a mark: the paper's ROUGE-L label, or the key. "
+            "By default, clinical on the page and here, and rouge in metrics.json and rows.csv.",
         ),
-    ] = "rouge",
+    ] = None,
+    console: Annotated[
+        str, typer.Option(help="The console's address, for the report's links to decisions.")
+    ] = "http://127.0.0.1:8000",
     vocabulary: VocabularyOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Score runs with each method, and write the tables, curves and intervals."""
     require_eval_extra()
+    if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", console, re.IGNORECASE):
+        raise typer.BadParameter("Give an address such as https://gate.example.org.", param_hint="--console")
     from vqagate.config.parts import Parts
     from vqagate.config.settings import load_settings
     from vqagate.core.policy import GATE
@@ -44,7 +52,7 @@ def evaluate(
     from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation.assessment import Assessor
     from vqagate.evaluation.labels import Vocabulary
-    from vqagate.evaluation.measures import measure_of
+    from vqagate.evaluation.measures import ServiceRule, measure_of
     from vqagate.evaluation.metrics.utility import Meteor
     from vqagate.evaluation.report import write_report
     from vqagate.evaluation.study import run_study
@@ -55,8 +63,8 @@ def evaluate(
     parts, names = parts_with_methods(load_settings(config), methods)
     wordings, summaries = Vocabulary(*vocabulary or ()), [summarize_run(path) for path in runs]
     holds = set.intersection(*(summary.holds for summary in summaries))
-    recorded = set().union(*(summary.holds for summary in summaries))
-    seeing = [it.name for it in ESTIMATORS if it.needs & SIGHT and it.needs <= recorded]
+    held_somewhere = set().union(*(summary.holds for summary in summaries))
+    seeing = [it.name for it in ESTIMATORS if it.needs & SIGHT and it.needs <= held_somewhere]
     usual = dict.fromkeys([*METHODS, GATE, *seeing, *parts.further])
     wanted = [measure_of(name, parts, holds) for name in names or usual]
     for summary in summaries:
@@ -75,29 +83,41 @@ def evaluate(
                 if parts.calibration.renewal:
                     typer.echo(printable(parts.calibration.notes[0]), err=True)
             models = {role: parts.settings.aligner_models[role] for role in parts.aligners}
-            assessor = Assessor(gate, label, wordings, Meteor())
-            study = run_study(summaries, wanted, assessor, models, with_progress)
-        write_report(study, out, parts.settings.method if parts.settings.policy == "paper" else GATE)
+            assessor = Assessor(gate, label or "rouge", wordings, Meteor())
+            recorded = run_study(summaries, wanted, ServiceRule.of(parts), assessor, models, with_progress)
+        study = recorded.under(label or "clinical")
+        write_report(study, recorded, out, console)
     except OSError as error:
         raise DataError(f"The report cannot be written to {out}: {error.strerror}.") from None
     for run in study.runs:
-        _print_summary(run, label)
+        _print_summary(study, run)
     for comparison in study.comparisons:
         _print_comparison(comparison)
     typer.echo(f"Wrote {out / 'report.html'}, with metrics.json and rows.csv beside it.")
+    if any(one.figures != other.figures for one, other in zip(study.runs, recorded.runs, strict=True)):
+        typer.echo(
+            "Those two use the paper's ROUGE-L label, and hold the figures above under `report` and "
+            "`right_in_report`. With --label, all three use one label."
+        )
 
 
-def _print_summary(run: "RunResult", label: str) -> None:
-    figures = run.figures
+def _print_summary(study: "Study", run: "RunResult") -> None:
+    from vqagate.evaluation.report import opening
+
+    figures, blind = run.figures, run.figures["commonest_answer"]
     wrong = f"{figures['wrong_rows']} of {figures['rows']} wrong"
-    typer.echo(f"{printable(run.name)}: {wrong} by the {label} label")
-    blind = round(figures["commonest_answer"]["error_rate"] * figures["rows"])
-    typer.echo(f"  Without the frame, each question's commonest answer gets {blind} wrong.")
+    typer.echo(f"{printable(run.name)}: {wrong} by {opening.judges(figures, study.setup['label'])}")
+    for sentence in (*opening.served(study, run), *opening.qualifications(study, run)):
+        typer.echo(f"  {printable(sentence)}")
+    if blind["rows"]:
+        guessed = f"{blind['wrong_rows']} of {blind['rows']} wrong"
+        typer.echo(f"  Without the frame, each question's commonest answer gets {guessed}.")
     for method in run.methods:
         own = figures["methods"][method.name]
         auroc = "undefined" if own["auroc"] is None else f"{own['auroc']:.3f}"
         interval = " ({:.2f} to {:.2f})".format(*own["auroc_interval"]) if own["auroc_interval"] else ""
-        typer.echo(f"  {method.name:22} AUROC {auroc + interval:21} serves {own['served_rows']}")
+        served = f"serves {own['served_rows']}, {own['served_wrong_rows']} wrong"
+        typer.echo(f"  {method.name:22} AUROC {auroc + interval:21} {served}")
     if own := figures["probability_correct"]:
         typer.echo(f"  probability_correct has a calibration error of {own['calibration_error']:.3f}.")
     for caveat in figures["caveats"]:

@@ -10,7 +10,8 @@ from vqagate.core.policy import GATE
 from vqagate.core.signal import FAILURES, comparable
 from vqagate.core.tables import Place
 from vqagate.data.runs.rows import RunRow
-from vqagate.evaluation.labels import Label, Vocabulary, judge
+from vqagate.evaluation.labels import Label, Vocabulary, derive_key, judge, plain_text
+from vqagate.evaluation.labels.judgement import Judgement
 from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
 from vqagate.gate.gate import DecisionRecord, Gate
@@ -48,13 +49,26 @@ class RowResult:
     frame_sha256: str | None
     place_in_dataset: tuple[str, int] | None  # the data set's digest, and the row's position in it
     error: str | None
-    right_by: dict[Label, bool]
-    reviewed: bool  # the row's own `correct` field decided
-    right: bool
+    decision_id: str | None
+    review_chance: float | None
+    doubt: str | None  # why a row of the review queue has no verdict
+    mark: bool | None  # a person's verdict: the row's own `correct` field
+    right_by: dict[Label, bool]  # empty without a reference, or with a doubt
+    label: Label  # the one that judges it, if it has no mark
+    true_answer: str | None  # the words of the key. Unknown for a wrong answer that nobody corrected
     rouge_l: float
     meteor: float
     bleu_counts: tuple[int, ...]
     outcomes: dict[str, MethodDecision]
+    measures_utility: bool = True
+
+    @property
+    def reviewed(self) -> bool:
+        return self.mark is not None
+
+    @property
+    def right(self) -> bool:
+        return self.right_by[self.label] if self.mark is None else self.mark
 
 
 @dataclass(frozen=True)
@@ -85,9 +99,13 @@ class Assessor:
             frame_sha256=row.frame_sha256,
             place_in_dataset=(str(dataset), row.row) if dataset and row.row is not None else None,
             error=row.error,
-            right_by=judged.right_by,
-            reviewed=row.correct is not None,
-            right=judged.right(self.label),
+            decision_id=row.decision_id,
+            review_chance=row.review_chance,
+            doubt=row.review_doubt,
+            mark=None if row.review_doubt else row.correct,
+            right_by=judged.right_by if row.reference and not row.review_doubt else {},
+            label=self.label,
+            true_answer=self._true_answer(row, judged),
             rouge_l=judged.rouge_l,
             meteor=self.meteor.score(answer, judged.reference),
             bleu_counts=bleu_counts(answer, judged.reference),
@@ -95,6 +113,16 @@ class Assessor:
                 each.name: _summed_up(each.name, record) for each, record in zip_longest(methods, made)
             },
         )
+
+    def _true_answer(self, row: RunRow, judged: Judgement) -> str | None:
+        if row.reference or row.key:
+            is_no_correction = row.correct is False and plain_text(judged.reference) == plain_text(
+                judged.answer
+            )
+            return None if is_no_correction else " ".join(words(judged.key))
+        if row.correct:
+            return " ".join(words(derive_key(row.question, judged.answer, self.vocabulary)))
+        return None
 
 
 def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDecision:

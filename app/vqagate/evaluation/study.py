@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
+from typing import get_args
 
 from vqagate import NOTICE
+from vqagate.core.errors import DataError
 from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.assessment import Assessor, RowResult
-from vqagate.evaluation.measures import Measure
+from vqagate.evaluation.labels import Label
+from vqagate.evaluation.measures import Measure, ServiceRule
 from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer, true_answer
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats
@@ -19,6 +22,7 @@ from vqagate.evaluation.metrics.comparison import compare
 from vqagate.evaluation.metrics.reliability import reliability
 from vqagate.evaluation.metrics.summary import Figures, summarize, type_of
 from vqagate.evaluation.pairing import frame_digests, pair_rows
+from vqagate.evaluation.references import settle_references
 
 METRICS_VERSION = 1
 _MOST_CASES, _MOST_ANSWERS = 200, 8  # that are listed one by one
@@ -29,8 +33,10 @@ Watch = Callable[[Iterable[RowResult], str, int], Iterator[RowResult]]
 @dataclass(frozen=True)
 class RunResult:
     name: str
+    summary: RunSummary
     methods: list[Measure]  # those that could score it
     rows: list[RowResult]
+    unjudged: list[RowResult]  # drawn for review, and left without a clear verdict
     figures: Figures
 
 
@@ -38,6 +44,7 @@ class RunResult:
 class Study:
     runs: list[RunResult]
     methods: Sequence[Measure]
+    service: ServiceRule
     setup: Figures
     comparisons: list[Figures]  # of each run with each earlier one
 
@@ -47,10 +54,23 @@ class Study:
         runs = [run.figures for run in self.runs]
         return {**self.setup, **runs[0], "runs": runs, "comparisons": self.comparisons}
 
+    def leading(self, run: RunResult) -> Measure | None:
+        """The service's own method, or else the first that could score the run."""
+        return min(run.methods, key=lambda method: method.name != self.service.method, default=None)
+
+    def under(self, label: Label) -> "Study":
+        """The same decisions, with that label as the judge of the rows that have no mark."""
+        rows = [[replace(row, label=label) for row in run.rows] for run in self.runs]
+        runs = [replace(run, rows=own) for run, own in zip(self.runs, rows, strict=True)]
+        study = replace(self, runs=runs, setup=self.setup | {"label": label})
+        before, after = ([row.right for run in each.runs for row in run.rows] for each in (self, study))
+        return study if before == after else _with_figures(study)
+
 
 def run_study(
     summaries: Sequence[RunSummary],
     methods: Sequence[Measure],
+    service: ServiceRule,
     assessor: Assessor,
     aligner_models: dict[str, str],
     watch: Watch,
@@ -61,32 +81,50 @@ def run_study(
         "vqagate": version("vqagate"),
         "notice": NOTICE,
         "label": assessor.label,
+        "service_method": service.method,
         "aligners": aligner_models,
         "thresholds": {method.name: method.threshold for method in methods},
         "meteor_stages": assessor.meteor.stages,
         "bootstrap": {"resamples": RESAMPLES, "confidence": CONFIDENCE, "unit": "case"},
     }
-    runs = [_evaluate(*run, methods, assessor, watch) for run in zip(names, summaries, strict=True)]
-    return Study(runs, methods, setup, list(_comparisons(runs)))
+    runs = [_assessed(*run, methods, assessor, watch) for run in zip(names, summaries, strict=True)]
+    return _with_figures(Study(runs, methods, service, setup, []))
 
 
-def _evaluate(
+def _assessed(
     name: str, summary: RunSummary, wanted: Sequence[Measure], assessor: Assessor, watch: Watch
 ) -> RunResult:
     methods = [method for method in wanted if not summary.lacks(method.needs)]
-    names = [method.name for method in methods]
     results = (assessor.assess(place, row, methods) for place, row in read_run(summary.path))
-    rows = list(watch(results, f"Scoring {name}", summary.rows))
+    judged: list[RowResult] = []
+    unjudged: list[RowResult] = []
+    for row in watch(results, f"Scoring {name}", summary.rows):
+        (unjudged if row.doubt else judged).append(row)
+    if not judged:
+        raise DataError(f"No row of {summary.path} is marked right or wrong.")
+    return RunResult(name, summary, methods, settle_references(judged, assessor.vocabulary), unjudged, {})
 
+
+def _with_figures(study: Study) -> Study:
+    runs = [replace(run, figures=_figures(run, study.methods, study.setup["label"])) for run in study.runs]
+    return replace(study, runs=runs, comparisons=list(_comparisons(runs)))
+
+
+def _figures(run: RunResult, wanted: Sequence[Measure], label: Label) -> Figures:
+    rows, summary, names = run.rows, run.summary, [method.name for method in run.methods]
     guesses = blind_guesses(rows)
-    figures = {"run": name, **summarize(rows, names, guesses), "probability_correct": reliability(rows)}
+    figures = {"run": run.name, **summarize(rows, names, guesses), "probability_correct": reliability(rows)}
+    figures["unjudged"] = dict(Counter(row.doubt for row in run.unjudged))
+    figures["chances_differ"] = len({row.review_chance and round(row.review_chance, 9) for row in rows}) > 1
     figures["methods"] = {
         method.name: figures["methods"].get(method.name)
         or {"auroc": None, "note": f"Not run. {summary.lacks(method.needs)}"}
         for method in wanted
     }
+    labelled = [row.right_by for row in rows if row.measures_utility]
     figures["error_rate_by_label"] = {
-        label: sum(not row.right_by[label] for row in rows) / len(rows) for label in rows[0].right_by
+        each: sum(not right_by[each] for right_by in labelled) / len(labelled) if labelled else None
+        for each in get_args(Label)
     }
     by_type = _split(rows, type_of) if any(row.type for row in rows) else {}
     distinct = Counter(kind for kind, _ in {(type_of(row), true_answer(row)) for row in rows})
@@ -102,8 +140,8 @@ def _evaluate(
     ):
         figures[title] = {key: summarize(own, names, guesses, in_brief=True) for key, own in parts.items()}
     figures["configurations"] = [each for each in summary.configurations if each]
-    figures["caveats"] = list(caveats(summary, rows, figures, assessor.label))
-    return RunResult(name, methods, rows, figures)
+    figures["caveats"] = list(caveats(summary, rows, figures, label))
+    return figures
 
 
 def _comparisons(runs: Sequence[RunResult]) -> Iterator[Figures]:

@@ -5,6 +5,7 @@ import re
 from vqagate.core.language.parsed_text import COPULAS, ParsedText
 from vqagate.core.language.premises import says_absent
 from vqagate.core.language.vocabulary import Vocabulary
+from vqagate.evaluation.labels.clinical import is_clinically_right
 
 _VERDICT = re.compile(r"\s*(yes|no)\s*(?:[,.;:!]|$)", re.IGNORECASE)
 _COPULA = re.compile(rf"\b(?:{'|'.join(sorted(COPULAS))})\b", re.IGNORECASE)
@@ -25,3 +26,16 @@ def derive_key(question: str, reference: str, vocabulary: Vocabulary) -> str:
             ):
                 return rest.strip()
     return reference
+
+
+def say_the_same(question: str, one: str, other: str, vocabulary: Vocabulary) -> bool:
+    """Each would be right by the clinical label, were the other the reference."""
+    return one == other or all(
+        is_clinically_right(question, answer, derive_key(question, reference, vocabulary), vocabulary)
+        for answer, reference in ((one, other), (other, one))
+    )
+
+
+def plain_text(text: str) -> str:
+    """Without case, spacing or a final stop. A sign stays, since "<5 mm" corrects ">5 mm"."""
+    return " ".join(text.casefold().split()).rstrip(".!")

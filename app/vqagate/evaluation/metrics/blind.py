@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from vqagate.core.language.premises import says_absent
 from vqagate.evaluation.assessment import RowResult
-from vqagate.scoring.tokens import words
 
 # A question that is asked less often would find its own answer the commonest.
 _FEWEST_ROWS = 5
+_NOT_GIVEN = "(no correction given)"
 
 
 class Guess(NamedTuple):
@@ -18,16 +18,17 @@ class Guess(NamedTuple):
 
 
 def true_answer(row: RowResult) -> str:
-    return " ".join(words(row.key))
+    return _NOT_GIVEN if row.true_answer is None else row.true_answer
 
 
 def kind_of_answer(row: RowResult) -> str:
     said = true_answer(row)
-    return said if said in {"yes", "no"} else "not visible" if says_absent(said) else "other"
+    return said if said in {"yes", "no", _NOT_GIVEN} else "not visible" if says_absent(said) else "other"
 
 
 def blind_guesses(rows: Sequence[RowResult]) -> dict[int, Guess]:
-    """By line. Rare questions are pooled by their first word."""
+    """By line, for the rows whose true answer is known. Rare questions are pooled by their first word."""
+    rows = [row for row in rows if row.true_answer is not None]
     asked = Counter(row.template for row in rows)
     pools = [
         it.template if asked[it.template] >= _FEWEST_ROWS else it.template.partition(" ")[0] for it in rows

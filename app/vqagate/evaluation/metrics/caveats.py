@@ -33,9 +33,16 @@ def few_cases_warning(cases: int) -> str | None:
 
 def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
-    yield from filter(None, [training_warning(summary), review_warning(summary.reviewed_share)])
-    if bare := sum(not row.reference for row in rows):
-        yield f"{bare} rows have no reference, and score 0 in BLEU, ROUGE-L and METEOR."
+    unfair = None if all(row.review_chance for row in rows) else review_warning(summary.reviewed_share)
+    yield from filter(None, [training_warning(summary), unfair])
+    if (referenced := figures["utility_rows"]) < total:
+        given = f"of the {referenced} rows without a mark" if referenced else "not given"
+        yield f"BLEU, ROUGE-L and METEOR are {given}, because not every marked row has a reference."
+    if unknown := total - figures["commonest_answer"]["rows"]:
+        yield (
+            f"No correction was given for {unknown} of the wrong answers. The commonest answer is judged "
+            "without those rows, and balanced accuracy is not given where they count."
+        )
     if failed := figures["failed_rows"]:
         yield f"{failed} of {total} rows failed. They count as wrong and withheld, and AUROC leaves them out."
     for note in dict.fromkeys(method["note"] for method in figures["methods"].values() if method["note"]):
@@ -55,8 +62,6 @@ def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, la
         yield f"{unnamed} rows name no case, so their frames, or else the rows, are resampled as independent."
     if len(summary.configurations) > 1:
         yield f"The rows were recorded under {len(summary.configurations)} different configurations."
-    if reviewed := sum(row.reviewed for row in rows):
-        yield f"{reviewed} rows carry their own `correct` field, which outranks the label."
     missed = sum(row.right and not row.reviewed and not row.right_by["clinical"] for row in rows)
     if label == "rouge" and missed:
         yield f"The ROUGE-L label accepts {missed} answers that --label clinical rejects."

@@ -1,12 +1,12 @@
 """Two runs on the rows that they share. Both see the same resamples of cases, so differences are paired."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from vqagate.core.configuration import Configuration
-from vqagate.evaluation.metrics.blind import blind_guesses
 from vqagate.evaluation.metrics.bootstrap import Floats, estimate, resample
 from vqagate.evaluation.metrics.caveats import few_cases_warning
 from vqagate.evaluation.metrics.summary import OF_METHODS, OF_ROWS, Figures, Statistics, case_of, type_of
@@ -46,8 +46,10 @@ def compare(baseline: Figures, run: Figures, pairing: Pairing, methods: Sequence
 
 def _paired(pairs: Sequence[Pair], methods: Sequence[str]) -> Figures:
     cases = _cases(pairs)
+    referenced = [one.measures_utility and other.measures_utility for one, other in pairs]
     figures: Figures = {
         "paired_rows": len(pairs),
+        "utility_rows": sum(referenced),
         "cases": len(set(cases)),
         "only_baseline_right": sum(one.right and not other.right for one, other in pairs),
         "only_run_right": sum(other.right and not one.right for one, other in pairs),
@@ -56,8 +58,8 @@ def _paired(pairs: Sequence[Pair], methods: Sequence[str]) -> Figures:
         return figures | dict.fromkeys(OF_ROWS) | {"methods": {}}
     sides = []
     for rows in zip(*pairs, strict=True):
-        guesses = blind_guesses(rows)
-        sides.append(Statistics(rows, methods, [guesses[row.line] for row in rows]))
+        alike = [replace(row, measures_utility=both) for row, both in zip(rows, referenced, strict=True)]
+        sides.append(Statistics(alike, methods, {}))
     draws = resample(
         cases, lambda weights: {(at, key): it for at in (0, 1) for key, it in sides[at](weights).items()}
     )
@@ -113,5 +115,7 @@ def _caveats(figures: Figures, pairing: Pairing) -> Iterator[str]:
         yield f"In {reworded} pairs, the runs word the question differently."
     if unlike := sum(one.reviewed != other.reviewed for one, other in pairing.pairs):
         yield f"In {unlike} pairs, a person judged one answer and the label judged the other."
+    if 0 < (referenced := figures["utility_rows"]) < len(pairing.pairs):
+        yield f"BLEU, ROUGE-L and METEOR are of the {referenced} pairs in which both rows count towards them."
     if pairing.pairs and (warning := few_cases_warning(figures["cases"])):
         yield warning

@@ -1,7 +1,7 @@
 """The figures of a set of rows, as `metrics.json` holds them."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import permutations
 from statistics import fmean
 from typing import Any
@@ -18,7 +18,7 @@ Figures = dict[str, Any]
 OF_ROWS = ("error_rate", "bleu", "rouge_l", "meteor")
 _ERRORS = {"coverage_at_5": 0.05, "coverage_at_10": 0.1}
 OF_METHODS = ("auroc", "accuracy", "coverage", "served_error_rate", "aurc", *_ERRORS)
-_BLIND = ""  # in the place of a method's name
+_BLIND, _NO_GATE = "", " "  # in the place of a method's name
 
 
 def case_of(row: RowResult) -> Hashable:
@@ -35,7 +35,7 @@ def summarize(
 ) -> Figures:
     """`in_brief` leaves out the intervals and the differences."""
     cases = [case_of(row) for row in rows]
-    statistics = Statistics(rows, methods, [guesses[row.line] for row in rows])
+    statistics = Statistics(rows, methods, guesses)
     draws = statistics(np.ones((1, len(rows)))) if in_brief else resample(cases, statistics)
     wrong = sum(not row.right for row in rows)
     failed = sum(row.error is not None for row in rows)
@@ -44,15 +44,23 @@ def summarize(
         "cases": len(set(cases)),
         "wrong_rows": wrong,
         "failed_rows": failed,
+        "marked_rows": sum(row.reviewed for row in rows),
+        "utility_rows": sum(row.measures_utility for row in rows),
     }
     for name in OF_ROWS:
         figures |= estimate(name, draws[None, name])
     # Always abstaining is the right decision on exactly the wrong rows.
     figures |= estimate("always_abstain_accuracy", draws[None, "error_rate"])
     figures["methods"] = {method: _method_figures(rows, method, draws) for method in methods}
-    figures["balanced_accuracy"] = _balanced_accuracy(rows, [row.right for row in rows])
+    figures["no_gate"] = _counts(rows, [row.error is None for row in rows])
+    for name in ("accuracy", "coverage", "served_error_rate"):
+        figures["no_gate"] |= estimate(name, draws[_NO_GATE, name])
+    figures["balanced_accuracy"] = _balanced_accuracy(rows, lambda row: row.right)
+    guessed = [row for row in rows if row.line in guesses]
     figures["commonest_answer"] = {
-        "balanced_accuracy": _balanced_accuracy(rows, [guesses[row.line].right for row in rows])
+        "rows": len(guessed),
+        "wrong_rows": sum(not guesses[row.line].right for row in guessed),
+        "balanced_accuracy": _balanced_accuracy(rows, lambda row: guesses[row.line].right),
     }
     for name in ("error_rate", "auroc", *_ERRORS):
         figures["commonest_answer"] |= estimate(name, draws[_BLIND, name])
@@ -66,12 +74,23 @@ def summarize(
     return figures
 
 
-def _balanced_accuracy(rows: Sequence[RowResult], rights: Sequence[bool]) -> float:
+def _balanced_accuracy(rows: Sequence[RowResult], is_right: Callable[[RowResult], bool]) -> float | None:
     """Each question counts alike, and within it each true answer, however rare."""
+    if any(row.true_answer is None for row in rows):
+        return None  # only wrong answers lack one, so leaving them out would flatter the model
     by_question: dict[str, dict[str, list[bool]]] = {}
-    for row, right in zip(rows, rights, strict=True):
-        by_question.setdefault(row.template, {}).setdefault(true_answer(row), []).append(right)
+    for row in rows:
+        by_question.setdefault(row.template, {}).setdefault(true_answer(row), []).append(is_right(row))
     return fmean(fmean(map(fmean, each.values())) for each in by_question.values())
+
+
+def _counts(rows: Sequence[RowResult], served: Sequence[bool]) -> Figures:
+    tally = Counter(zip(served, (row.right for row in rows), strict=True))
+    return {
+        "served_rows": sum(served),
+        "served_wrong_rows": tally[True, False],
+        "withheld_right_rows": tally[False, True],
+    }
 
 
 def _method_figures(
@@ -88,7 +107,7 @@ def _method_figures(
     elif len(labels := {row.right for row in rows if row.error is None}) == 1:
         note = f"AUROC is undefined, because every answer is {'right' if True in labels else 'wrong'}."
     return figures | {
-        "served_rows": sum(not outcome.reasons for outcome in outcomes),
+        **_counts(rows, [not outcome.reasons for outcome in outcomes]),
         "unscored_rows": unscored,
         "abstentions": dict(Counter(str(outcome.reasons[0]) for outcome in outcomes if outcome.reasons)),
         "failures": dict(Counter(failure for outcome in outcomes for failure in outcome.failures)),
@@ -99,9 +118,14 @@ def _method_figures(
 class Statistics:
     """Keyed by (method or None, name)."""
 
-    def __init__(self, rows: Sequence[RowResult], methods: Sequence[str], guesses: Sequence[Guess]) -> None:
-        self._guessed_wrong = np.array([not each.right for each in guesses], dtype=np.float64)
-        self._guess_ranking = Ranking([each.doubt for each in guesses])
+    def __init__(
+        self, rows: Sequence[RowResult], methods: Sequence[str], guesses: Mapping[int, Guess]
+    ) -> None:
+        self._guessed = np.array([row.line in guesses for row in rows])
+        own = [guesses.get(row.line, Guess(right=False, doubt=1)) for row in rows]
+        self._guessed_wrong = np.array([not each.right for each in own], dtype=np.float64)
+        self._guess_ranking = Ranking([each.doubt for each in own])
+        self._measures_utility = np.array([row.measures_utility for row in rows])
         self._wrong = np.array([not row.right for row in rows], dtype=np.float64)
         self._answered = np.array([row.error is None for row in rows])
         self._rouge_l = np.array([row.rouge_l for row in rows])
@@ -109,7 +133,7 @@ class Statistics:
         self._bleu_counts = np.array([row.bleu_counts for row in rows], dtype=np.float64)
         self._served = {
             name: np.array([float(not it.outcomes[name].reasons) for it in rows]) for name in methods
-        }
+        } | {_NO_GATE: self._answered.astype(np.float64)}
         self._rankings = {
             method: Ranking([row.outcomes[method].rank for row in rows])
             for method in methods
@@ -118,16 +142,18 @@ class Statistics:
 
     def __call__(self, weights: Floats) -> dict[tuple[str | None, str], Floats]:
         total = weights.sum(axis=1)
+        referenced, guessed = weights * self._measures_utility, weights * self._guessed
+        references = referenced.sum(axis=1)
         values: dict[tuple[str | None, str], Floats] = {
             (None, "error_rate"): weights @ self._wrong / total,
-            (None, "bleu"): corpus_bleu(self._bleu_counts, weights),
-            (None, "rouge_l"): weights @ self._rouge_l / total,
-            (None, "meteor"): weights @ self._meteor / total,
+            (None, "bleu"): np.where(references > 0, corpus_bleu(self._bleu_counts, referenced), np.nan),
+            (None, "rouge_l"): ratio(referenced @ self._rouge_l, references),
+            (None, "meteor"): ratio(referenced @ self._meteor, references),
         }
-        values[_BLIND, "error_rate"] = weights @ self._guessed_wrong / total
-        values[_BLIND, "auroc"] = self._guess_ranking.areas(self._guessed_wrong, weights)[0]
+        values[_BLIND, "error_rate"] = ratio(guessed @ self._guessed_wrong, guessed.sum(axis=1))
+        values[_BLIND, "auroc"] = self._guess_ranking.areas(self._guessed_wrong, guessed)[0]
         for name, error in _ERRORS.items():
-            values[_BLIND, name] = self._guess_ranking.coverage_at(error, self._guessed_wrong, weights)
+            values[_BLIND, name] = self._guess_ranking.coverage_at(error, self._guessed_wrong, guessed)
         undefined = np.full(len(weights), np.nan)
         for method, served in self._served.items():
             ranking = self._rankings.get(method)

@@ -9,12 +9,14 @@ from vqagate.evaluation.report.rows_csv import rows_csv
 from vqagate.evaluation.study import Study
 
 
-def write_report(study: Study, folder: Path, featured_method: str) -> None:
-    """`featured_method` picks the most confident wrong answers."""
-    figures = json.dumps(study.figures, indent=2, allow_nan=False)
+def write_report(shown: Study, recorded: Study, folder: Path, console: str) -> None:
+    """People read `shown`, and programs `recorded`. Without --label, the two have different labels."""
+    differs = shown.setup["label"] != recorded.setup["label"]
+    added = {"report_label": shown.setup["label"], "report": shown.figures if differs else None}
+    figures = json.dumps(recorded.figures | added, indent=2, allow_nan=False)
     files = {
         folder / "metrics.json": f"{figures}\n".encode(),
-        folder / "rows.csv": rows_csv(study),
-        folder / "report.html": render_page(study, featured_method).encode(),
+        folder / "rows.csv": rows_csv(recorded, shown.setup["label"]),
+        folder / "report.html": render_page(shown, console).encode(),
     }
     write_together(files, private=True)  # questions are patient data

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vqagate.core.errors import InputError
 from vqagate.data.media import open_frame
+from vqagate.data.store.entries import ID_PATTERN
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.measures import Measure
-from vqagate.evaluation.report import plots
+from vqagate.evaluation.report import opening, plots
 from vqagate.evaluation.study import RunResult, Study
 
-_WRONG_ANSWERS_SHOWN = 8
+_FEWEST_CARDS, _MOST_CARDS = 8, 24
 _THUMBNAIL = (400, 300)
+
+
+@dataclass(frozen=True)
+class _Card:
+    row: RowResult
+    frame: str | None
+    link: str | None  # to its decision in the console
 
 
 @dataclass(frozen=True)
@@ -25,10 +34,10 @@ class _Section:
     histograms: str | None
     reliability: str | None
     featured: Measure | None
-    surest_wrong: list[tuple[RowResult, str | None]]  # with their frames
+    surest_wrong: list[_Card]
 
 
-def render_page(study: Study, featured_method: str) -> str:
+def render_page(study: Study, console: str) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -36,18 +45,19 @@ def render_page(study: Study, featured_method: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    sections = [_section(study, run, featured_method) for run in study.runs]
+    sections = [_section(study, run, console) for run in study.runs]
     return environment.get_template("page.html").render(
-        study=study, sections=sections, known={each.name: each for each in study.methods}
+        study=study, sections=sections, opening=opening, known={each.name: each for each in study.methods}
     )
 
 
-def _section(study: Study, run: RunResult, preferred: str) -> _Section:
-    if not run.methods:
+def _section(study: Study, run: RunResult, console: str) -> _Section:
+    if (featured := study.leading(run)) is None:
         return _Section(run, None, None, None, None, [])
-    featured = next((each for each in run.methods if each.name == preferred), run.methods[0])
-    wrong = [row for row in run.rows if not row.right and row.outcomes[featured.name].score is not None]
-    wrong.sort(key=lambda row: row.outcomes[featured.name].rank)
+    name = featured.name
+    wrong = [row for row in run.rows if not row.right and not row.error]
+    wrong.sort(key=lambda row: (bool(row.outcomes[name].reasons), row.outcomes[name].rank))
+    cards = min(max(run.figures["methods"][name]["served_wrong_rows"], _FEWEST_CARDS), _MOST_CARDS)
     stated = run.figures["probability_correct"]
     return _Section(
         run,
@@ -55,8 +65,13 @@ def _section(study: Study, run: RunResult, preferred: str) -> _Section:
         _data_url("image/svg+xml", plots.histograms(run, study.setup["thresholds"])),
         stated and _data_url("image/svg+xml", plots.reliability(stated["bins"])),
         featured,
-        [(row, _thumbnail(row.image)) for row in wrong[:_WRONG_ANSWERS_SHOWN]],
+        [_Card(row, _thumbnail(row.image), _link(row.decision_id, console)) for row in wrong[:cards]],
     )
+
+
+def _link(decision_id: str | None, console: str) -> str | None:
+    is_an_id = decision_id and re.fullmatch(ID_PATTERN, decision_id)
+    return f"{console.rstrip('/')}/#review/{decision_id}" if is_an_id else None
 
 
 def _thumbnail(path: Path | None) -> str | None:

@@ -37,13 +37,15 @@ STYLE: Any = {
 def curves(run: RunResult) -> bytes:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     rejection, risk = figure.subplots(1, 2)
-    overlap = np.array([row.rouge_l for row in run.rows])
     wrong = np.array([not row.right for row in run.rows], dtype=np.float64)
+    # The paper's curve is of ROUGE-L, which knows nothing of a mark and misses most clinical errors.
+    by_overlap = all(row.label == "rouge" and not row.reviewed for row in run.rows)
+    merit = np.array([row.rouge_l for row in run.rows]) if by_overlap else 1 - wrong
     kept = np.unique(np.linspace(1, len(wrong), _CURVE_POINTS).round().astype(np.intp))
     coverage = kept / len(wrong)
 
-    def draw(for_overlap: Ranking, for_risk: Ranking, label: str, colour: str, dashes: str = "-") -> None:
-        rejection.plot(1 - coverage, for_overlap.mean_of_surest(overlap)[kept - 1], dashes, color=colour)
+    def draw(for_merit: Ranking, for_risk: Ranking, label: str, colour: str, dashes: str = "-") -> None:
+        rejection.plot(1 - coverage, for_merit.mean_of_surest(merit)[kept - 1], dashes, color=colour)
         risk.plot(coverage, for_risk.mean_of_surest(wrong)[kept - 1], dashes, color=colour, label=label)
 
     fixed, further = dict(zip([*METHODS, GATE], COLOURS, strict=True)), cycle(_FURTHER_COLOURS)
@@ -55,12 +57,11 @@ def curves(run: RunResult) -> bytes:
         if figures["served_rows"]:
             risk.plot(figures["coverage"], figures["served_error_rate"], "o", color=colour, clip_on=False)
     chance = Ranking(np.zeros(len(wrong)))
-    draw(Ranking(-overlap), Ranking(wrong), "Best possible", GUIDE, "--")
+    draw(Ranking(-merit), Ranking(wrong), "Best possible", GUIDE, "--")
     draw(chance, chance, "Chance", GUIDE, ":")
 
-    rejection.set(
-        title="Performance–rejection", xlabel="Share rejected", ylabel="ROUGE-L of the answers kept"
-    )
+    of_merit = "ROUGE-L of the answers kept" if by_overlap else "Share right among the answers kept"
+    rejection.set(title="Performance–rejection", xlabel="Share rejected", ylabel=of_merit)
     risk.set(title="Risk–coverage", xlabel="Share served", ylabel="Error rate among the answers served")
     for axes in (rejection, risk):
         axes.set(xlim=(0, 1), ylim=(-0.02, 1.02))

@@ -2,20 +2,27 @@
 
 import csv
 import io
+from operator import attrgetter
+from typing import get_args
 
 from vqagate.core.policy import GATE
 from vqagate.evaluation.assessment import RowResult
+from vqagate.evaluation.labels import Label
 from vqagate.evaluation.study import Study
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _METHOD_COLUMNS = ("score", "threshold", "decision", "reasons")
 
 
-def rows_csv(study: Study) -> bytes:
+def rows_csv(study: Study, page_label: Label) -> bytes:
     # The byte-order mark makes Excel read UTF-8. Quoting all text keeps a ";" from opening a new cell.
     with io.StringIO(newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        lines = (_cells(study, run.name, row) for run in study.runs for row in run.rows)
+        lines = (
+            _cells(study, run.name, row, page_label)
+            for run in study.runs
+            for row in sorted(run.rows + run.unjudged, key=attrgetter("line"))
+        )
         for number, cells in enumerate(lines):
             if number == 0:
                 writer.writerow(cells)
@@ -23,7 +30,7 @@ def rows_csv(study: Study) -> bytes:
         return file.getvalue().encode("utf-8-sig")
 
 
-def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
+def _cells(study: Study, run: str, row: RowResult, page_label: Label) -> dict[str, object]:
     cells: dict[str, object] = {
         "run": run,
         "line": row.line,
@@ -35,10 +42,10 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
         "key": row.key,
         "answer": row.answer,
         "error": row.error,
-        "right": int(row.right),
-        **{f"right_by_{label}": int(right) for label, right in row.right_by.items()},
-        "rouge_l": row.rouge_l,
-        "meteor": row.meteor,
+        "right": _verdict(row, row.label),
+        **{f"right_by_{label}": _digit(row.right_by.get(label)) for label in get_args(Label)},
+        "rouge_l": row.rouge_l if row.reference else None,
+        "meteor": row.meteor if row.reference else None,
     }
     for method in study.methods:
         values: tuple[object, ...] = (None,) * len(_METHOD_COLUMNS)
@@ -47,7 +54,21 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
             values = (outcome.score, outcome.threshold, decision, " ".join(outcome.reasons))
         cells |= {f"{method.name}_{name}": value for name, value in zip(_METHOD_COLUMNS, values, strict=True)}
     cells["probability_correct"] = row.outcomes[GATE].probability if GATE in row.outcomes else None
-    return cells
+    return cells | {
+        "mark": _digit(row.mark),
+        "right_in_report": _verdict(row, page_label),
+        "review_doubt": row.doubt,
+        "decision_id": row.decision_id,
+        "review_chance": row.review_chance,
+    }
+
+
+def _verdict(row: RowResult, label: Label) -> int | None:
+    return _digit(row.mark if row.reviewed else row.right_by.get(label))
+
+
+def _digit(right: bool | None) -> int | None:
+    return None if right is None else int(right)
 
 
 def _as_text(value: object) -> object:
