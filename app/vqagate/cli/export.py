@@ -1,27 +1,39 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vqagate.cli.common import ConfigOption
 from vqagate.core.errors import DataError
 
+if TYPE_CHECKING:
+    from vqagate.data.store import AuditTrail
+
+_OUTLIVE = "These copies of frames outlive the store's retention, so delete them when you are done."
+
 
 def export(
-    out: Annotated[Path, typer.Option(help="The run to write. It must not exist yet.")],
+    out: Annotated[Path | None, typer.Option(help="The run to write. It must not exist yet.")] = None,
+    dataset: Annotated[
+        Path | None, typer.Option(help="A new folder for reviewed frames and right answers, for finetune.")
+    ] = None,
     configuration: Annotated[
-        str | None, typer.Option(help="Its id; needed when several have reviews.")
+        str | None, typer.Option(help="Its id. A run needs it when several have reviews.")
     ] = None,
     day_as_case: Annotated[
         bool,
         typer.Option("--day-as-case", help="Count each day (UTC) as one case, for callers that name none."),
     ] = False,
+    frames: Annotated[bool, typer.Option(help="Write kept frames beside the run, for its report.")] = True,
     config: ConfigOption = None,
 ) -> None:
-    """Write one configuration's reviewed decisions as a run, for evaluate and calibrate."""
+    """Write reviewed decisions as a run for evaluate and calibrate, or as a data set for finetune."""
+    if bool(out) == bool(dataset):
+        raise typer.BadParameter("Give either --out for a run, or --dataset for a data set.")
+    if dataset and not frames:
+        raise typer.BadParameter("A data set needs its frames.", param_hint="--no-frames")
+
     from vqagate.config.settings import load_settings
-    from vqagate.data.runs.export import choose_configuration, exported_lines
-    from vqagate.data.runs.summary import review_warning
     from vqagate.data.store.database import FILE_NAME
     from vqagate.server.housekeeping import open_trail
 
@@ -29,20 +41,45 @@ def export(
     if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():
         raise DataError(f"{settings.data_dir} holds no audit store. Set VQAGATE_DATA_DIR to the service's.")
     trail = open_trail(settings)
+    if out:
+        _export_run(trail, out, configuration, day_as_case, frames)
+    elif dataset:
+        _export_dataset(trail, dataset, configuration, day_as_case)
+
+
+def _export_run(
+    trail: "AuditTrail", out: Path, configuration: str | None, day_as_case: bool, with_frames: bool
+) -> None:
+    from vqagate.data.runs.export import choose_configuration
+    from vqagate.data.runs.summary import review_warning
+    from vqagate.data.runs.writing import write_run
+
     use = choose_configuration(trail, configuration)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.touch(mode=0o600, exist_ok=False)  # questions are patient data
-    except OSError as error:
-        raise DataError(f"{out} cannot be made: {error.strerror}.") from None
-    try:
-        with out.open("w", encoding="utf-8") as file:
-            file.writelines(exported_lines(trail, use, day_as_case))
-    except BaseException as error:
-        out.unlink()  # a part of the reviews would pass for all of them
-        if isinstance(error, OSError):
-            raise DataError(f"{out} cannot be written: {error.strerror}.") from None
-        raise
+    written = write_run(trail, use, out, day_as_case, with_frames)
     typer.echo(f"{out} holds the {use.reviewed} reviewed of the {use.decisions} decisions of {use.id}.")
-    if warning := review_warning(use.reviewed / use.decisions):
+    if written.frames.names:
+        typer.echo(f"{written.frames.path} holds their {len(written.frames.names)} frames. {_OUTLIVE}")
+    if not written.is_drawn and (warning := review_warning(use.reviewed / use.decisions)):
         typer.echo(warning)
+
+
+def _export_dataset(trail: "AuditTrail", folder: Path, configuration: str | None, day_as_case: bool) -> None:
+    from vqagate.data.runs.export import choose_configuration
+    from vqagate.evaluation.corrections import TABLE, write_dataset
+
+    chosen = choose_configuration(trail, configuration).id if configuration else None
+    written = write_dataset(trail, folder, chosen, day_as_case)
+    lessons, corrected = written.lessons, sum(each.is_wrong for each in written.lessons)
+    frames, cases = {it.image for it in lessons}, {it.case.casefold() for it in lessons if it.case}
+    typer.echo(
+        f"{folder / TABLE} holds {len(lessons)} questions on {len(frames)} frames of {len(cases)} cases: "
+        f"{len(lessons) - corrected} right answers and {corrected} corrections."
+    )
+    for reason, count in written.left_out.most_common():
+        typer.echo(f"  {count} left out: {reason}.")
+    if unnamed := sum(each.case is None for each in lessons):
+        typer.echo(
+            f"{unnamed} questions name no case, so a backbone will know only their very frames again. "
+            "Send X-Case-ID with each request, or use --day-as-case."
+        )
+    typer.echo(_OUTLIVE)
