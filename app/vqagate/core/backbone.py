@@ -51,7 +51,7 @@ class FrameQuestion:
 class BaseBackbone(ABC):
     """A backbone as the gate uses it. The defaults are those of a general model in this process."""
 
-    seen_cases: frozenset[str] = frozenset()  # those of its fine-tuning, on which it looks better than it is
+    seen_cases: frozenset[str] = frozenset()  # of its fine-tuning, casefolded; it looks too good on them
     supplies: frozenset[str] = frozenset()  # the evidence that it can give beside text
     trial_question: str | None = None  # one that it can answer, if it cannot answer any
     finds_subjects = False  # if so, its `sight` holds the premises, and no question about them is put to it

@@ -21,6 +21,7 @@ from vqagate.core.limits import MAX_CASE_CHARS
 from vqagate.core.log import log
 from vqagate.core.policy import Policy
 from vqagate.data.media import as_jpeg, decode_base64, read_frame
+from vqagate.data.runs.frames import noting_training
 from vqagate.data.store import Entry
 from vqagate.gate.gate import DecisionRecord
 from vqagate.server.service import CurrentService
@@ -121,6 +122,7 @@ class DecisionRequest:
             reply=decision.to_dict(),
             configuration=configuration,
         )
+        entry = noting_training(entry, self.gate.parts.generator.seen_cases)
         jpeg = frame.jpeg if frame else None
         self._deadline.check()
         await on_threads(service.audit_writers, lambda: service.trail.record(entry, jpeg))

@@ -15,6 +15,7 @@ from vqagate.core.live.view import rule_name
 from vqagate.core.log import log
 from vqagate.data.media import as_jpeg, decode_base64, read_frame
 from vqagate.data.media.header import check_header
+from vqagate.data.runs.frames import noting_training
 from vqagate.data.store import Entry
 from vqagate.gate.gate import Gate
 from vqagate.gate.live.events import Shown
@@ -152,6 +153,7 @@ class Connection:
             reply=reply,
             configuration=self._parts.configuration | {"live": rule_name(settings.view_check)},
         )
+        entry = noting_training(entry, self._parts.generator.seen_cases)
         # A frame from outside the body can show faces, so any doubt about where it is from drops it.
         is_inside = (
             seen and seen.view.is_surely_inside and made and "frame" not in (made.evidence.unfamiliar or ())
