@@ -9,7 +9,7 @@ from vqagate.core.evidence import Evidence
 from vqagate.core.limits import MAX_SCORE_BODY_BYTES
 from vqagate.core.question import checked_question
 from vqagate.data.media import FORMATS, as_jpeg
-from vqagate.server import paths
+from vqagate.server import examples, paths
 from vqagate.server.bodies import JSON, MULTIPART, read_ask, read_json
 from vqagate.server.decision_request import CurrentRequest, on_threads, takes
 from vqagate.server.problems import DECIDING_STATUSES, documented
@@ -20,7 +20,12 @@ router = APIRouter(tags=["decisions"], responses=documented(*DECIDING_STATUSES, 
 
 _ASK_JSON = AskBody.model_json_schema()
 _UPLOAD = {"type": "string", "format": "binary", "description": ", ".join([*FORMATS, "DICOM"])}
-_ASK_FORM = {**_ASK_JSON, "properties": {**_ASK_JSON["properties"], "image": _UPLOAD}}
+# Without an empty example, /docs would fill in the highest index, which a plain image refuses.
+_INDEX = _ASK_JSON["properties"]["frame_index"] | {"examples": [""]}
+_ASK_FORM = _ASK_JSON | {
+    "properties": _ASK_JSON["properties"] | {"image": _UPLOAD, "frame_index": _INDEX},
+    "examples": [examples.ASK_FORM],
+}
 
 
 @router.post(paths.ASK, openapi_extra=takes({MULTIPART: _ASK_FORM, JSON: _ASK_JSON}))

@@ -17,9 +17,10 @@ from vqagate.core.limits import (
     MIN_SAMPLES,
 )
 from vqagate.core.policy import PolicyName
+from vqagate.server import examples
 
 Question = Annotated[
-    str, Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=["Where is it?"])
+    str, Field(description=f"Up to {MAX_QUESTION_CHARS} characters.", examples=[examples.QUESTION])
 ]
 
 
@@ -55,7 +56,7 @@ def inlined_schema(model: type[BaseModel]) -> dict[str, Any]:
 class AskBody(BaseModel):
     """The policy is the operator's, so there is nothing else to send."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [examples.ASK]})
 
     image: str = Field(description="Base64, or a base64 data URL.")
     question: Question
@@ -65,11 +66,11 @@ class AskBody(BaseModel):
 class ScoreBody(BaseModel):
     """Other fields are ignored, so that a row may be sent with its labels."""
 
+    model_config = ConfigDict(json_schema_extra={"examples": [examples.SCORE]})
+
     question: Question
-    answer: AnswerText = Field(examples=["At the top left."])
-    samples: list[AnswerText] = Field(
-        min_length=MIN_SAMPLES, max_length=MAX_SAMPLES, fail_fast=True, examples=[["At the top left."] * 5]
-    )
+    answer: AnswerText
+    samples: list[AnswerText] = Field(min_length=MIN_SAMPLES, max_length=MAX_SAMPLES, fail_fast=True)
     cut_off: bool = Field(False, description="Whether the answer stopped at a token limit.")
     method: MethodName | None = None
     policy: PolicyName | None = None

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from vqagate.core.errors import InputError
 from vqagate.core.language.follow_ups import Turn, Understood, understand
 from vqagate.core.limits import MAX_CHAT_MESSAGES, MAX_CHAT_PARTS, MAX_QUESTION_CHARS
 from vqagate.core.question import checked_question
+from vqagate.server import examples
 from vqagate.server.schemas import FrameIndex
 
 _TURNS_READ = 12
@@ -57,6 +58,8 @@ class StreamOptions(BaseModel):
 
 class ChatBody(BaseModel):
     """Every other field is ignored: the model, the sampling and the policy are the operator's."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [examples.CHAT]})
 
     messages: list[Message] = Field(min_length=1, max_length=MAX_CHAT_MESSAGES, fail_fast=True)
     stream: bool | None = None
