@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vqagate.core.errors import InputError
-from vqagate.data.media import open_frame
+from vqagate.data.datasets.images import has_image, open_image
 from vqagate.data.store.entries import ID_PATTERN
 from vqagate.evaluation.assessment import RowResult
 from vqagate.evaluation.measures import Measure
@@ -77,9 +77,9 @@ def _link(decision_id: str | None, console: str) -> str | None:
 def _thumbnail(path: Path | None) -> str | None:
     try:
         # A run made elsewhere may name anything, a pipe that never ends included.
-        if path is None or not path.is_file():
+        if path is None or not has_image(path):
             return None
-        frame = open_frame(path)
+        frame = open_image(path)
     except (InputError, OSError):
         return None
     frame.thumbnail(_THUMBNAIL)
