@@ -100,6 +100,7 @@ def test_every_figure_and_curve_equals_a_count_of_the_marks(tmp_path, monkeypatc
     assert figures["error_rate_by_label"] == {"rouge": None, "clinical": None}
     known = 24 - len(wrong) + len(corrected)
     assert figures["commonest_answer"]["error_rate"] == pytest.approx(len(corrected) / known)
+    assert f"the other {known} rows, of which the model gets {len(corrected)} wrong" in output
     assert sorted(part["rows"] for part in figures["by_answer"].values()) == sorted(
         [24 - len(wrong), len(corrected), len(wrong) - len(corrected)]
     )

@@ -40,8 +40,9 @@ def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, la
         yield f"BLEU, ROUGE-L and METEOR are {given}, because not every marked row has a reference."
     if unknown := total - figures["commonest_answer"]["rows"]:
         yield (
-            f"No correction was given for {unknown} of the wrong answers. The commonest answer is judged "
-            "without those rows, and balanced accuracy is not given where they count."
+            f"No correction was given for {unknown} of the wrong answers. Balanced accuracy is not given "
+            f"where they count. The commonest answer is judged on the other {total - unknown} rows, of which "
+            f"the model gets {wrong - unknown} wrong."
         )
     if failed := figures["failed_rows"]:
         yield f"{failed} of {total} rows failed. They count as wrong and withheld, and AUROC leaves them out."
