@@ -77,7 +77,9 @@ def test_a_backbone_learns_from_reviews_and_knows_their_cases(finetune, store_he
     with pytest.raises(DataError, match="exists"):
         command("export", "--dataset", folder)
 
-    finetune(tmp_path / "model", "--hold-out", "op3", "--rounds", 1, dataset=folder / "qa.jsonl")
+    shouted = [row | {"case": row["case"].upper()} if "case" in row else row for row in rows]
+    again = write_jsonl(folder / "again.jsonl", shouted)
+    finetune(tmp_path / "model", again, "--hold-out", "op3", "--rounds", 1, dataset=folder / "qa.jsonl")
     tuned = wiring.build_backbone(Settings(backbone=str(tmp_path / "model")).with_profile("cpu"))
     monkeypatch.setattr(wiring, "build_backbone", lambda _: tuned)
     later = [(20, "oP1"), (21, "STRASSE"), (3, None), (22, "op3"), (23, None)]
@@ -88,8 +90,7 @@ def test_a_backbone_learns_from_reviews_and_knows_their_cases(finetune, store_he
         exported = "".join(exported_lines(trail, choose_configuration(trail, None), False)).splitlines()
     assert ['"seen_in_training":true' in line for line in exported] == [True, True, True, False, False]
 
-    shouted = [row | {"case": row["case"].upper()} if "case" in row else row for row in rows]
-    command("generate", write_jsonl(folder / "again.jsonl", shouted), "--out", tmp_path / "run.jsonl")
+    command("generate", again, "--out", tmp_path / "run.jsonl")
     run = sorted(read_jsonl(tmp_path / "run.jsonl"), key=lambda row: row["row"])
     assert [row.get("seen_in_training") for row in run] == [True] * 4 + [None]
 

@@ -9,7 +9,7 @@ from statistics import median
 from pydantic import JsonValue
 
 from vqagate.core.errors import DataError
-from vqagate.data.datasets import Dataset, Split, load_dataset, open_image
+from vqagate.data.datasets import Dataset, Example, Split, load_dataset, open_image
 from vqagate.data.datasets.boxes.box import Boxes
 from vqagate.data.datasets.boxes.matching import read_boxes
 from vqagate.data.datasets.paraphrases import Paraphrases
@@ -42,6 +42,7 @@ def gather(plan: Plan) -> Material:
     datasets = {
         path: load_dataset(path, Split.ALL, plan.variant, plan.case_pattern) for path in plan.datasets
     }
+    datasets = _with_one_spelling(datasets)
     listed = [each for path in plan.datasets for each in datasets[path].examples]
     examples = [replace(each, number=number) for number, each in enumerate(listed)]
     writes = plan.architecture != "compact"
@@ -68,6 +69,16 @@ def gather(plan: Plan) -> Material:
     sightings = gather_sightings(splits.training, boxes, paraphrases)
     notes = list(dict.fromkeys(note for each in datasets.values() for note in each.notes))
     return Material(splits, paraphrases, sightings, description, notes)
+
+
+def _with_one_spelling(datasets: dict[Path, Dataset]) -> dict[Path, Dataset]:
+    """A caller's "OP5" in exported reviews is the first data set's "op5", and must be held out with it."""
+    spellings: dict[str, str] = {}
+
+    def respelt(row: Example) -> Example:
+        return replace(row, case=row.case and spellings.setdefault(row.case.casefold(), row.case))
+
+    return {path: replace(it, examples=list(map(respelt, it.examples))) for path, it in datasets.items()}
 
 
 def _validation_cases(datasets: dict[Path, Dataset]) -> set[str]:
