@@ -28,4 +28,7 @@ def test_each_deciding_form_gets_an_answer_at_the_first_try():
         upload = {"name": "frame.png", "mimeType": "image/png", "buffer": FRAME}
         form.locator("input[type=file]").set_input_files(upload)
         assert decision(form) == "answer"
-        assert [decision(opened(path)) for path in ("/v1/score", "/v1/chat/completions")] == ["answer"] * 2
+        for path in ("/v1/score", "/v1/chat/completions"):
+            form.locator(".opblock-summary-control").click()  # an open form is drawn again at every step
+            form = opened(path)
+            assert decision(form) == "answer"

@@ -115,7 +115,7 @@ def _caveats(figures: Figures, pairing: Pairing) -> Iterator[str]:
         yield f"In {reworded} pairs, the runs word the question differently."
     if unlike := sum(one.reviewed != other.reviewed for one, other in pairing.pairs):
         yield f"In {unlike} pairs, a person judged one answer and the label judged the other."
-    if 0 < (referenced := figures["utility_rows"]) < len(pairing.pairs):
-        yield f"BLEU, ROUGE-L and METEOR are of the {referenced} pairs in which both rows count towards them."
+    if marked := len(pairing.pairs) - figures["utility_rows"]:
+        yield f"BLEU, ROUGE-L and METEOR leave out {marked} pairs, as not every marked row has a reference."
     if pairing.pairs and (warning := few_cases_warning(figures["cases"])):
         yield warning

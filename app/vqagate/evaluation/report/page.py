@@ -46,8 +46,11 @@ def render_page(study: Study, console: str) -> str:
         lstrip_blocks=True,
     )
     sections = [_section(study, run, console) for run in study.runs]
+    # The last columns of a wide table scroll out of sight.
+    columns = sorted(study.methods, key=lambda method: method.name != study.service.method)
+    known = {each.name: each for each in study.methods}
     return environment.get_template("page.html").render(
-        study=study, sections=sections, opening=opening, known={each.name: each for each in study.methods}
+        study=study, sections=sections, opening=opening, columns=columns, known=known
     )
 
 
