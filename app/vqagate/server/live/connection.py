@@ -160,7 +160,7 @@ class Connection:
             reply=reply,
             configuration=self._gate.parts.configuration | {"live": rule_name(settings.view_check)},
         )
-        entry = noting_training(entry, self._parts.generator.seen_cases)
+        entry = noting_training(entry, self._gate.parts.generator.seen_cases)
         # A frame from outside the body can show faces, so any doubt about where it is from drops it.
         is_inside = (
             seen and seen.view.is_surely_inside and made and "frame" not in (made.evidence.unfamiliar or ())
