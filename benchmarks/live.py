@@ -13,10 +13,6 @@ import argparse
 import io
 import itertools
 import json
-import os
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
@@ -27,6 +23,7 @@ import numpy as np
 import psutil
 from common import machine, verdict
 from PIL import Image, ImageFilter
+from running import running
 from websockets.sync.client import connect
 
 from vqagate import Decision, Gate, LiveDecision
@@ -202,23 +199,8 @@ def soak(data: Path, backbone: str, minutes: float) -> None:
     for _, frame in itertools.chain(*(frames(data, clip) for clip in CLEAR)):
         frame.save(buffer := io.BytesIO(), "JPEG", quality=90)
         jpegs.append(buffer.getvalue())
-    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as file:
-        settings = {"VQAGATE_BACKBONE": backbone, "VQAGATE_DATA_DIR": folder, "VQAGATE_PROFILE": "cpu"}
-        server = subprocess.Popen(
-            [sys.executable, "-m", "vqagate", "serve", "--port", "0"], env=os.environ | settings, stderr=file
-        )
-        try:
-            while '"ready"' not in log.read_text() and server.poll() is None:
-                time.sleep(0.5)
-            stream(
-                json.loads(log.read_text().splitlines()[0])["port"],
-                jpegs,
-                psutil.Process(server.pid),
-                minutes,
-            )
-        finally:
-            server.terminate()
-            server.wait()
+    with running(profile="cpu", backbone=backbone) as server:
+        stream(server.client.base_url.port, jpegs, server.process, minutes)
 
 
 def stream(port: int, jpegs: Sequence[bytes], server: psutil.Process, minutes: float) -> None:

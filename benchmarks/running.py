@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import socket
 import subprocess
 import sys
@@ -24,6 +25,7 @@ class Running:
     url: str
     client: httpx2.Client
     process: psutil.Process
+    folder: Path  # of its store
 
     def ask(self, image: bytes, question: str) -> tuple[float, dict[str, Any]]:
         """The seconds that the caller waits, and the decision."""
@@ -38,7 +40,7 @@ class Running:
 
 
 @contextmanager
-def running(module: str = "vqagate", **settings: object) -> Iterator[Running]:
+def running(module: str = "vqagate", descriptors: int | None = None, **settings: object) -> Iterator[Running]:
     """With the shell's settings and these, and with an audit store that is thrown away afterwards."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -49,13 +51,15 @@ def running(module: str = "vqagate", **settings: object) -> Iterator[Running]:
         env = os.environ | given | {"VQAGATE_DATA_DIR": folder}
         command = [sys.executable, "-m", module, "serve", "--port", str(port)]
         process = subprocess.Popen(command, env=env, stderr=log)
+        if descriptors:
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (descriptors, descriptors))
         try:
             with httpx2.Client(base_url=url, timeout=120, trust_env=False) as client:
                 while not _is_ready(client):
                     if process.poll() is not None:
                         sys.exit(Path(log.name).read_text())
                     time.sleep(0.5)
-                yield Running(url, client, psutil.Process(process.pid))
+                yield Running(url, client, psutil.Process(process.pid), Path(folder))
         finally:
             process.terminate()
             process.wait()

@@ -9,24 +9,21 @@ run on the same machine. At the end it times erasing one case.
 import argparse
 import itertools
 import json
-import os
+import math
 import random
 import resource
 import socket
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx2
 import numpy as np
-import psutil
 from common import machine, seconds, verdict
+from running import running
 from sqlalchemy import select
 
 from vqagate.data.store.database import open_database
@@ -55,32 +52,15 @@ def multiply(folder: Path, count: int) -> None:
     engine.dispose()
 
 
-@contextmanager
-def service(folder: Path, backbone: str | None) -> Iterator[tuple[str, psutil.Process]]:
-    settings = {"VQAGATE_DATA_DIR": str(folder), "VQAGATE_PROFILE": "cpu", "VQAGATE_BACKBONE": backbone or ""}
-    with (log := folder / "log").open("w") as file:
-        server = subprocess.Popen(
-            [sys.executable, "-m", "vqagate", "serve", "--port", "0"],
-            env=os.environ | settings,
-            stderr=file,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
-        )
-    try:
-        while '"ready"' not in log.read_text() and server.poll() is None:
-            time.sleep(0.5)
-        yield (
-            f"http://127.0.0.1:{json.loads(log.read_text().splitlines()[0])['port']}",
-            psutil.Process(server.pid),
-        )
-    finally:
-        server.terminate()
-        server.wait()
-
-
 def posting(route: str, make: Callable[[], bytes]) -> Load:
-    return lambda client, _: (
-        client.post(route, content=make(), headers={"Content-Type": "application/json"}).status_code
-    )
+    """With a second's pause, since sending without one would take a core for the caller alone."""
+
+    def post(client: httpx2.Client, _: int) -> int:
+        reply = client.post(route, content=make(), headers={"Content-Type": "application/json"})
+        time.sleep(1)
+        return reply.status_code
+
+    return post
 
 
 def long_score() -> bytes:
@@ -103,7 +83,7 @@ def unfinished_headers(client: httpx2.Client, _: int) -> str:
 
 
 def loads() -> dict[str, tuple[Load | None, int]]:
-    """Each with its number of callers, who repeat it without a pause."""
+    """Each with its number of callers, who repeat it."""
     pixels = json.dumps({"question": QUESTION, "image": [[[200, 60, 50]] * 1800] * 1000}).encode()
     fields = json.dumps({"question": QUESTION, "image": "", **dict.fromkeys(range(400_000), 0)}).encode()
     return {
@@ -128,7 +108,8 @@ def measure(url: str, frames: Iterator[Path], load: Load | None, callers: int) -
                 work(client)
 
     def poll(client: httpx2.Client) -> None:
-        health.append(1000 * seconds(lambda: client.get("/healthz").raise_for_status()))
+        health.append(math.inf)  # which stays if the request fails
+        health[-1] = 1000 * seconds(lambda: client.get("/healthz").raise_for_status())
         time.sleep(0.05)
 
     works = [poll, *(lambda client, it=it: outcomes.update([load(client, it)]) for it in range(callers))]
@@ -164,29 +145,23 @@ def main() -> None:
     arguments = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     frames, idle = itertools.cycle(sorted(arguments.frames.rglob("*.jpg"))), None
-    print(machine())
-    with (
-        tempfile.TemporaryDirectory() as name,
-        service(folder := Path(name), arguments.backbone) as (url, server),
-    ):
-        measure(url, frames, None, 0)
-        multiply(folder, arguments.decisions)
+    print(machine(), flush=True)
+    with running(descriptors=1024, profile="cpu", backbone=arguments.backbone or "") as server:
+        measure(server.url, frames, None, 0)
+        multiply(server.folder, arguments.decisions)
         for title, (load, callers) in loads().items():
-            found = measure(url, frames, load, callers)
-            idle = idle or found["ask"]
+            found = measure(server.url, frames, load, callers)
+            health, ask, idle = found["health"], found["ask"], idle or found["ask"]
             print(
-                f"{title:26} /healthz at worst {found['health']:.0f} ms ({verdict(found['health'] <= 200)}); "
-                f"/v1/ask {found['ask']:.0f} ms, {found['ask'] / idle:.2f}x ({verdict(found['ask'] <= 2 * idle)}), "
+                f"{title:26} /healthz at worst {health:.0f} ms ({verdict(health <= 200)}); "
+                f"/v1/ask {ask:.0f} ms, {ask / idle:.2f}x ({verdict(ask <= 2 * idle)}), "
                 f"at worst {found['worst'] / idle:.2f}x; audit at worst {found['audit']:.0f} ms; "
-                f"{server.memory_info().rss / 2**20:.0f} MB; {found['load']}",
+                f"peak {server.peak_gb:.2f} GB; {found['load']}",
                 flush=True,
             )
-        erase = lambda: httpx2.post(
-            f"{url}/v1/audit/erasures", json={"case": "op1"}, timeout=600, trust_env=False
-        ).raise_for_status()
-        print(
-            f"Erasing one case of {(folder / 'audit.sqlite3').stat().st_size / 2**20:.0f} MB took {seconds(erase):.1f} s"
-        )
+        size, began = (server.folder / "audit.sqlite3").stat().st_size, time.perf_counter()
+        server.client.post("/v1/audit/erasures", json={"case": "op1"}).raise_for_status()
+        print(f"Erasing one case from {size / 2**20:.0f} MB took {time.perf_counter() - began:.1f} s")
 
 
 if __name__ == "__main__":

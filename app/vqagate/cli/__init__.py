@@ -29,8 +29,8 @@ app = typer.Typer(
 )
 for command in (serve, ask, watch, doctor, inspect, generate, evaluate, calibrate, finetune):
     app.command()(command)
-for command in (export, erase, backup, migrate):
-    app.command(rich_help_panel="The audit store")(command)
+for upkeep in (export, erase, backup, migrate):
+    app.command(rich_help_panel="The audit store")(upkeep)
 
 
 def main() -> None:

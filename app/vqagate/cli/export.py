@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vqagate.cli.common import ConfigOption
-from vqagate.core.errors import DataError
+from vqagate.cli.store import store_of
 
 if TYPE_CHECKING:
     from vqagate.data.store import AuditTrail
@@ -34,13 +34,10 @@ def export(
         raise typer.BadParameter("A data set needs its frames.", param_hint="--no-frames")
 
     from vqagate.config.settings import load_settings
-    from vqagate.data.store.database import FILE_NAME
-    from vqagate.server.housekeeping import open_trail
+    from vqagate.data.store import AuditTrail
 
     settings = load_settings(config)
-    if not settings.database_url and not (settings.data_dir / FILE_NAME).exists():
-        raise DataError(f"{settings.data_dir} holds no audit store. Set VQAGATE_DATA_DIR to the service's.")
-    trail = open_trail(settings)
+    trail = AuditTrail.open(*store_of(settings), settings.frame_retention_days)
     if out:
         _export_run(trail, out, configuration, day_as_case, frames)
     elif dataset:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from vqagate.config.settings import Settings
 
 
-def _store_of(settings: "Settings", embedded: bool = False) -> tuple[str | None, Path]:
+def store_of(settings: "Settings", embedded: bool = False) -> tuple[str | None, Path]:
     from vqagate.data.store.database import FILE_NAME
 
     url = settings.database_url.get_secret_value() if settings.database_url and not embedded else None
@@ -34,7 +34,7 @@ def erase(
     from vqagate.data.store import erasing
     from vqagate.data.store.access import Access
 
-    with closing(Access(*_store_of(load_settings(config)))) as access:
+    with closing(Access(*store_of(load_settings(config)))) as access:
         if not yes and (spellings := erasing.spellings_of(access, case)):
             listed = ", ".join(f"{count} of {name}" for name, count in spellings.items())
             typer.confirm(printable(f"Erase these decisions for good: {listed}?"), abort=True)
@@ -56,7 +56,7 @@ def migrate(
     settings = load_settings(config)
     # Someone may have changed the setting before they moved the store.
     is_set_already = bool(settings.database_url and settings.database_url.get_secret_value() == to)
-    with closing(Access(*_store_of(settings, embedded=is_set_already))) as source:
+    with closing(Access(*store_of(settings, embedded=is_set_already))) as source:
         target = open_database(to or "none", settings.data_dir, is_moving=True)
         try:
             moved = move(source.engine, target)
@@ -78,7 +78,7 @@ def backup(
     from vqagate.data.store.access import Access
     from vqagate.data.store.database import random_name
 
-    url, folder = _store_of(load_settings(config))
+    url, folder = store_of(load_settings(config))
     if url:
         raise SetupError("The store is in PostgreSQL. Back it up with pg_dump.")
     if out.exists():

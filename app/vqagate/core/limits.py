@@ -27,7 +27,7 @@ MIN_UPLOAD_RATE = 128 * 1024
 
 # A connection may take this long over its headers, and over taking more of a reply.
 HEADERS_SECONDS, UNREAD_REPLY_SECONDS = 10, 120
-# Past this many that do either, the oldest is closed.
+# Half of these may be new, and half may have made a request before. Past either, the oldest is closed.
 MAX_IDLE_CONNECTIONS = 1024
 
 # In one JSON body, counting names and strings twice: far above the longest chat with its tools.

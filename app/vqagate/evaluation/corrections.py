@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Literal
 
 from vqagate.core.errors import DataError
 from vqagate.core.language.answers import read_answer, shipped_vocabulary
@@ -24,6 +25,7 @@ TABLE = "qa.jsonl"
 class Omission(StrEnum):
     NO_FRAME = "no frame is kept"
     NO_VERDICT = "the reviewer could not tell"
+    DISPUTED = "the reviewers disagree, and nobody has settled it"
     NO_CORRECTION = "marked wrong, without a correction"
     SAME_CORRECTION = "marked wrong, with a correction that repeats the answer"
     BROKEN_ANSWER = "marked right, but the answer is empty, cut off or too long"
@@ -56,8 +58,11 @@ def write_dataset(
     left_out, frames = Counter[Omission](), FrameFolder(trail, folder / DATASET_FRAMES)
     with made_whole(folder, is_folder=True), frames.made():
         on_frame: dict[tuple[str, str], list[Lesson]] = defaultdict(list)
-        for stored in _reviewed(trail, configuration):
-            if isinstance(found := _lesson(stored, frames, day_as_case), Omission):
+        disputed = {each.id for each in _decisions(trail, configuration, "disputed")}
+        for stored in _decisions(trail, configuration, "reviewed"):
+            if stored.id in disputed:
+                left_out[Omission.DISPUTED] += 1
+            elif isinstance(found := _lesson(stored, frames, day_as_case), Omission):
                 left_out[found] += 1
             else:
                 on_frame[found.image, " ".join(words(found.question))].append(found)
@@ -74,8 +79,10 @@ def write_dataset(
     return WrittenDataset(lessons, left_out)
 
 
-def _reviewed(trail: AuditTrail, configuration: str | None) -> Iterator[Stored]:
-    wanted = Filter(configuration=configuration, verdict="reviewed", order="oldest", limit=MAX_PAGE)
+def _decisions(
+    trail: AuditTrail, configuration: str | None, verdict: Literal["reviewed", "disputed"]
+) -> Iterator[Stored]:
+    wanted = Filter(configuration=configuration, verdict=verdict, order="oldest", limit=MAX_PAGE)
     while page := trail.find(wanted):
         yield from page
         wanted = wanted.model_copy(update={"after": page[-1].id})

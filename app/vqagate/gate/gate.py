@@ -185,7 +185,8 @@ class Gate:
         """Another policy on the same worker. It raises if a calibration does not fit the models."""
         gate = copy(self)
         gate.parts, gate._owner = parts, self._owner or self  # the worker stops when its owner is collected
-        self.worker.run(lambda: (parts.load_all(), parts.configuration), Deadline())
+        self.worker.run(parts.load_all, Deadline())
+        self.worker.run(lambda: parts.configuration, Deadline())  # no request should wait for its digests
         return gate
 
     @property

@@ -25,6 +25,7 @@ class ModelWorker:
         self._waiting: dict[Future[Any], Task] = {}
         self._running: list[Task] = []
         self._paused: list[Task] = []
+        self.is_idle = threading.Event()
         self._changed, self._stopping = threading.Condition(), False
         self._callers = ThreadPoolExecutor(parts.settings.max_pending, "vqagate-remote-caller")
         # A daemon, so that a stop never waits for a download.
@@ -124,7 +125,10 @@ class ModelWorker:
     def _next(self) -> bool:
         """It never waits for a batch to fill, so a lone request is never delayed."""
         with self._changed:
+            if not self._waiting:
+                self.is_idle.set()
             self._changed.wait_for(lambda: self._waiting or self._stopping)
+            self.is_idle.clear()
             tasks = self._schedule.choose(self._waiting.values(), self._parts.settings.max_batch)
             self._running = [self._waiting.pop(task.future) for task in tasks]
             return bool(tasks)

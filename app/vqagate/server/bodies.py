@@ -24,6 +24,7 @@ from vqagate.server.schemas import AskBody
 
 JSON, MULTIPART = "application/json", "multipart/form-data"
 _FAULTS_NAMED = 5
+_FIRST_LOOK_BYTES = MIB
 _REST_OF_STRING = re.compile(rb'[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
 
 _Body = TypeVar("_Body", bound=BaseModel)
@@ -69,7 +70,14 @@ def _end_of_string(data: bytes, start: int) -> int:
 async def read_json(request: Request, model: type[_Body], limit: int) -> _Body:
     _media_type(request, JSON)
     async with _chunks(request, limit) as chunks:
-        data = b"".join([chunk async for chunk in chunks])
+        received = bytearray()
+        async for chunk in chunks:
+            was_short = len(received) < _FIRST_LOOK_BYTES
+            received += chunk
+            if was_short and len(received) >= _FIRST_LOOK_BYTES:  # so that such a body is not even kept
+                require_few_values(bytes(received), MAX_JSON_VALUES)
+        data = bytes(received)
+        del received
     require_few_values(data, MAX_JSON_VALUES)
     return _validated(model, model.model_validate_json, data.removeprefix(b"\xef\xbb\xbf"))
 

@@ -22,14 +22,16 @@ def most_idle_connections() -> int:
         if 0 < soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))
     allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return min(limits.MAX_IDLE_CONNECTIONS, allowed // 4) if allowed > 0 else limits.MAX_IDLE_CONNECTIONS
+    return min(limits.MAX_IDLE_CONNECTIONS, allowed // 2) if allowed > 0 else limits.MAX_IDLE_CONNECTIONS
 
 
 def impatient_protocol(most_idle: int) -> type[H11Protocol]:
     class Impatient(H11Protocol):
         """A connection is idle while we wait for a request's headers, or for room to write its reply."""
 
-        idle: ClassVar[dict["Impatient", asyncio.TimerHandle]] = {}  # the longest idle first
+        # The longest idle first. A flood of new ones must not push out callers that keep theirs open.
+        strangers: ClassVar[dict["Impatient", asyncio.TimerHandle]] = {}
+        regulars: ClassVar[dict["Impatient", asyncio.TimerHandle]] = {}
 
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
@@ -63,12 +65,13 @@ def impatient_protocol(most_idle: int) -> type[H11Protocol]:
 
         def _wait(self, seconds: float) -> None:
             self._stop_waiting()
-            self.idle[self] = self.loop.call_later(seconds, self._drop)
-            if len(self.idle) > most_idle:
-                next(iter(self.idle))._drop()
+            idle = self.regulars if self.cycle else self.strangers
+            idle[self] = self.loop.call_later(seconds, self._drop)
+            if len(idle) > most_idle // 2:
+                next(iter(idle))._drop()
 
         def _stop_waiting(self) -> None:
-            if timer := self.idle.pop(self, None):
+            if timer := self.strangers.pop(self, None) or self.regulars.pop(self, None):
                 timer.cancel()
 
         def _drop(self) -> None:

@@ -44,7 +44,7 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         startup, settings = self._service.startup, self._service.settings
-        self.failure = startup.failure or (startup.gate and startup.gate.worker.failure)
+        self.failure = startup.failure or (startup.gate.worker.failure if startup.gate else None)
         is_ending = self.failure is not None or await super().on_tick(counter)
         if startup.gate and (counter % 10 == 0 or is_ending):
             # Native code that hangs while it holds the interpreter stops these ticks, but not this timer.
@@ -61,7 +61,7 @@ def server_config(service: Service, on_loopback: bool, renewal: Renewal) -> uvic
     return uvicorn.Config(
         create_app(service, on_loopback, renewal),
         http=impatient_protocol(most_idle),
-        backlog=max(1, most_idle // 4),
+        backlog=max(1, most_idle // 8),
         log_config=None,
         access_log=False,  # it would log paths and queries, which are the caller's text
         server_header=False,

@@ -30,6 +30,7 @@ class Service:
         # SQLite has one writer, and a second would poll for its lock.
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
+        startup.on_loaded = lambda gate: setattr(trail.access, "models_are_idle", gate.worker.is_idle)
         self.sessions, self.keys = 0, Keys(settings)
         self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}))
         metrics.sessions.set_function(lambda: self.sessions)

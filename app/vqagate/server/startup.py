@@ -45,6 +45,7 @@ class Startup:
         self.failure: Exception | None = None
         self._load, self._waiting_for = load, "The models are not loaded yet."
         self._stopping = threading.Event()
+        self.on_loaded: Callable[[Gate], None] = lambda _: None
 
     def start(self) -> None:
         threading.Thread(target=self._load_patiently, name="vqagate-startup", daemon=True).start()
@@ -64,7 +65,8 @@ class Startup:
         log.info("loading_models")
         while self.gate is None and not self._stopping.is_set():
             try:
-                self.gate = gate = self._load()
+                self.on_loaded(gate := self._load())
+                self.gate = gate
                 log.info("ready", profile=gate.parts.settings.profile, backbone=gate.parts.settings.backbone)
             except BackboneError as error:
                 if self._waiting_for != str(error):

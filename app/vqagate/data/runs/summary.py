@@ -45,16 +45,6 @@ class RunSummary:
     doubts: Counter[str] = field(default_factory=Counter)
 
     @property
-    def sample_warning(self) -> str | None:
-        """For figures that count each row alike."""
-        if not self.drawn:
-            return None
-        return (
-            f"The queue drew {self.drawn} of these rows, each with a chance of its own. "
-            "These figures count each row alike, and only `calibrate` and the monitor weigh them."
-        )
-
-    @property
     def doubt_warning(self) -> str | None:
         if not self.doubts:
             return None

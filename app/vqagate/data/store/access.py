@@ -1,6 +1,7 @@
 """Transactions on a store that is known to be the one in its place, and the way back when it is not."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from vqagate.data.store.embedded import OpenFiles, count_write
 from vqagate.data.store.schema import decisions
 
 _READ_WAIT_SECONDS = 60
+_WORK_SECONDS, _REST_TO_WORK, _STEPS_BETWEEN_LOOKS = 0.005, 5, 5000
 _GONE = (
     "The audit store was removed or replaced. Put a sound one back, or restart the gate to begin a new one."
 )
@@ -26,6 +28,7 @@ class Access:
         self.engine = open_database(url, data_dir)
         self._files = None if url else OpenFiles(self.engine, data_dir / FILE_NAME)
         self._is_lost = False
+        self.models_are_idle: threading.Event | None = None
         self._users, self._changed = 0, threading.Condition()
         # An embedded store's reads run on the models' own cores.
         self._readers, self._reading = threading.Semaphore(4 if url else 1), threading.local()
@@ -38,7 +41,7 @@ class Access:
                 raise StoreError("Too many are reading the audit store at once. Try again.")
             self._reading.has_turn = True
         try:
-            with self.connected() as connection, connection.begin():
+            with self.connected() as connection, self._paced(connection), connection.begin():
                 yield connection
         finally:
             if has_turn:
@@ -103,6 +106,27 @@ class Access:
         files, self._files = self._files, None
         if files:
             files.close()
+
+    @contextmanager
+    def _paced(self, connection: Connection) -> Iterator[None]:
+        """On few cores, one more busy thread triples a model's time. So a reader rests while they work."""
+        driver, idle, since = connection.connection.driver_connection, self.models_are_idle, time.monotonic()
+        if self._url or driver is None or idle is None:
+            yield
+            return
+
+        def rest() -> None:
+            nonlocal since
+            if (worked := time.monotonic() - since) > _WORK_SECONDS:
+                idle.wait(_REST_TO_WORK * min(worked, 10 * _WORK_SECONDS))
+                since = time.monotonic()
+
+        driver.set_progress_handler(rest, _STEPS_BETWEEN_LOOKS)
+        try:
+            yield
+        finally:
+            driver.set_progress_handler(None, 0)
+        rest()
 
     def _resume(self) -> None:
         try:
