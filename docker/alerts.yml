@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit trail. Check its disk or database."
 
+      - alert: GateRenewalRefused
+        expr: vqagate_renewal_failing == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its new keys or calibration, and runs on the old ones. Its log says why."
+
       - alert: GateFastPathFailed
         expr: vqagate_fast_path_failed == 1
         labels: {severity: warning}

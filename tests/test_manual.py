@@ -16,8 +16,10 @@ from tests.support.lessons import base_models, discs
 from tests.support.paths import ROOT, program
 from tests.support.service import serving
 from tests.support.studies import command, read_jsonl
+from tests.support.video import tissue, write_video
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, without_weights
 from vqagate.config import wiring
+from vqagate.data.store import AuditTrail
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 # tests/deployment runs the service and the doctor on real models. Compose's files are only validated there.
@@ -39,6 +41,8 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").mkdir()
     shutil.copy(ROOT / "docs/frame.png", "docs")
+    write_video(tmp_path / "operation.mp4", [tissue(step) for step in range(15)])
+    AuditTrail.open(None, tmp_path / "data", 1).close()
     rows = [["docs/frame.png", QUESTION, ANSWER if n else OPPOSITE, f"op{n}"] for n in range(200)]
     with (tmp_path / "qa.csv").open("w") as file:
         csv.writer(file).writerows([["image", "question", "reference", "case"], *rows])

@@ -1,4 +1,4 @@
-"""What one frame shows, from a few milliseconds of arithmetic. docs/reference/method.md gives the limits."""
+"""What one frame shows, from a few milliseconds of arithmetic. docs/guides/live.md gives its limits."""
 
 import math
 from dataclasses import dataclass
