@@ -3,9 +3,9 @@ services:
   gate:
     ports: !reset []
     environment:
+      # So the gate does not start without caller keys, from .env or from its settings file.
       VQAGATE_PUBLISHED_ON: 0.0.0.0
-      VQAGATE_API_KEYS: ${VQAGATE_API_KEYS:?set caller keys in .env}
-      VQAGATE_REVIEWER_KEYS: ${VQAGATE_REVIEWER_KEYS:?set reviewer keys in .env}
+      VQAGATE_ALLOW_NO_KEYS: "false"
 
   proxy:
     image: caddy:2.11

@@ -56,8 +56,10 @@ def test_it_needs_keys_only_when_published_beyond_loopback(configured, address, 
 
 def test_the_hospital_recipe_needs_keys_and_exposes_only_the_proxy(configured):
     recipe = {"COMPOSE_FILE": "docker-compose.yml:docker/compose.hospital.yml", "GATE_NAME": "gate.example"}
-    with pytest.raises(subprocess.CalledProcessError):
-        configured(**recipe)
+    given = configured(**recipe, VQAGATE_ALLOW_NO_KEYS="true")["gate"]["environment"]
+    settings = Settings(**{name.removeprefix("VQAGATE_").lower(): value for name, value in given.items()})
+    with pytest.raises(SetupError, match="no keys are set"):
+        require_keys_beyond_loopback(settings, settings.published_on)
     services = configured(**recipe, VQAGATE_API_KEYS="a", VQAGATE_REVIEWER_KEYS="b")
     ports = [(name, port) for name, service in services.items() for port in service.get("ports", [])]
     assert [(name, port["target"]) for name, port in ports if "host_ip" not in port] == [("proxy", 8443)]

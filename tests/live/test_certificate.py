@@ -44,11 +44,11 @@ def study(monkeypatch, tmp_path):
     return calibrated
 
 
-def followed(calibration, states, **settings):
+def followed(calibration, states, gap=0.5, **settings):
     with Gate(calibration=calibration, **settings) as gate, gate.session() as session:
         session.watch("grasper", QUESTION)
         assert gate.ask(frame(0, 0), QUESTION).certificate
-        return [session.decide(frame(step, state), step / 2)[0] for step, state in enumerate(states)]
+        return [session.decide(frame(step, state), step * gap)[0] for step, state in enumerate(states)]
 
 
 def test_calibrate_counts_exactly_what_a_session_shows_and_the_session_states_its_bound(study):
@@ -62,6 +62,7 @@ def test_calibrate_counts_exactly_what_a_session_shows_and_the_session_states_it
     assert "as live video" in said
     assert all("frames 0.5 s apart" in each.certificate.statement for each in decisions if each.answer)
     assert not any(each.certificate for each in followed(file, states, view_check="basic"))
+    assert not any(each.certificate for gap in (0.04, 5) for each in followed(file, states[:5], gap)[2:])
 
 
 def test_answers_that_are_held_past_their_truth_cost_the_live_bound(study):

@@ -27,6 +27,13 @@ HOOK = "Is the hook visible?"
         ("Is the hook touching the liver?", "Where is it?", "Where is the hook?"),
         ("Is the cystic duct visible?", "Where is that?", "Where is the cystic duct?"),
         ("Where is the gauze?", "Is it wet?", "Is the gauze wet?"),
+        ("Is the liver visible?", "Is it bleeding?", "Is the liver bleeding?"),
+        (HOOK, "Is the grasper touching it?", "Is the grasper touching the hook?"),
+        (HOOK, "Is it about to cut?", "Is the hook about to cut?"),
+        (HOOK, "What color is it?", "What color is the hook?"),
+        ("Is the grasper holding the gallbladder?", "And the liver?", "Is the grasper holding the liver?"),
+        ("Where is the left grasper?", "And the hook?", "Where is the hook?"),
+        ("Where is the left grasper?", "What is it doing?", "What is the left grasper doing?"),
     ],
 )
 def test_a_follow_up_is_completed(before, question, expected):
@@ -37,6 +44,9 @@ def test_the_served_answer_names_the_thing_where_the_question_did_not():
     tools = "What tools are operating?"
     assert understand("Where is it?", Turn(tools, "The hook.")).question == "Where is the hook?"
     assert not understand("Where is it?", Turn(tools, "grasper and hook")).is_clear
+    which = Turn("Which instrument is retracting the gallbladder?", "grasper")
+    assert understand("And where is it?", which).question == "Where is the grasper?"
+    assert not understand("Is it inflamed?", Turn("What is the grasper holding?", "gallbladder")).is_clear
 
 
 @pytest.mark.parametrize(
@@ -49,6 +59,8 @@ def test_the_served_answer_names_the_thing_where_the_question_did_not():
         ("Is it a hook or a grasper?", "And the clipper?"),
         (HOOK, "And the other one?"),
         (HOOK, "What about it?"),
+        (HOOK, "What are they doing?"),
+        ("Is there bleeding near the hook?", "Where is it?"),
     ],
 )
 def test_an_unclear_one_is_not_guessed(before, question):
@@ -67,6 +79,15 @@ def test_an_unclear_one_is_not_guessed(before, question):
         "What is this?",
         "Is this instrument a hook?",
         "Wo ist er?",
+        "Is there smoke, and where is it?",
+        "If there is a tumour, where is it?",
+        "Which tool is on the left and what is it doing?",
+        "What step of the operation is it?",
+        "Identify the instrument and its location.",
+        "Is one instrument touching another?",
+        "Ok, is it bleeding?",
+        "Is it too dark?",
+        "Does it show the gallbladder?",
     ],
 )
 def test_a_question_that_stands_alone_is_untouched(before, question):

@@ -140,3 +140,25 @@ def test_bad_input_is_refused_and_the_session_goes_on():
             with pytest.raises(InputError):
                 refused()
         assert [each.answer for each in session.decide(tissue(1), 1)] == [ANSWER] * 8
+
+
+def test_no_answer_comes_back_beside_a_stream_that_has_stalled(monkeypatch):
+    for module in ("session", "standing"):
+        monkeypatch.setattr(f"vqagate.gate.live.{module}.SHORTEST_LIFE_SECONDS", 0.3)
+    backbone, permits = held_back()
+    with opened(backbone) as session:
+        decisions = collecting(session)
+        session.offer(tissue(1), 0.5)
+        eventually(lambda: backbone.calls)
+        session.offer(tissue(2), 1)
+        permits.release()
+        eventually(lambda: decisions and decisions[-1].reasons == ["stalled"])
+        permits.release()
+        time.sleep(0.3)
+    assert [each.answer for each in decisions] == [ANSWER, None]
+
+
+def test_decisions_keep_the_order_of_the_questions():
+    with opened() as session:
+        session.watch("unclear", "And the other one?")
+        assert [each.watch for each in session.decide(tissue(1), 1)] == ["grasper", "unclear"]

@@ -171,3 +171,22 @@ def test_stopping_the_service_closes_its_sessions_and_the_log_holds_no_question(
         process.wait(15)
     assert "grasper" not in (log := (tmp_path / "log").read_text())
     assert '"level": "error"' not in log
+
+
+def test_a_record_keeps_the_case_of_its_own_question_when_that_is_replaced_meanwhile():
+    with serving() as client, live(client) as session:
+        session.send(type="watch", watch="a", question=QUESTION, case="first")
+        session.show()
+        client.service.audit_writers.submit((release := threading.Event()).wait, 20)
+        session.socket.send(encoded(tissue(5)))
+        eventually(lambda: client.service.audit_writers._work_queue.qsize())
+        session.send(type="watch", watch="a", question=QUESTION, case="second")
+        session.send(type="unwatch", watch="unknown")
+        assert session.receive()["code"] == "watch_unknown"
+        release.set()
+        session.step = 99
+        assert client.service.trail.get(session.show()["id"]).case == "second"
+        assert [each.case for each in client.service.trail.find(Filter(decision="answer"))] == [
+            "second",
+            "first",
+        ]

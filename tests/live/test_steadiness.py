@@ -52,9 +52,9 @@ def test_doubt_is_bridged_briefly_and_anything_worse_withdraws_at_once(frames, e
     assert shown(frames) == expected
 
 
-@given(st.text("".join(FRAMES), max_size=30))
-def test_frames_that_are_far_apart_are_each_decided_alone(frames):
-    assert shown(frames, gap=7) == "".join({"+": "A", "A": "A", "B": "B"}.get(it, ".") for it in frames)
+@given(st.text("".join(FRAMES), max_size=30), st.sampled_from([7, 0]))
+def test_frames_that_are_far_apart_or_have_one_time_are_each_decided_alone(frames, gap):
+    assert shown(frames, gap) == "".join({"+": "A", "A": "A", "B": "B"}.get(it, ".") for it in frames)
 
 
 @given(st.text("".join(FRAMES), max_size=30), st.sampled_from([0.04, 0.4, 1]))

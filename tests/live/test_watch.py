@@ -59,14 +59,32 @@ def test_without_a_rate_a_recording_plays_in_real_time_to_its_end(watch, tmp_pat
     assert (lines[-1]["time"], lines[-1]["answer"]) == (1.16, OTHER)
 
 
-@pytest.mark.parametrize(("degrees", "corner"), [(90, (0, 1)), (180, (1, 1)), (-90, (1, 0))])
-def test_a_rotated_recording_is_turned_upright(tmp_path, degrees, corner):
-    [(_, frame)] = decoded(write_video(tmp_path / "a.mp4", [scene()], rotation=degrees))
-    assert frame.size == ((320, 240) if degrees == 180 else (240, 320))
+@pytest.mark.parametrize(
+    ("degrees", "mirrored", "corner"),
+    [(90, False, (0, 1)), (180, False, (1, 1)), (-90, False, (1, 0)), (0, True, (1, 0)), (90, True, (1, 1))],
+)
+def test_a_rotated_or_mirrored_recording_is_shown_as_a_player_shows_it(tmp_path, degrees, mirrored, corner):
+    [(_, frame)] = decoded(write_video(tmp_path / "a.mp4", [scene()], rotation=(degrees, mirrored)))
+    assert frame.size == ((320, 240) if degrees % 180 == 0 else (240, 320))
     assert (
         frame.getpixel([(1 + 2 * at) * side // 4 for at, side in zip(corner, frame.size, strict=True)])[0]
         > 200
     )
+
+
+def test_reordered_frames_keep_their_times_and_a_hole_is_not_drawn_as_an_answer(watch, tmp_path):
+    assert decoded(write_video(tmp_path / "a.avi", CUT[:50], preset="veryfast", bf="3"))[-1][0] == 1.96
+    video = write_video(tmp_path / "a.mkv", CUT[:25:5], [0, 0.5, 1, 60, 60.5])
+    watch(video, "--fps", 2, "--report", tmp_path / "report.html")
+    assert "0:01.5 to 1:00: No frames" in (tmp_path / "report.html").read_text()
+
+
+def test_a_session_outlives_a_loop_that_is_left(tmp_path):
+    video = write_video(tmp_path / "a.mkv", CUT[:25])
+    with weightless_gate() as gate, gate.session() as session:
+        session.watch("grasper", QUESTION)
+        next(session.follow(video))
+        assert ANSWER in [each.answer for each in session.follow(video, fps=2)]
 
 
 def test_an_interlaced_recording_loses_its_combs(tmp_path):

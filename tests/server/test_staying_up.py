@@ -147,3 +147,12 @@ def test_the_oldest_idle_connection_makes_room(monkeypatch):
             idle.append(stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port), 4)))
             assert client.get("/healthz").is_success
         assert all(map(is_closed, idle[:12]))
+
+
+def test_a_threshold_that_is_meant_for_another_method_waits_for_the_restart():
+    with serving(method="snne") as client:
+        edited = client.service.settings.model_copy(update={"method": "dse", "threshold": 0.5})
+        (renewal := Renewal(lambda: edited)).is_asked_for = True
+        renewal.check(client.service)
+        assert not renewal.is_asked_for
+        assert ask(client).json()["uncertainty"]["threshold"] == -3.5

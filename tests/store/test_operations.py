@@ -3,9 +3,11 @@
 import hashlib
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import psycopg
 import pytest
@@ -18,6 +20,7 @@ from tests.support.studies import command
 from vqagate.cli import app
 from vqagate.core.errors import SetupError, StoreError
 from vqagate.data.store import HumanReview, erasing
+from vqagate.data.store.database import empty_log
 
 
 @pytest.fixture
@@ -213,3 +216,57 @@ def test_a_write_does_not_wait_for_readers(store):
         fill(trail, ["a"], 1)
         assert not any(each.done() for each in readers)
         done.set()
+
+
+def test_a_second_run_repeats_what_the_source_has_erased_or_let_expire(postgres, settings, tmp_path):
+    source, target = {"data_dir": tmp_path}, {"database_url": postgres.new_database()}
+    settings(**source)
+    with opened(source) as trail:
+        first = next(iter(fill(trail, ["a", "b"], 12)))
+        command("migrate", "--to", target["database_url"])
+        command("erase", "--case", "b", "--yes")
+        with trail.access.writing() as connection:
+            connection.exec_driver_sql(f"DELETE FROM frames WHERE decision_id = '{first}'")
+        fill(trail, ["b"], 3, seed=1)
+        command("migrate", "--to", target["database_url"])
+        with opened(target) as moved:
+            assert rows_of(moved) == rows_of(trail)
+
+
+def test_a_gate_that_was_there_first_records_nothing_into_an_unfinished_move(postgres):
+    with opened({"database_url": postgres.new_database()}) as trail:
+        with trail.engine.begin() as connection:
+            connection.exec_driver_sql("CREATE TABLE vqagate_move ()")
+        with pytest.raises(StoreError, match="unfinished"):
+            fill(trail, ["a"], 1)
+
+
+@contextmanager
+def reading_elsewhere(path):
+    script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN')\n"
+    script += "print(c.execute('SELECT count(*) FROM decisions').fetchone(), flush=True); sys.stdin.read()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
+        other.stdout.readline()
+        yield
+
+
+def test_another_reader_causes_no_false_alarm_on_an_older_store_and_spoils_no_restored_one(tmp_path):
+    for name in ("old", "backup"):
+        with opened({"data_dir": tmp_path / name}) as trail, trail.engine.connect() as connection:
+            kept = fill(trail, ["a"], 3, seed=len(name))
+            connection.exec_driver_sql("PRAGMA application_id=0")
+    path = tmp_path / "old/audit.sqlite3"
+    with reading_elsewhere(path):
+        reopened = opened({"data_dir": path.parent})
+    with reopened as trail:
+        with trail.engine.connect() as connection:
+            assert empty_log(connection)
+        with reading_elsewhere(path):
+            fill(trail, ["b"], 9)
+            (tmp_path / "backup/audit.sqlite3").replace(path)
+            with pytest.raises(StoreError):
+                trail.look_after()
+            trail.look_after()
+        assert [each.id for each in rows_of(trail)] == list(kept)

@@ -46,13 +46,13 @@ def reading_the_scene():
     )
 
 
-def write_video(path, frames, times=None, rotation=0, codec="libx264", **options):
+def write_video(path, frames, times=None, rotation=(), codec="libx264", **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options={"preset": "ultrafast", "g": "10"} | options)
         stream.width, stream.height = frames[0].size
         stream.codec_context.time_base = Fraction(1, 1000) if times else Fraction(1, 25)
         if rotation:
-            stream.set_display_rotation(rotation)
+            stream.set_display_rotation(*rotation)
         for number, image in enumerate(frames):
             frame = av.VideoFrame.from_image(image)
             frame.pts, frame.time_base = (

@@ -84,19 +84,19 @@ class Parts:
     @cached_property
     def live_policy(self) -> Policy:
         """With the thresholds that were certified for video, where there are any."""
-        if (bound := self._live_bound) is None or self.policy.risk is None:
+        if (bound := self.live_bound) is None or self.policy.risk is None:
             return self.policy
         return replace(self.policy, risk=replace(self.policy.risk, thresholds=bound.thresholds))
 
     @property
     def live_certificate(self) -> Certificate | None:
-        certificate, bound = self.calibration and self.calibration.certificate, self._live_bound
+        certificate, bound = self.calibration and self.calibration.certificate, self.live_bound
         return (
             certificate.model_copy(update={"statement": bound.statement}) if certificate and bound else None
         )
 
     @property
-    def _live_bound(self) -> LiveBound | None:
+    def live_bound(self) -> LiveBound | None:
         bound = self.calibration.file.live if self.calibration else None
         return bound if bound and bound.rule == rule_name(self.settings.view_check) else None
 

@@ -59,10 +59,6 @@ class RequestAligners:
         steps = self._in_steps(texts, [question + each for each in texts])
         return np.concatenate([self.by_role[role].relevance(question, batch) for batch in steps])
 
-    def step(self) -> None:
-        """For long work on words alone."""
-        self._deadline.step()
-
     def _in_steps(self, inputs: Sequence[_Input], texts: Sequence[str]) -> Iterator[Sequence[_Input]]:
         chars = _CHARS_A_STEP if self._deadline.between_steps else _CHARS_AT_ONCE
         size = max(1, chars // max([1, *map(len, texts)]))

@@ -33,7 +33,8 @@ from vqagate.gate.worker import ModelWorker
 from vqagate.models.custom import CustomBackbone
 
 # Texts of more take the aligners longer than a question about a frame does.
-_LONG_CHARS = 2000
+_LONG_CHARS = 3000
+_RENEWAL_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -185,8 +186,8 @@ class Gate:
         """Another policy on the same worker. It raises if a calibration does not fit the models."""
         gate = copy(self)
         gate.parts, gate._owner = parts, self._owner or self  # the worker stops when its owner is collected
-        self.worker.run(parts.load_all, Deadline())
-        self.worker.run(lambda: parts.configuration, Deadline())  # no request should wait for its digests
+        self.worker.run(parts.load_all, Deadline(_RENEWAL_SECONDS))
+        self.worker.run(lambda: parts.configuration, Deadline(_RENEWAL_SECONDS))  # it reads the weights
         return gate
 
     @property
@@ -207,7 +208,10 @@ class Gate:
         return self.worker.submit_beside(task) if needs_no_local_model else self.worker.submit(task)
 
     def submit_texts(self, evidence: Evidence, policy: Policy, deadline: Deadline) -> Future[DecisionRecord]:
-        is_long = sum(map(len, (evidence.question, evidence.reply, *evidence.sample_replies))) > _LONG_CHARS
+        texts = (evidence.reply, *evidence.sample_replies)
+        # The aligners read the question with each text, and the entropies compare each text with each.
+        chars = sum(len(evidence.question) + len(each) for each in texts)
+        is_long = chars * (len(set(texts)) if "dse" in policy.method else 1) > _LONG_CHARS
         job = partial(self._decide, evidence, policy, deadline)
         return self.worker.submit(Task(job, deadline, gives_way=is_long))
 

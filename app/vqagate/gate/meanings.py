@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cachetools import LRUCache
 
 from vqagate.core.deadline import Deadline
+from vqagate.core.errors import DeadlineError
 from vqagate.core.evidence import Evidence
 from vqagate.scoring.tokens import has_words, words
 from vqagate.signals.guard.examination import examine
@@ -42,7 +43,13 @@ class Meanings:
             # The `paper` policy loads none of the guard's models.
             if risk >= 1 or "multilingual" not in self._gate.parts.needs:
                 return plain
-            self._names[plain] = self._gate.worker.run(lambda: self._known_as(text) or plain, deadline)
+            try:
+                known = (
+                    self._gate.worker.run(lambda: self._known_as(text), deadline) if self._latest else None
+                )
+            except DeadlineError:
+                return plain  # it counts as a new answer, which needs more to appear
+            self._names[plain] = known or plain
         name = self._names[plain]
         self._latest = list(dict.fromkeys([name, *self._latest]))[:_MEANINGS_TRIED]
         return name

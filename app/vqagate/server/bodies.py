@@ -52,6 +52,8 @@ def require_few_values(data: bytes, most: int) -> None:
         left -= 1
         for mark in b",[":
             left -= data.count(mark, start, opening) if left >= 0 else 0
+        if left < 0 and b"[" * 200 in data[:MIB]:
+            raise InputError("body_malformed", "The JSON is nested too deeply.")
         if left < 0:
             raise InputError(
                 "field_invalid",
@@ -63,7 +65,9 @@ def require_few_values(data: bytes, most: int) -> None:
 def _end_of_string(data: bytes, start: int) -> int:
     end = data.find(b'"', start)
     if end > 0 and data[end - 1] == ord("\\"):  # rare, and a pattern is slower than a search
-        end = rest.end() - 1 if (rest := _REST_OF_STRING.match(data, start)) else -1
+        end = rest.end() - 1 if (rest := _REST_OF_STRING.match(data, start, start + MIB)) else -1
+        if end < 0 and len(data) > start + MIB:
+            raise InputError("field_invalid", "A text in the JSON is longer than 1 MB.")
     return end + 1 if end >= 0 else len(data)
 
 

@@ -115,7 +115,7 @@ class DecisionRequest:
         frame: _Frame | None = None,
     ) -> Decision:
         service, state, route = self._service, self._request.state, self._request.scope["route"].path
-        refuted = {"certificate": None} if service.certificate.is_broken else {}
+        refuted = {"certificate": None} if service.certificate_of(self.gate).is_broken else {}
         decision = decision.model_copy(update={"id": state.request_id, **refuted})
         entry = Entry(
             id=decision.id,

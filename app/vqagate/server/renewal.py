@@ -6,9 +6,8 @@ from pathlib import Path
 
 from vqagate.calibration.drift import Drift
 from vqagate.config.settings import CONFIG_VARIABLE, Settings
-from vqagate.core.errors import SetupError, VqagateError
+from vqagate.core.errors import DeadlineError, SetupError, StoreError, VqagateError
 from vqagate.core.log import log
-from vqagate.server.certificate_watch import CertificateWatch
 from vqagate.server.keys import Keys
 from vqagate.server.service import Service
 
@@ -41,6 +40,8 @@ class Renewal:
             _renew_keys(service, settings)
             _renew_policy(service, settings)
         except VqagateError as error:
+            if isinstance(error, StoreError | DeadlineError):
+                self._taken = None  # the files are not at fault, so they are tried again
             service.metrics.renewal_failing.set(1)
             log.error("renewal_refused", cause=str(error))
             return
@@ -78,14 +79,14 @@ def _renew_policy(service: Service, settings: Settings) -> None:
     """A request that has begun keeps its gate, so its decision and its record are of one calibration."""
     old, changes = service.startup.require_gate(), {name: getattr(settings, name) for name in _POLICY}
     is_same = all(getattr(service.settings, name) == value for name, value in changes.items())
-    if is_same and old.parts.calibration is None:
+    if old.parts.calibration is None and settings.calibration is None:
         return
     if old.parts.calibration and settings.calibration is None:
         raise SetupError("The settings no longer name a calibration. Restart the gate if that is meant.")
     parts = old.parts.with_settings(changes)
     if not (is_same and parts.calibration == old.parts.calibration):
-        new, watch = old.with_parts(parts), CertificateWatch(service.trail)
-        watch.update(parts)
-        service.certificate, service.metrics.recent_risks, service.startup.gate = watch, Drift(), new
+        new = old.with_parts(parts)
+        service.certificate_of(new).update(parts)
+        service.metrics.recent_risks, service.startup.gate = Drift(), new
         log.info("policy_renewed", calibration=parts.configuration["calibration"])
     service.settings = service.settings.model_copy(update=changes)

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Annotated
+from weakref import WeakKeyDictionary
 
 from fastapi import Depends
 from starlette.requests import HTTPConnection
@@ -11,6 +12,7 @@ from vqagate.config.settings import Settings
 from vqagate.core.errors import UnavailableError
 from vqagate.core.log import log
 from vqagate.data.store import AuditTrail
+from vqagate.gate.gate import Gate
 from vqagate.server import paths
 from vqagate.server.certificate_watch import CertificateWatch
 from vqagate.server.keys import Keys
@@ -38,7 +40,8 @@ class Service:
         metrics.probe_failing.set_function(lambda: self.backbone_fault is not None)
         metrics.store_failing.set_function(lambda: trail.fault is not None)
         metrics.drift.set_function(self._drift)
-        self.certificate = CertificateWatch(trail)
+        # By gate, since a request that began before a renewal ends under its own calibration.
+        self._watches = WeakKeyDictionary[object, CertificateWatch]()
         metrics.certificate_broken.set_function(lambda: self.certificate.is_broken)
         for name in ("estimate", "lower", "upper"):
             metrics.served_error.labels(name).set_function(
@@ -47,7 +50,14 @@ class Service:
 
     def check_certificate(self) -> None:
         if gate := self.startup.gate:
-            self.certificate.update(gate.parts)
+            self.certificate_of(gate).update(gate.parts)
+
+    def certificate_of(self, gate: Gate | None) -> CertificateWatch:
+        return self._watches.setdefault(gate or self, CertificateWatch(self.trail))
+
+    @property
+    def certificate(self) -> CertificateWatch:
+        return self.certificate_of(self.startup.gate)
 
     @property
     def backbone_fault(self) -> str | None:

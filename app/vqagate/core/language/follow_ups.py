@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from vqagate.core.language.answers import shipped_vocabulary
 from vqagate.core.language.options import read_question
+from vqagate.core.language.parsed_text import ParsedText
 from vqagate.core.language.premises import subjects_of
 from vqagate.core.language.tokens import tokenize
 from vqagate.core.limits import MAX_QUESTION_CHARS
@@ -27,18 +28,30 @@ _PRONOUN = re.compile(
     r"|(?<=is )(?:that|this)(?= (?:doing|acting|touching)))\b",
     re.I,
 )
-# Here "it" is the frame or the situation: "is it safe to cut", "is it a CT scan", "what phase is it".
+# Only such words may stand before it. After a clause or a noun, it means something in its own question.
+_OPENING = re.compile(
+    r"(?:(?:where\w*|what|which|how|why|is|are|was|were|does|do|did|has|have|can|could|will|would|s|t|isn|you|we|i"
+    r"|me|please|tell|show|see|find|locate|point|to|in|on|of|the|exactly|many|big|large|far|close|still"
+    r"|state|position|location|action|target|tip|side|quadrant|corner|colou?r|size|shape|direction|way)\W+)*",
+    re.I,
+)
+# Here "it" is the frame or the situation: "is it safe to cut", "is it a CT scan", "is it too dark".
 _NO_THING = re.compile(
-    r"\b(?:is|was|be|isn.t) it (?:an?|the|(?:\w+ ){1,2}(?:to(?! the)|that|if)|time)\b"
-    r"|\bit(?: is|.s) (?:an?|\w+ (?:to|that))\b|\bit (?:look|seem|appear)s? (?:like|as|that)\b"
-    r"|\b(?:what|which) (?:(?!state|side|quadrant|corner)\w+ ){0,3}is it\W*(?:now\W*)?$",
+    r"\b(?:is|was|isn.t) it (?:an?|the|(?!about|going|close|next)(?:\w+ ){1,2}(?:to(?! the)|that|if)|time)\b"
+    r"|\bit (?:(?:too|very|still) )?(?:dark|bright|blurr\w+|smoky|foggy|clear|safe|ok|okay|in focus)$"
+    r"|\bit (?:show|depict|contain)s?\b|\bit (?:look|seem|appear)s? (?:like|as|that)\b|^what is it$",
     re.I,
 )
 _ANOTHER = re.compile(
-    r"\b(?:the other|another)(?: ones?\b|s?\W*$| (?=is|doing|located))|\bthe (?:former|latter)\b", re.I
+    r"^(?:(?:where|what) (?:is|are|s) |is |are )?(?:the others?|another|the former|the latter)"
+    r"(?: ones?\b|$| (?=doing|located|visible))",
+    re.I,
 )
 _NEEDS_A_THING = re.compile(r"\bwhere|\b(?:doing|acting|touching|holding|located|its|their)\b", re.I)
+_ASKS_FOR_A_THING = re.compile(r"\b(?:which|what) (?:\w+ )?(?:instrument|tool|organ|structure)", re.I)
+_ACTS_ON_IT = re.compile(r"\b(?:\w+ing|near|on|to|above|below|behind|over|under) (it|them)$", re.I)
 _ARTICLE = r"(?:(?:the|an?|any) )?"
+_WHICH_OF_THEM = r"(?:(?:left|right|upper|lower|top|bottom|first|second|other) )?"
 
 
 @dataclass(frozen=True)
@@ -65,15 +78,28 @@ def understand(question: str, before: Turn | None) -> Understood:
     leans, unclear = bool(lead_in or what_about), Understood(question, True, False)
     if _AGAIN.fullmatch(rest):
         return Understood(before.question, True, is_about_now=True) if before else unclear
-    if _ANOTHER.search(rest) and not _things(rest):
+    if _ANOTHER.search(rest):
         return unclear
     if _BARE_WHERE.fullmatch(rest):
         rest = "Where is it" + " now" * rest.lower().endswith("now")
     pronoun = _PRONOUN.search(rest)
-    if pronoun and not _things(rest[: pronoun.start()]) and not _NO_THING.search(rest):
-        if before is None and not leans and not _NEEDS_A_THING.search(rest):
-            return Understood(question)  # "Is it bleeding?" is about the frame
-        completed = before and _with_subject(rest, before)
+    if pronoun and _OPENING.fullmatch(rest[: pronoun.start()]) and not _NO_THING.search(rest):
+        subject = _referent(before) if before else None
+        # "Is it bleeding?" asks about the frame, unless tissue was the subject.
+        is_of_the_frame = before is None or (
+            "bleeding" in rest and "anatomy" not in _things(subject or "").values()
+        )
+        if is_of_the_frame and not _NEEDS_A_THING.search(rest) and not what_about:
+            return Understood(question)
+        completed = subject and _with_subject(rest, subject)
+    elif (
+        before
+        and _ACTS_ON_IT.search(rest)
+        and len(named := _things(rest)) == 1
+        and not re.search(",| and | if ", rest)
+    ):
+        subject = _referent(before)
+        completed = None if not subject or subject in named else _with_subject(rest, subject)
     elif (leans or before) and (name := _only_a_name(rest, is_announced=bool(what_about), leans=leans)):
         completed = before and _with_another_subject(before.question, name)
     else:
@@ -83,26 +109,39 @@ def understand(question: str, before: Turn | None) -> Understood:
     return Understood(completed, True, is_about_now=bool(_MOMENT.search(rest)))
 
 
-def _things(text: str) -> list[str]:
-    """The instruments and structures that it names, as it spells them."""
-    vocabulary, spans = shipped_vocabulary(), []
+def _things(text: str) -> dict[str, str]:
+    """The instruments and structures that it names, as it spells them, each with its kind."""
+    vocabulary, found = shipped_vocabulary(), {}
     tokens = [(word, token) for word in re.finditer(r"\w+", text) for token in tokenize(word[0])]
     for each in vocabulary.mentions([token for _, token in tokens], vocabulary.thing_kinds):
-        spans.append(text[tokens[each.start][0].start() : tokens[each.end - 1][0].end()].lower())
-    return list(dict.fromkeys(spans))
+        name = text[tokens[each.start][0].start() : tokens[each.end - 1][0].end()].lower()
+        found[name] = min(concept.kind for concept in each.concepts)
+    return found
 
 
-def _subject(question: str) -> list[str]:
-    """An instrument outranks the tissue that it acts on."""
-    named, subjects = _things(question), subjects_of(read_question(question), shipped_vocabulary())
-    return named if not subjects or (len(named) > 1 and " or " in question) else subjects
-
-
-def _with_subject(question: str, before: Turn) -> str | None:
-    subjects = _subject(before.question) or _things(before.answer)
+def _referent(before: Turn) -> str | None:
+    """What "it" means, if only one thing can be meant. An instrument outranks the tissue that it acts on."""
+    asked, question = _things(before.question), before.question
+    told = [name for name in _things(before.answer) if name not in asked]
+    subjects = subjects_of(read_question(question), shipped_vocabulary()) or list(asked)
+    if _ASKS_FOR_A_THING.search(question) or not subjects:
+        subjects = told
+    elif told or " or " in question:
+        return None
     if len(subjects) != 1:
         return None
-    name = f"the {subjects[0]}"
+    parsed = ParsedText(question, shipped_vocabulary())
+    mentions = parsed.mentions(parsed.vocabulary.thing_kinds)
+    if subjects != told and mentions and all(map(parsed.is_landmark, mentions)):
+        return None  # "Is there bleeding near the hook?" is about the bleeding
+    whole = re.search(_WHICH_OF_THEM + re.escape(subjects[0]), question, re.I)
+    return whole[0].lower() if whole else subjects[0]
+
+
+def _with_subject(question: str, subject: str) -> str | None:
+    if re.search(r"(?i)\b(?:they|them|their)\b", question) and not subject.endswith("s"):
+        return None
+    name = f"the {subject}"
     text = re.sub(r"(?i)\b(where|what)['’]s\b", r"\1 is", question)
     if noun := re.fullmatch(r"(?i)(?:its|their) (\w+)", text):
         text = f"What is its {noun[1]}"
@@ -116,16 +155,19 @@ def _only_a_name(text: str, is_announced: bool, leans: bool) -> str | None:
     match = re.fullmatch(
         r"(?i)(?:(?:for|of) )?(the |an? |any )?((?:[\w'-]+ ){0,3}?[\w'-]+)(?: now| too| then)?", text
     )
-    if match and (_things(match[2]) == [match[2].lower()] or is_announced or (leans and match[1])):
+    if match and (match[2].lower() in _things(match[2]) or is_announced or (leans and match[1])):
         return match[2]
     return None
 
 
 def _with_another_subject(question: str, name: str) -> str | None:
-    subjects = _subject(question)
-    if len(subjects) != 1 or not _things(name):
+    """It takes the place of the one thing that was named, or else of the one of its own kind."""
+    named, kinds = _things(question), set(_things(name).values())
+    subjects = [each for each, kind in named.items() if kind in kinds or len(named) == 1]
+    subjects = subjects if named else subjects_of(read_question(question), shipped_vocabulary())
+    if len(subjects) != 1 or not kinds:
         return None
-    pattern = rf"(?i)\b{_ARTICLE}" + r"\W+".join(map(re.escape, subjects[0].split())) + r"\b"
+    pattern = rf"(?i)\b{_ARTICLE}{_WHICH_OF_THEM}" + r"\W+".join(map(re.escape, subjects[0].split())) + r"\b"
 
     def swapped(match: re.Match[str]) -> str:
         if not re.match(r"(?i)(?:the|an?|any) ", match[0]):

@@ -100,7 +100,7 @@ class Steadiness(Generic[_Source]):
         self._standing = None
 
     def add(self, now: Sighting[_Source]) -> Standing[_Source]:
-        if self._recent and now.time - self._recent[-1].time > HOLD_SECONDS:
+        if self._recent and not 0 < now.time - self._recent[-1].time <= HOLD_SECONDS:
             self.forget()
         self._recent.append(now)
         while now.time - self._recent[0].time > _MEMORY_SECONDS:

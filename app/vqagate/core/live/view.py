@@ -49,6 +49,8 @@ class Viewer:
             self._moved_at = -math.inf
         self._last, self._time = cells, time
         picture = examine(small, expects_tissue=self._check == "endoscope")
+        if picture.fault is NoView.DARK:
+            self._resting, self._moved_at = None, -math.inf  # a picture that comes back must move too
         fault = picture.fault or (NoView.FROZEN if time - self._moved_at > _FROZEN_SECONDS else None)
         is_inside = picture.is_surely_inside and not fault
         return View(rule=rule_name(self._check), fault=fault, is_cut=is_cut, is_surely_inside=is_inside)

@@ -1,6 +1,7 @@
 """Decodes a recording, an RTSP stream or a camera into upright, progressive frames with their times."""
 
 import re
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,7 +76,19 @@ class VideoFrame:
         else:
             pixels = frame.to_ndarray(width=size[0], height=size[1], format="rgb24", interpolation="AREA")
             image = Image.fromarray(pixels)
-        return image.rotate(frame.rotation, expand=True) if frame.rotation else image
+        return _as_displayed(image, frame.side_data.get("DISPLAYMATRIX"))
+
+
+def _as_displayed(image: Image.Image, matrix: Any) -> Image.Image:
+    """The matrix turns or mirrors it, and a mirror image swaps left and right in every answer."""
+    if matrix is None:
+        return image
+    x_by_x, y_by_x, _, x_by_y, y_by_y = struct.unpack_from("5i", bytes(matrix))
+    across, down = x_by_x, y_by_y
+    if abs(y_by_x) > abs(x_by_x):
+        image, across, down = image.transpose(Image.Transpose.TRANSPOSE), x_by_y, y_by_x
+    image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if across < 0 else image
+    return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if down < 0 else image
 
 
 class Video:
@@ -112,9 +125,12 @@ class Video:
         step = 1 / float(self._stream.guessed_rate or _USUAL_RATE)
         shape, time, origin = Fraction(self._stream.sample_aspect_ratio or 1), -step, None
         for decoded in self._decoded():
-            if decoded.time is not None and (origin is None or decoded.time - origin <= time):
-                origin = decoded.time - time - step  # the first frame, or the clock began again
-            time = time + step if decoded.time is None or origin is None else decoded.time - origin
+            stamp = decoded.time
+            if self._container.format.name == "avi":  # its stamps are in the order of decoding
+                stamp = None if decoded.dts is None else float(decoded.dts * decoded.time_base)
+            if stamp is not None and (origin is None or stamp - origin <= time):
+                origin = stamp - time - step  # the first frame, or the clock began again
+            time = time + step if stamp is None or origin is None else stamp - origin
             self._reached = time + float((decoded.duration or 0) * (decoded.time_base or 0) or step)
             yield VideoFrame(round(time, 6) + 0.0, decoded, shape)
         stated = self._stated_seconds(origin or 0.0)

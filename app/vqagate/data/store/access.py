@@ -11,11 +11,14 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.core.errors import SetupError, StoreError
 from vqagate.core.log import log
-from vqagate.data.store.database import FILE_NAME, open_database
+from vqagate.data.store.database import FILE_NAME, MOVE_LOCK, UNFINISHED_MOVE, open_database
 from vqagate.data.store.embedded import OpenFiles, count_write
 from vqagate.data.store.schema import decisions
 
 _READ_WAIT_SECONDS = 60
+_NO_MOVE = (
+    f"SELECT pg_try_advisory_xact_lock_shared({MOVE_LOCK}) AND to_regclass('{UNFINISHED_MOVE}') IS NULL"
+)
 _WORK_SECONDS, _REST_TO_WORK, _STEPS_BETWEEN_LOOKS = 0.005, 5, 5000
 _GONE = (
     "The audit store was removed or replaced. Put a sound one back, or restart the gate to begin a new one."
@@ -52,6 +55,11 @@ class Access:
     def writing(self) -> Iterator[Connection]:
         with self.connected() as connection:
             with connection.begin():
+                # A gate may have opened the empty database before the move into it began.
+                if self._url and not connection.exec_driver_sql(_NO_MOVE).scalar():
+                    raise StoreError(
+                        "A move into the audit store is unfinished. Run `vqagate migrate` to its end."
+                    )
                 yield connection
                 count = count_write(connection) if self._files else 0
             if self._files:
@@ -84,6 +92,9 @@ class Access:
         """Opens whatever is in the store's place, if that is a sound store. Only one thread may call it."""
         if self._url is None and not self._is_lost:
             return
+        # The old files stay open until then, since only so is their log told from a new store's.
+        if self._url is None and not (self._data_dir / FILE_NAME).exists():
+            raise StoreError(_GONE)
         with self._changed:
             if self._url is None and not self._changed.wait_for(lambda: not self._users, 1):
                 raise StoreError(_GONE)

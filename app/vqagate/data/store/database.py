@@ -22,6 +22,7 @@ UNFINISHED_MOVE = "vqagate_move"  # a table that is there until a move has been 
 _WAIT_SECONDS = 5
 # The trail limits its own readers, so a write never waits for a connection.
 _POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1}
+MOVE_LOCK = int.from_bytes(b"vqamove")
 _MIGRATION_LOCK = int.from_bytes(b"vqagate")
 
 

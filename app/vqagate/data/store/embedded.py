@@ -33,7 +33,10 @@ class OpenFiles:
         # Closing any descriptor of the file drops this process's locks on it, so this one stays open.
         self._file = path.open("rb", buffering=0)
         self._inodes = list(map(_inode, self._paths))
-        self._name, self._writes_on_disk = self._header()
+        name, self._writes_on_disk = self._header()
+        # An upgraded store's name may so far lie only in its log.
+        self._name = self._connection.exec_driver_sql("PRAGMA application_id").scalar_one().to_bytes(4)
+        self._is_named_on_disk = name == self._name
 
     @property
     def are_moved(self) -> bool:
@@ -41,11 +44,11 @@ class OpenFiles:
 
     @property
     def are_overwritten(self) -> bool:
-        seen = self._writes_on_disk  # read first, since another thread may raise it meanwhile
         name, writes = self._header()
-        if name != self._name or writes < seen:
+        is_yet_to_be_named = name == bytes(4) and not self._is_named_on_disk
+        if (name != self._name and not is_yet_to_be_named) or writes < self._writes_on_disk:
             return True
-        self._writes_on_disk = writes
+        self._writes_on_disk, self._is_named_on_disk = writes, name == self._name
         return False
 
     def set_aside_the_log(self) -> None:
@@ -55,6 +58,12 @@ class OpenFiles:
                 empty_log(self._connection)  # into the old file, wherever that is now
             elif _inode(self._paths[1]) == self._inodes[1] and not self._was_restored_by_sqlite():
                 os.truncate(self._paths[1], 0)
+        if _inode(self._paths[0]) not in {None, self._inodes[0]}:
+            # Another process may keep the old log from being emptied, or go on using it.
+            for path, inode in zip(self._paths[1:], self._inodes[1:], strict=True):
+                with suppress(OSError):
+                    if _inode(path) == inode:
+                        path.unlink()
 
     def close(self) -> None:
         """After every other connection."""

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from vqagate.core.errors import InputError, StoreError
 from vqagate.data.store.access import Access
@@ -52,7 +52,7 @@ def erase(access: Access, case: str, eraser: str | None) -> Erasure:
         raise InputError("case_unknown", "No decision belongs to this case.")
     try:
         with access.connected() as connection:
-            _clear_free_pages(connection.execution_options(isolation_level="AUTOCOMMIT"))
+            clear_free_pages(connection)
     except StoreError as error:
         cause = f"The case's records are deleted, but the store's free pages are not cleared. {error}"
         raise StoreError(f"{cause} Then erase the case again.") from None
@@ -66,27 +66,41 @@ def _spellings(connection: Connection, case: str) -> dict[str, int]:
     }
 
 
-def _delete(connection: Connection, spellings: list[str], eraser: str | None) -> Erasure:
-    of_the_case, counts = decisions.c.case_id.in_(spellings), {}
+def repeat_erasure(connection: Connection, erasure: Erasure) -> int:
+    """On a copy that was made before it. It returns the number of decisions, and records nothing."""
+    names = connection.scalars(select(decisions.c.case_id).distinct())
+    spellings = [name for name in names if name and _digest(erasure.id, name) == erasure.case_digest]
+    return _delete_rows(connection, decisions.c.case_id.in_(spellings) & (decisions.c.time <= erasure.time))[
+        decisions
+    ]
+
+
+def _delete_rows(connection: Connection, of_the_case: ColumnElement[bool]) -> dict[Table, int]:
+    counts = {}
     for table in reversed(metadata.sorted_tables):
         if "decision_id" in table.c:
             theirs = table.c.decision_id.in_(select(decisions.c.id).where(of_the_case))
             counts[table] = connection.execute(table.delete().where(theirs)).rowcount
-    deleted, id = connection.execute(decisions.delete().where(of_the_case)).rowcount, uuid.uuid4().hex
+    return counts | {decisions: connection.execute(decisions.delete().where(of_the_case)).rowcount}
+
+
+def _delete(connection: Connection, spellings: list[str], eraser: str | None) -> Erasure:
+    counts, id = _delete_rows(connection, decisions.c.case_id.in_(spellings)), uuid.uuid4().hex
     erasure = Erasure(
         id=id,
         time=datetime.now(UTC),
         case_digest=_digest(id, spellings[0]),
         eraser=eraser,
-        decisions=deleted,
+        decisions=counts[decisions],
         frames=counts[frames],
     )
     connection.execute(erasures.insert(), erasure.model_dump())
     return erasure
 
 
-def _clear_free_pages(connection: Connection) -> None:
+def clear_free_pages(connection: Connection) -> None:
     """Deleting overwrites a row, but not the copies that it left behind as it moved between pages."""
+    connection.execution_options(isolation_level="AUTOCOMMIT")
     if connection.dialect.name != "sqlite":
         # Statistics hold samples of each column.
         connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")

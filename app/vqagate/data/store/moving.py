@@ -12,10 +12,10 @@ from sqlalchemy import JSON, Connection, Engine, Table, Text, cast, func, litera
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from vqagate.core.errors import StoreError
-from vqagate.data.store.database import UNFINISHED_MOVE
-from vqagate.data.store.schema import decisions, frames, marks, metadata, turns
+from vqagate.data.store.database import MOVE_LOCK, UNFINISHED_MOVE
+from vqagate.data.store.erasing import Erasure, clear_free_pages, repeat_erasure
+from vqagate.data.store.schema import decisions, erasures, frames, marks, metadata, turns
 
-_MOVE_LOCK = int.from_bytes(b"vqamove")
 _Row = tuple[Any, ...]
 _Digests = dict[Table, dict[_Row, bytes]]  # of each row, by its key
 
@@ -31,8 +31,8 @@ def move(source: Engine, target: Engine) -> Moved:
     """The source is only read. Until the copy is verified, no gate opens the target."""
     try:
         with target.connect() as into:
-            if not into.exec_driver_sql(f"SELECT pg_try_advisory_lock({_MOVE_LOCK})").scalar():
-                raise StoreError("Another `vqagate migrate` is writing to this database.")
+            if not into.exec_driver_sql(f"SELECT pg_try_advisory_lock({MOVE_LOCK})").scalar():
+                raise StoreError("A gate or another `vqagate migrate` is writing to this database.")
             with _snapshot(source) as origin:
                 wanted = _digests(origin)
                 written = _copy(origin, into, wanted)
@@ -46,7 +46,7 @@ def move(source: Engine, target: Engine) -> Moved:
 
 
 def _copy(origin: Connection, into: Connection, wanted: _Digests) -> int:
-    is_unfinished = into.exec_driver_sql(f"SELECT to_regclass('{UNFINISHED_MOVE}')").scalar() is not None
+    erased = _repeat_deletions(origin, into, wanted)  # undone if the target is refused
     held = _digests(into)
     # Only these tables' rows ever change, when a decision is reviewed.
     has_others = any(
@@ -54,16 +54,13 @@ def _copy(origin: Connection, into: Connection, wanted: _Digests) -> int:
         for table, rows in held.items()
         for key, digest in rows.items()
     )
-    if has_others and not is_unfinished:
+    if has_others:
         if all(wanted[table].keys() <= held[table].keys() for table in wanted) and wanted[decisions]:
             return 0  # it was moved before, and has been in use since
         raise StoreError(
             "That database holds other audit records, and stores are not merged. Name an empty one."
         )
     into.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {UNFINISHED_MOVE} ()")
-    if has_others:  # they were erased from the source since the move began
-        into.exec_driver_sql(f"TRUNCATE {', '.join(metadata.tables)}")
-        held = {table: {} for table in held}
     into.commit()
     written = 0
     for table in metadata.sorted_tables:
@@ -90,7 +87,19 @@ def _copy(origin: Connection, into: Connection, wanted: _Digests) -> int:
     into.exec_driver_sql(f"DROP TABLE {UNFINISHED_MOVE}")
     into.exec_driver_sql(f"ANALYZE {', '.join(metadata.tables)}")
     into.commit()
+    if erased:
+        clear_free_pages(into)
     return written
+
+
+def _repeat_deletions(origin: Connection, into: Connection, wanted: _Digests) -> int:
+    """What the source has erased or let expire since an earlier run. It returns the decisions erased."""
+    for id in into.scalars(select(frames.c.decision_id)).all():
+        if (id,) in wanted[decisions] and (id,) not in wanted[frames]:
+            into.execute(frames.delete().filter_by(decision_id=id))
+    known = set(into.scalars(select(erasures.c.id)))
+    made = (Erasure.model_validate(dict(row)) for row in origin.execute(select(erasures)).mappings())
+    return sum(repeat_erasure(into, each) for each in made if each.id not in known)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from vqagate.core.live.decision import LiveDecision
 
 _ANSWER_LANES = 8
 _POINTS = 2000
+_HOLE_SECONDS = 3
 _WITHHELD = {
     Reason.NO_VIEW: "No view",
     Reason.STALLED: "No frames",
@@ -39,6 +40,7 @@ class _Track:
     spans: list[_Span] = field(default_factory=list)
     chances: list[tuple[float, float]] = field(default_factory=list)  # by time
     stride: int = 1
+    gap: float = 0.0  # between the last two decisions
 
     def add(self, decision: LiveDecision) -> bool:
         is_change = self.decisions > 0 and decision.answer != self.answer
@@ -48,6 +50,11 @@ class _Track:
         withheld = next((words for it, words in _WITHHELD.items() if it in decision.reasons), "Withheld")
         lane, last = (decision.answer is not None, decision.answer or withheld), self.spans[-1:]
         if last:
+            gap, usual = decision.time - last[0].end, self.gap
+            self.gap = gap or usual
+            if usual and gap > max(_HOLE_SECONDS, 3 * usual):  # the video has no frames here
+                last[0].end += usual
+                self.spans += (last := [_Span((False, _WITHHELD[Reason.STALLED]), last[0].end, 0)])
             last[0].end = decision.time
         if not last or last[0].lane != lane:
             self.spans.append(_Span(lane, decision.time, decision.time))

@@ -11,6 +11,7 @@ from vqagate.core.live.view import View
 
 if TYPE_CHECKING:
     from vqagate.gate.gate import DecisionRecord
+    from vqagate.gate.live.standing import StandingQuestion
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,4 @@ class Shown:
     seen: Seen | None = None
     record: "DecisionRecord | None" = None
     error: Exception | None = None
+    watch: "StandingQuestion | None" = None  # set as it leaves the session

@@ -30,7 +30,7 @@ def follow(session: "Session", given: str | PathLike[str], fps: float | None) ->
     player = _Player(session, source, fps)
     player.start()
     try:
-        yield from session
+        yield from iter(session.__next__, None)  # not the session itself, which a `break` would close
     finally:
         player.stopping.set()
         player.join(_RETRY_SECONDS)

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from time import monotonic
@@ -60,30 +60,14 @@ class Session:
         self._latest = Moment(0.0, self._started)
         self._arrivals, self._looked_at = Pace(), -math.inf
         self._has_view = True
+        self._takes_turns = True  # the client waited for its decisions before it sent its last frame
         self._round: _Round | None = None
         self._ready: deque[Shown] = deque()
         self._is_ending = self._is_closed = False
 
     def watch(self, name: str, question: str) -> str:
         """Sets or replaces a standing question, and returns it as it was understood."""
-        if not (isinstance(name, str) and 0 < len(name) <= MAX_WATCH_NAME_CHARS and name.isprintable()):
-            raise InputError(
-                "field_invalid", f"watch: Give a name of 1 to {MAX_WATCH_NAME_CHARS} characters."
-            )
-        last = self._last_watch
-        before = Turn(last.question, (last.shown and last.shown.answer) or "") if last else None
-        watch = StandingQuestion(name, understand(checked_question(question), before), self._gate)
-        with self._changed:
-            if len(self._watches.keys() | {name}) > MAX_WATCHES:
-                raise InputError("too_many_watches", f"A session holds up to {MAX_WATCHES} questions.")
-            self._drop(name)
-            self._watches[name] = watch
-            if watch.is_clear:
-                self._last_watch = watch
-            else:
-                self._ready.append(Shown(watch.withhold(Reason.UNCLEAR_QUESTION, self._latest)))
-            self._changed.notify()
-        return watch.question
+        return self.watch_in_case(name, question, None)
 
     def unwatch(self, name: str) -> None:
         with self._changed:
@@ -106,7 +90,7 @@ class Session:
             self._ready.clear()
         while shown := self._next(waits_for_frames=False):
             decided[shown.decision.watch] = shown.decision
-        return list(decided.values())
+        return [decided[name] for name in self._watches.copy() if name in decided]
 
     def follow(self, source: str | PathLike[str], fps: float | None = None) -> Iterator[LiveDecision]:
         """The decisions on a file, an RTSP stream or a camera. `fps` reads a file by its own time."""
@@ -138,6 +122,28 @@ class Session:
 
     # For the server and the commands. None of these is part of the public interface.
 
+    def watch_in_case(self, name: str, question: str, case: str | None) -> str:
+        if not (isinstance(name, str) and 0 < len(name) <= MAX_WATCH_NAME_CHARS and name.isprintable()):
+            raise InputError(
+                "field_invalid", f"watch: Give a name of 1 to {MAX_WATCH_NAME_CHARS} characters."
+            )
+        last = self._last_watch
+        before = Turn(last.question, (last.shown and last.shown.answer) or "") if last else None
+        watch = StandingQuestion(name, understand(checked_question(question), before), self._gate, case)
+        with self._changed:
+            if len(self._watches.keys() | {name}) > MAX_WATCHES:
+                raise InputError("too_many_watches", f"A session holds up to {MAX_WATCHES} questions.")
+            self._drop(name)
+            if not self._round and monotonic() - self._arrivals.last > self._patience:
+                self._newest = None
+            self._watches[name] = watch
+            if watch.is_clear:
+                self._last_watch = watch
+            else:
+                self._ready.append(Shown(watch.withhold(Reason.UNCLEAR_QUESTION, self._latest)))
+            self._changed.notify()
+        return watch.question
+
     def take(
         self, decode: Callable[[], Image], time: float | None, data: bytes | None = None, late: float = 0.0
     ) -> None:
@@ -151,6 +157,7 @@ class Session:
             self._latest = Moment(round(now - self._started, 3) if time is None else time, now - late)
             self._newest = Arrival(decode, self._latest, data)
             self._arrivals.note(now)
+            self._takes_turns = not (self._round and (self._round.asked or self._round.waiting))
             self._changed.notify()
 
     def end(self, is_ending: bool = True) -> None:
@@ -168,8 +175,8 @@ class Session:
             for watch in self._watches.values():
                 watch.move_to(gate)
 
-    def is_watching(self, name: str, question: str) -> bool:
-        return (watch := self._watches.get(name)) is not None and watch.question == question
+    def is_watching(self, watch: StandingQuestion) -> bool:
+        return self._watches.get(watch.name) is watch
 
     def retract(self, name: str) -> None:
         """Its last decision never reached the screen, so the next one starts afresh."""
@@ -188,7 +195,8 @@ class Session:
                 if self._is_closed:
                     return None
                 if self._ready:
-                    return self._ready.popleft()
+                    shown = self._ready.popleft()
+                    return replace(shown, watch=self._watches[shown.decision.watch])
                 if (step := self._next_step(waits_for_frames)) is None:
                     if self._round is None and (self._is_ending or not waits_for_frames):
                         return None
@@ -210,7 +218,7 @@ class Session:
             self._newest = None
             return partial(self._look, newest)
         if running and is_done:
-            return partial(self._finish, running, *running.asked.popleft())
+            return partial(self._finish, is_live, running, *running.asked.popleft())
         if running and not running.asked:
             return partial(self._ask, running)
         if isinstance(newest, Seen) and not running and self._watches:
@@ -257,7 +265,12 @@ class Session:
                 future.add_done_callback(self._wake)
 
     def _finish(
-        self, running: _Round, watch: StandingQuestion, deadline: Deadline, future: "Future[DecisionRecord]"
+        self,
+        is_live: bool,
+        running: _Round,
+        watch: StandingQuestion,
+        deadline: Deadline,
+        future: "Future[DecisionRecord]",
     ) -> None:
         seen, at = running.seen, running.seen.arrival.at
         running.answered += 1
@@ -265,9 +278,11 @@ class Session:
             return
         try:
             record = future.result()
-            decision, held = watch.weigh(record.decision, record.evidence, at.time, deadline)
+            # While this thread waits for the worker, no frame is looked at.
+            patience = Deadline(_GLANCE_SECONDS) if is_live else deadline
+            decision, held = watch.weigh(record.decision, record.evidence, at.time, patience)
             share_done = running.answered / (running.answered + len(running.asked) + len(running.waiting))
-            turn = (monotonic() - at.arrived) / (1 if watch.pace.seconds else share_done)
+            turn = 0.0 if watch.pace.seconds else (monotonic() - at.arrived) / share_done
             watch.pace.note(monotonic())
             shown = Shown(watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, record)
         except DeadlineError:
@@ -289,19 +304,33 @@ class Session:
         now, dues = monotonic(), []
         if isinstance(self._newest, Arrival) and self._watches:
             dues.append(self._looked_at + _GLANCE_SECONDS)
+        is_busy, has_stalled = self._round is not None, False
         for watch in self._watches.values():
             if not watch.shown or not watch.is_clear or Reason.STALLED in watch.shown.reasons:
                 continue
-            # A client may send its next frame only when it has this one's decision.
-            stalls_at = max(self._arrivals.last, watch.pace.last) + self._patience
-            if watch.shown.answer is None and self._round:
+            if is_busy and watch.shown.answer is None:
                 continue
+            # The time that the models took is no silence of the client's, if it waited for them.
+            waited = watch.pace.last if is_busy or self._takes_turns else -math.inf
+            stalls_at = (
+                math.inf
+                if is_busy and self._takes_turns
+                else max(self._arrivals.last, waited) + self._patience
+            )
             due = min(stalls_at, watch.expires_at if watch.shown.answer else math.inf)
-            if due <= now:
-                reason = Reason.EXPIRED if self._round and due < stalls_at else Reason.STALLED
-                at = self._round.seen.arrival.at if self._round else self._latest
-                self._ready.append(Shown(watch.withhold(reason, at)))
+            if (
+                due <= now
+                and self._round
+                and (self._takes_turns or now - self._arrivals.last < self._patience)
+            ):
+                self._ready.append(Shown(watch.withhold(Reason.EXPIRED, self._round.seen.arrival.at)))
+            elif due <= now:
+                self._ready.append(Shown(watch.withhold(Reason.STALLED, self._latest)))
+                has_stalled = True
             dues.append(due)
+        if has_stalled and now - self._arrivals.last >= self._patience:
+            self._abandon()  # or its answer would come back beside a dead stream
+            self._newest = None
         return max(0.0, min(dues) - now) if dues else None
 
     def _wake(self, _: object) -> None:

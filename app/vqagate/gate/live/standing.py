@@ -4,6 +4,7 @@ import math
 import statistics
 import uuid
 from collections import deque
+from itertools import pairwise
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from vqagate.core.evidence import Evidence
 from vqagate.core.language.follow_ups import ASK_AGAIN, Understood
 from vqagate.core.live.decision import LiveDecision
 from vqagate.core.live.picture import CAUSES, NoView
-from vqagate.core.live.steadiness import STEADINESS, Sighting, Steadiness
+from vqagate.core.live.steadiness import HOLD_SECONDS, STEADINESS, Sighting, Steadiness
 from vqagate.core.policy import HIGHEST_RISK
 from vqagate.gate.live.events import Moment
 from vqagate.gate.meanings import Meanings
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SHORTEST_LIFE_SECONDS = 1.0
 _LIFE_IN_TURNS = 2.5
+_RATE_FACTOR = 3
 # Under `paper` a frame passes or does not, which is a risk of 0 or 1.
 _PAPER_THRESHOLD = 0.5
 # What is shown changes with the answer, or with one of these. Other reasons come and go with each frame.
@@ -47,11 +49,12 @@ class Pace:
 
 
 class StandingQuestion:
-    def __init__(self, name: str, understood: Understood, gate: "Gate") -> None:
+    def __init__(self, name: str, understood: Understood, gate: "Gate", case: str | None = None) -> None:
         self.name, self.question, self.is_clear = name, understood.question, understood.is_clear
         self.shown: LiveDecision | None = None
         self.expires_at = math.inf
-        self.pace = Pace()
+        self.case, self.pace = case, Pace()
+        self._times = deque[float](maxlen=6)  # of the last frames that were decided on
         self.move_to(gate)
 
     def move_to(self, gate: "Gate") -> None:
@@ -79,7 +82,7 @@ class StandingQuestion:
         fields: dict[str, Any] = {
             "uncertainty": own.uncertainty or (source.uncertainty if is_served else None),
             "risk": own.risk and Risk(score=standing.risk, threshold=threshold),
-            "certificate": self._parts.live_certificate,
+            "certificate": self._parts.live_certificate if self._is_at_the_certified_rate(time) else None,
             "signals": own.signals | {STEADINESS: standing.disagreement},
             # This frame's figures speak of its own answer only.
             "probability_correct": own.probability_correct if is_current else None,
@@ -87,8 +90,18 @@ class StandingQuestion:
             **own.model_dump(include={"samples_drawn", "timings_ms"}),
         }
         reasons = [] if is_served else own.reasons or [Reason.UNSTEADY]
-        return Decision.of(standing.worded_by.text, reasons, **fields), is_served * (
-            time - standing.supported_at
+        held = time - standing.supported_at if is_served else 0.0
+        return Decision.of(standing.worded_by.text, reasons, **fields), held
+
+    def _is_at_the_certified_rate(self, time: float) -> bool:
+        """The rule counts frames as well as seconds, so at another rate it is another rule."""
+        self._times.append(time)
+        gaps, bound = [later - earlier for earlier, later in pairwise(self._times)], self._parts.live_bound
+        if bound is None or not gaps:
+            return bound is not None
+        gap = statistics.median_low(gaps)
+        return (
+            bound.frame_seconds / _RATE_FACTOR <= gap <= min(HOLD_SECONDS, bound.frame_seconds * _RATE_FACTOR)
         )
 
     def withhold(

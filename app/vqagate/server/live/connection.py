@@ -33,7 +33,6 @@ class Connection:
     def __init__(self, socket: WebSocket, service: Service, gate: Gate) -> None:
         self._socket, self._service, self._gate = socket, service, gate
         self._session, self._case = gate.session(), case_of(socket.headers)
-        self._cases: dict[str, str | None] = {}  # by watch
         self._on_record: dict[str, str] = {}  # by watch, the id of what it shows
 
     async def run(self) -> None:
@@ -72,9 +71,8 @@ class Connection:
                 )
             await self._take(message.get("bytes"), message.get("text") or "")
             del message
-            await asyncio.sleep(
-                0
-            )  # messages that are already here would otherwise keep the loop to themselves
+            # Messages that are already here would otherwise keep the loop to themselves.
+            await asyncio.sleep(0)
 
     async def _take(self, image: bytes | None, text: str) -> None:
         name, at = None, None
@@ -82,12 +80,11 @@ class Connection:
             if image is None:
                 message = read_message(text)
                 if isinstance(message, Watch):
-                    self._session.watch(name := message.watch, message.question)
-                    self._cases[name] = (message.case or "").strip() or self._case
+                    case = (message.case or "").strip() or self._case
+                    self._session.watch_in_case(name := message.watch, message.question, case)
                     return
                 if isinstance(message, Unwatch):
                     self._session.unwatch(name := message.watch)
-                    self._cases.pop(name, None)
                     self._on_record.pop(name, None)
                     return
                 image, at = decode_base64(message.image), message.time
@@ -121,7 +118,7 @@ class Connection:
 
     async def _deliver(self, shown: Shown) -> None:
         service, decision, began = self._service, shown.decision, time.monotonic()
-        if service.certificate.is_broken:
+        if service.certificate_of(self._gate).is_broken:
             decision = decision.model_copy(update={"certificate": None})
         try:
             if self._on_record.get(decision.watch) != decision.id:
@@ -139,7 +136,7 @@ class Connection:
         times = {"age_ms": decision.age_ms + spent, "expires_ms": max(0, decision.expires_ms - spent)}
         decision = decision.model_copy(update={name: round(value, 1) for name, value in times.items()})
         is_expired = decision.answer is not None and not decision.expires_ms
-        if self._session.is_watching(decision.watch, decision.question) and not is_expired:
+        if shown.watch and self._session.is_watching(shown.watch) and not is_expired:
             service.metrics.count_decision(paths.LIVE, decision)
             if shown.record:
                 service.metrics.live_age.observe(decision.age_ms / 1000)
@@ -152,7 +149,7 @@ class Connection:
             id=shown.decision.id,
             route=paths.LIVE,
             caller=self._socket.state.key_id,
-            case=self._cases.get(shown.decision.watch, self._case),
+            case=shown.watch.case if shown.watch else None,
             frame_sha256=hashlib.sha256(data).hexdigest() if data else None,
             question=shown.decision.question,
             evidence=made.evidence.encode() if made else None,

@@ -71,7 +71,7 @@ function reopen() {
 function receive(decision) {
   const watch = [...watches].find(({ name }) => name === decision.watch);
   // A picture without a view may be from outside the body, so it is neither shown again nor kept.
-  const frame = decision.reasons.some((each) => ["no_view", "stalled", "unfamiliar_frame"].includes(each)) ? undefined : sent.get(decision.time);
+  const frame = decision.view || decision.reasons.some((each) => ["stalled", "unclear_question", "unfamiliar_frame"].includes(each)) ? undefined : sent.get(decision.time);
   if (!watch || (decision.answer !== null && !frame)) return;
   watch.question = decision.question;
   set(watch, { watch, decision, frame });
