@@ -30,16 +30,19 @@ tests:
           - {labels: '{alertname="GateProbeFailing", instance="bad"}', value: 1}
           - {labels: '{alertname="GateStoreFailing", instance="bad"}', value: 1}
 
-  - name: fast paths
+  - name: fast paths and renewals
     interval: 1m
     input_series:
       - {series: 'vqagate_fast_path_failed{instance="bad", model="backbone", path="batching"}', values: 1x5}
       - {series: 'vqagate_fast_path_failed{instance="good", model="backbone", path="batching"}', values: 0x5}
+      - {series: 'vqagate_renewal_failing{instance="bad"}', values: 1x5}
+      - {series: 'vqagate_renewal_failing{instance="brief"}', values: 0 0 0 0 0 1}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="GateFastPathFailed", instance="bad"}', value: 1}
+          - {labels: '{alertname="GateRenewalRefused", instance="bad"}', value: 1}
 
   - name: latency and errors
     interval: 1m

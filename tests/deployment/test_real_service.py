@@ -79,7 +79,8 @@ def test_ask_decides_without_a_server_or_a_network(tmp_path):
     scene().save(tmp_path / "frame.jpg")
     with socket.create_server(("127.0.0.1", 0)) as hub:
         hub.setblocking(False)
-        env = environment(seed=0) | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
+        env = environment(seed=0, samples=5, fast_paths=False, premise_probe=False)
+        env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
         command = [*VQAGATE, "ask", "frame.jpg", QUESTION, "--json"]
         decision = json.loads(subprocess.check_output(command, cwd=tmp_path, env=env, timeout=300))
         with pytest.raises(BlockingIOError):

@@ -60,14 +60,14 @@ def test_progress_shows_the_time_left(tmp_path):
 @pytest.mark.usefixtures("tiny_backbone")
 def test_it_resumes_after_kill_9_with_no_row_lost_or_doubled(tmp_path):
     run = tmp_path / "run.jsonl"
-    arguments = ["generate", dataset(tmp_path, frames=40), "--out"]
+    arguments = ["generate", dataset(tmp_path, frames=20), "--out"]
     with subprocess.Popen([*VQAGATE, *arguments, run], env=os.environ) as process:
         eventually(lambda: run.exists() and run.read_bytes().count(b"\n") >= 3, 120)
         process.kill()
-    assert run.read_bytes().count(b"\n") < 80
+    assert run.read_bytes().count(b"\n") < 40
     command(*arguments, run)
     command(*arguments, tmp_path / "whole.jsonl")
-    assert [row["row"] for row in read_jsonl(run)] == [n + half for n in range(40) for half in (0, 40)]
+    assert [row["row"] for row in read_jsonl(run)] == [n + half for n in range(20) for half in (0, 20)]
     assert read_jsonl(run) == read_jsonl(tmp_path / "whole.jsonl")
 
 

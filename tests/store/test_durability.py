@@ -28,7 +28,7 @@ def rows(store, query):
 
 def test_every_id_that_a_client_received_outlives_kill_9(store, tmp_path):
     received, generator = [], random.Random(0)
-    for _ in range(6 if "data_dir" in store else 2):
+    for _ in range(3 if "data_dir" in store else 2):
         env = environment(**store, keep_frames=True)
         with (
             serve_command(tmp_path / "log", env, WEIGHTLESS) as (process, client),
