@@ -63,6 +63,7 @@ class Screen:
 
     def look(self):
         """Until the decision counts as seen."""
+        self.page.clock.fast_forward(300)  # a key waits so long for the rest of a word
         shown = self.wait()
         self.page.clock.fast_forward(1100)
         while shown["chosen"] and self.page.get_attribute("#marking", "data-seen") is None:
@@ -152,7 +153,7 @@ class Walker:
             self.drafts[self.chosen] = text
 
     def type_astray(self):
-        self.page.keyboard.type("lower cuff")
+        self.page.keyboard.type(self.random.choice(["lower cuff", "right lower", "upper left", "cutting"]))
 
     def move(self):
         self.page.keyboard.type(self.random.choice(["j", "k", "jjj", "kk", "j" * 12]))
@@ -212,6 +213,11 @@ def test_the_list_keeps_its_place_its_count_and_its_corrections(browser):
             ("right", ""),
         ]
 
+        before = marks_in_store(ann, ids)
+        for words in ("upper left", "cutting", "retracting"):
+            screen.type(words)
+        assert marks_in_store(ann, ids) == before
+
         screen.reload()
         assert (screen.look()["chosen"], len(screen.look()["marks"])) == (ids[1], 3)
         kept = page.evaluate("JSON.stringify([location.href, history.state, localStorage, sessionStorage])")
@@ -260,6 +266,8 @@ def test_two_reviewers_work_through_the_queue_and_settle_their_disagreement(brow
         screen.look()
         page.click("[data-settle=right]")
         screen.look()
+        screen.type("esaid better\n")
+        assert Reviewer(client, "ann").read(second["id"])["review"]["reference"] == "said better"
         screen.open("The gate's promise")
         expect(page.locator("#promise")).to_contain_text("no disagreement")
         assert screen.errors == []

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from PIL import ExifTags, Image
 
@@ -5,6 +7,7 @@ from tests.support.files import BROUGHT, coco, frame, put, voc
 from vqagate.core.errors import DataError
 from vqagate.data.datasets import Split, load_dataset, read_dataset
 from vqagate.data.datasets.boxes.matching import read_boxes
+from vqagate.data.datasets.naming import cases_in_paths
 from vqagate.data.datasets.selection import named_cases
 
 PIXELS, SHARES = [20, 10, 40, 30], pytest.approx((0.1, 0.1, 0.2, 0.3))
@@ -165,3 +168,32 @@ def test_a_folder_s_split_and_a_share_name_whole_cases(tmp_path):
     half = named_cases(rows, ["50%"], "--cases")
     assert len(half) == 2
     assert half == named_cases(rows[::-1], ["50%"], "--hold-out")
+
+
+def test_yolo_takes_no_unlabelled_split_and_no_plot_for_frames_that_show_nothing(tmp_path):
+    files = {"images/train/a.png": None, "labels/train/a.txt": YOLO_LINE, "images/val/b.png": None}
+    settings = "names: [hook]\ntrain: train.txt\n"
+    built(
+        tmp_path,
+        files | {"train.txt": "data/images/train/a.png\n", "data.yaml": f"{settings}val: images/val"},
+    )
+    with pytest.raises(DataError, match="no frame of the validation split has a label file"):
+        load_dataset(tmp_path, Split.ALL)
+    put(tmp_path / "data.yaml", f"{settings}test: images/val")
+    assert only_box(tmp_path).box_xywh == SHARES
+    plain = {"classes.txt": "hook", "images/a.png": None, "labels/a.txt": YOLO_LINE, "runs/results.png": None}
+    assert only_box(built(tmp_path / "plain", plain)).box_xywh == SHARES
+
+
+def test_a_row_keeps_its_own_split_and_its_whole_case_and_an_answer_is_no_letter_or_list(tmp_path):
+    frames = ["case_2023_001/a.png", "case_2023_002/a.png"]
+    rows = (
+        f"file_name,question,answer,split\n{frames[0]},Where?,left,train\n{frames[1]},Where?,['top'],test\n"
+    )
+    built(tmp_path / "train", dict.fromkeys(frames) | {"metadata.csv": rows})
+    [held_out] = read_dataset(tmp_path, Split.VALIDATION)
+    assert (held_out.image.parent.name, held_out.reference) == ("case_2023_002", "top")
+    assert sorted(cases_in_paths(list(map(Path, frames)))[0].values()) == ["case_2023_001", "case_2023_002"]
+    choices = f"image,question,Choice A,Choice B,Answer\ntrain/{frames[0]},Where?,left,right,B\n"
+    with pytest.raises(DataError, match="only points to a choice"):
+        read_dataset(put(tmp_path / "choices.csv", choices))

@@ -12,7 +12,7 @@ from vqagate.models.runtime.gpu import describe_gpu, device_for, why_gpu_is_unus
 from vqagate.models.runtime.hardware import GIB, choose_dtype, free_memory, has_fast_bfloat16
 from vqagate.server.housekeeping import open_trail
 
-_OLDEST_SQLITE = (3, 35)  # for RETURNING, which a review uses
+_OLDEST_SQLITE = (3, 27)  # for VACUUM INTO, which a backup uses
 _SIDE = 256
 _ROUNDINGS_ALLOWED = 20
 
@@ -50,5 +50,7 @@ def check_store(settings: Settings) -> str:
     if settings.database_url:
         return "PostgreSQL takes writes."
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise SetupError("Reviews need SQLite 3.35. Use a newer Python build, or set VQAGATE_DATABASE_URL.")
+        raise SetupError(
+            "The store needs SQLite 3.27. Use a newer Python build, or set VQAGATE_DATABASE_URL."
+        )
     return f"SQLite {sqlite3.sqlite_version} in {settings.data_dir} takes writes."

@@ -26,6 +26,7 @@ _SPLITS = {
 # In a file's name, the frame's own number must follow: surgery_0042.png is a frame, and no operation.
 _NUMBERED_CASE = re.compile(
     r"(?<![a-z])(?:patient|case|operation|op|surgery|procedure|video|vid|sequence|seq)[ _-]?\d++"
+    r"(?:[_.-]\d++(?=[^/]*/))*+"  # in a folder's name, further numbers belong to the case: case_2023_001
     r"(?=.*/|[\W_]*[a-z]*[ _-]?\d)",
     re.IGNORECASE,
 )

@@ -15,6 +15,7 @@ from vqagate.data.datasets.boxes.yolo import read_yolo
 from vqagate.data.datasets.columns import CONVERSATIONS, REQUIRED, columns_of
 from vqagate.data.datasets.dataset import Dataset
 from vqagate.data.datasets.folder import find_files, split_of
+from vqagate.data.datasets.naming import split_named
 from vqagate.data.datasets.table import read_table
 from vqagate.data.tables import read_records
 
@@ -67,4 +68,6 @@ def _read_folder(root: Path) -> Dataset | BoxSet:
 def _table_records(root: Path, files: list[Path]) -> Iterator[Record]:
     for file in files:
         split = {"split": name} if (name := split_of(file, root)) else {}
-        yield from ((place, fields | split) for place, fields in read_records(file, REQUIRED))
+        # The hub calls every undivided set "train", so a row's own split outranks its file's name.
+        for place, fields in read_records(file, REQUIRED):
+            yield place, fields if split_named(str(fields.get("split"))) else fields | split

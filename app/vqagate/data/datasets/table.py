@@ -99,11 +99,12 @@ def _reference(fields: dict[str, Any], column: str | None, place: Place) -> obje
     if column in {None, "reference"}:
         return fields.get("reference")
     value = fields[str(column)]
-    if column == "answers":
+    if column == "answers" or str(value).startswith(("['", '["')):
         value = _agreed_answer(
             unpacked(fields, [column], place)[column] if str(value)[:1] == "[" else value, place
         )
     choices = fields.get("choices") or fields.get("options") or (fields.get("a") and fields.get("b"))
+    choices = choices or any(re.fullmatch(r"(?:choice|option)_?[b2]", name) for name in fields)
     is_listed = isinstance(choices, list) and str(value) in map(str, choices)
     if choices and not is_listed and _CHOICE.fullmatch(str(value).strip()):
         raise DataError(f"{place}: {column} only points to a choice. Give its text in a column reference.")

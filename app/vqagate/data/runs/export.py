@@ -1,6 +1,7 @@
 """One configuration's reviewed decisions, as a run."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from vqagate.core.errors import InputError
 from vqagate.data.runs.rows import RunRow
@@ -36,7 +37,7 @@ def exported_lines(
 
     A filter would break the sample, so the rows that `only` leaves have no chances.
     """
-    paging = {"configuration": use.id, "order": "oldest", "limit": MAX_PAGE}
+    paging: dict[str, Any] = {"configuration": use.id, "order": "oldest", "limit": MAX_PAGE}
     wanted = (only[1] if only else Filter()).model_copy(update=paging)
     wanted = wanted.model_copy(update={"verdict": wanted.verdict or "reviewed"})
     share = (only[0].count_reviewed(wanted) if only else use.reviewed) / use.decisions
@@ -45,8 +46,16 @@ def exported_lines(
         each.decision_id: (each.finding, chance) for each, chance in zip(sample, chances(sample), strict=True)
     }
 
+    disputed, asked = set[str](), Filter(**paging, verdict="disputed")
+    while page := trail.find(asked):
+        disputed.update(each.id for each in page)
+        asked = asked.model_copy(update={"after": page[-1].id})
+
+    def found(id: str) -> tuple[Finding | None, float | None]:
+        return drawn.pop(id, ("disputed" if id in disputed else None, None))
+
     def lines(page: Iterable[Stored]) -> str:
-        rows = (_row(each, share, day_as_case, *drawn.pop(each.id, (None, None))) for each in page)
+        rows = (_row(each, share, day_as_case, *found(each.id)) for each in page)
         return "".join(f"{row.model_dump_json(exclude_none=True)}\n" for row in rows)
 
     while page := (only[0] if only else trail).find(wanted):

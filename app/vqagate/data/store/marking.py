@@ -34,7 +34,8 @@ def add_mark(
     keeps_verdict = review.verdict == (before.verdict if before else None)
     if prevails or not keeps_verdict or not _is_settled(connection, decision_id):
         in_force = _strongest(_marks_of(connection, decision_id), review.verdict if prevails else None)
-        _put_in_force(connection, decision_id, in_force or number)
+        is_taken_back = prevails and review.verdict is None
+        _put_in_force(connection, decision_id, number if is_taken_back else in_force or number)
 
 
 def add_settlement(

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, Select, case, exists, func, select, true
+from sqlalchemy import ColumnElement, RowMapping, Select, case, exists, func, select
 
 from vqagate.data.store.entries import Filter, HumanReview, Stored
 from vqagate.data.store.format_1 import in_todays_layout
@@ -84,7 +84,7 @@ def filtered(
 def _has_verdict(verdict: str, reviewer: str) -> ColumnElement[bool]:
     match verdict:
         case "unreviewed":
-            return (count_of_marks(true()) == 0) & IS_REVIEWABLE
+            return reviews.c.verdict.is_(None) & IS_REVIEWABLE
         case "unmarked_by_me":
             return (count_of_marks(marks.c.reviewer == reviewer) == 0) & IS_REVIEWABLE
         case "disputed":

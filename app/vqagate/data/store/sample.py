@@ -71,8 +71,15 @@ def read_extents(configuration_id: str, connection: Connection) -> dict[Case, Ex
 def read_drawn(configuration_id: str, connection: Connection) -> list[Drawn]:
     """In the order of drawing."""
     was_seen = exists().where(turns.c.decision_id == drawn.c.decision_id, turns.c.state != "open")
+    was_marked = exists().where(turns.c.decision_id == drawn.c.decision_id, turns.c.state == "marked")
     query = (
-        select(drawn, decisions.c.case_id, decisions.c.time.label("decided"), reviews.c.verdict)
+        select(
+            drawn,
+            was_marked.label("was_marked"),
+            decisions.c.case_id,
+            decisions.c.time.label("decided"),
+            reviews.c.verdict,
+        )
         .add_columns(IS_SERVED.label("served"), IS_DISPUTED.label("disputed"), was_seen.label("was_seen"))
         .join_from(drawn, decisions)
         .outerjoin(reviews, reviews.c.number == decisions.c.review_number)
@@ -89,9 +96,11 @@ def _stratum(row: Row[Any]) -> Stratum:
 
 
 def _finding(row: Row[Any]) -> Finding:
-    # A mark from before the draw was made with the gate's verdict in sight.
+    # A mark from outside the queue was made with the gate's verdict in sight.
     if not row.was_seen:
         return "waiting"
+    if not row.was_marked:
+        return "skipped"
     return "disputed" if row.disputed else row.verdict or "skipped"
 
 

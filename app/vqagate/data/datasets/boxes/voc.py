@@ -48,9 +48,10 @@ def read_voc(root: Path, files: Sequence[Path]) -> Iterator[BoxedFrame]:
 
 
 def _split_lists(root: Path) -> Iterator[tuple[str, Path]]:
-    for name in ("train", "val", "test"):
-        if is_file(path := root / "ImageSets" / "Main" / f"{name}.txt"):
-            yield name, path
+    for path in sorted((root / "ImageSets" / "Main").glob("*.txt")):
+        # Not hook_train.txt, which lists one class, nor the union of two splits.
+        if path.stem.isalpha() and path.stem.lower() != "trainval" and split_named(path.stem):
+            yield path.stem, path
 
 
 def _parse(path: Path) -> Element:

@@ -39,11 +39,15 @@ def read_yolo(root: Path, files: Sequence[Path]) -> Iterator[BoxedFrame]:
     settings = _read_settings(files[0]) if files[0].name.lower() not in NAME_LISTS else _read_names(files)
     names = settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
     frames = _listed_frames(files[0], settings) or [
-        (image, split_named(image.parent.relative_to(root).as_posix())) for image in _images_under(root)
+        (image, split_named(image.parent.relative_to(root).as_posix())) for image in _frames_under(root)
     ]
     labels = {image: _label_file(image) for image, _ in frames}
     _refuse_strays(set(labels.values()))
-    for image, split in frames:
+    # A frame without a label file shows nothing, but a whole split without one was never labelled.
+    labelled = {split for image, split in frames if is_file(labels[image])}
+    if labelled and (bare := {split or "unnamed" for _, split in frames if split not in labelled} - {"test"}):
+        raise DataError(f"{files[0]}: no frame of the {min(bare)} split has a label file.")
+    for image, split in (each for each in frames if each[1] in labelled or not labelled):
         lines = enumerate(read_lines(labels[image]), 1) if is_file(labels[image]) else ()
         boxes = (
             _box(line.split(), names, bool(settings.kpt_shape), Place(labels[image], number))
@@ -92,10 +96,22 @@ def _listed_frames(path: Path, settings: _Settings) -> list[tuple[Path, str | No
             if source is None:
                 raise DataError(f"{path}: {split} names {entry}, which is not there.")
             seen.add(source)
-            lines = (beside(source.parent, line.strip()) for line in read_lines(source) if line.strip())
+            lines = (_listed(source.parent, line.strip()) for line in read_lines(source) if line.strip())
             images = _images_under(source) if source.is_dir() else islice(lines, MAX_FRAMES + 1)
             frames |= dict.fromkeys((image, split_named(split)) for image in images)
     return list(frames)
+
+
+def _listed(folder: Path, line: str) -> Path:
+    """CVAT starts each line with data/, which is the folder that it is unpacked as."""
+    paths = [beside(folder, each) for each in (line, line.removeprefix("data/"))]
+    return next(filter(is_file, paths), paths[0])
+
+
+def _frames_under(root: Path) -> list[Path]:
+    """Where there are folders called `images`, other pictures are plots and predictions."""
+    found = _images_under(root)
+    return [it for it in found if "images" in map(str.lower, it.relative_to(root).parts[:-1])] or found
 
 
 def _locate(path: Path, base: str, entry: str) -> Path | None:

@@ -3,13 +3,17 @@ import { enlargeFrame } from "./detail.js";
 import { byId } from "./dom.js";
 import { fillForm, formOf, readAddress } from "./review/address.js";
 import { exportRun } from "./review/filters.js";
-import { isConfirmed, isTyping } from "./review/intent.js";
+import { isConfirmed, isSeen, isTyping } from "./review/intent.js";
 import { WORDS, hasDrafts, keepTyped } from "./review/marks.js";
 import { choose, load, loadMore, nextInList, nextInQueue, redraw, view } from "./review/rows.js";
 import { canUndo, forgetUndo, mark, markable, saveNotes, settle, skip, undo, unmark } from "./review/saving.js";
 import { inTurn, isSaving, say } from "./review/turns.js";
 
+const WORD_MS = 250;
+let held = { keys: "" };
+
 export function refreshReview() {
+  runHeld();
   const address = readAddress();
   fillForm(address);
   load(address);
@@ -31,9 +35,9 @@ function goTo(find) {
 function markByKey(key, verdict) {
   const row = markable();
   if (!row) return;
-  const held = row.mark?.verdict;
-  if (held && held !== verdict && !isConfirmed(key)) {
-    return say(`You marked this ${WORDS[held]}. Press ${key.toUpperCase()} again to ${verdict ? "change that" : "take that back"}.`);
+  const marked = row.mark?.verdict;
+  if (marked && marked !== verdict && !isConfirmed(key)) {
+    return say(`You marked this ${WORDS[marked]}. Press ${key.toUpperCase()} again to ${verdict ? "change that" : "take that back"}.`);
   }
   if (verdict) mark(row, verdict);
   else unmark(row);
@@ -47,7 +51,7 @@ const KEYS = {
   c: () => markByKey("c", "unsure"),
   u: () => (canUndo() ? undo() : markByKey("u", null)),
   s: () => view.tab === "queue" && markable() && skip(view.chosen),
-  e: () => byId("reference").focus(),
+  e: typeCorrection,
   f: enlargeFrame,
 };
 
@@ -60,10 +64,37 @@ function onKey(event) {
     return;
   }
   const key = { ArrowDown: "j", ArrowUp: "k" }[event.key] ?? event.key.toLowerCase();
-  if (isTyping(event, Object.hasOwn(KEYS, key))) return say("That looks like typing, so it marks nothing. Press E to type the right answer.");
+  if (isTyping(event, Object.hasOwn(KEYS, key))) {
+    takeHeld();
+    return say("That looks like typing, so it marks nothing. Press E to type the right answer.");
+  }
   if (!Object.hasOwn(KEYS, key)) return;
   event.preventDefault();
-  if (!event.repeat || "jk".includes(key)) KEYS[key]();
+  if (event.repeat && !"jk".includes(key)) return;
+  // "right lower" and "upper left" begin with a command, so those wait to see whether a word follows.
+  const mayBeAWord = held.keys ? held.keys + key !== "we" : "rwcus".includes(key) && (key === "u" || isSeen());
+  if (mayBeAWord) {
+    held = { keys: takeHeld() + key, row: view.chosen, timer: setTimeout(runHeld, WORD_MS) };
+  } else {
+    runHeld();
+    KEYS[key]();
+  }
+}
+
+function takeHeld() {
+  const { keys, row, timer } = held;
+  clearTimeout(timer);
+  held = { keys: "" };
+  return row === view.chosen ? keys : "";
+}
+
+function runHeld() {
+  for (const key of takeHeld()) KEYS[key]();
+}
+
+function typeCorrection() {
+  if (canUndo()) say("What you type is for the decision on the screen. K goes back to the one before.");
+  byId("reference").focus();
 }
 
 function onMarkingClick({ target, detail: clicks }) {
@@ -90,6 +121,7 @@ function startSitting() {
 
 export function startReview() {
   document.addEventListener("keydown", onKey);
+  for (const name of ["pointerdown", "focusin", "beforeunload"]) addEventListener(name, runHeld, true);
   for (const each of ["filters", "bound"]) byId(each).addEventListener("change", reload);
   byId("configuration").addEventListener("change", reload);
   for (const tab of ["list", "queue", "promise"]) {

@@ -103,7 +103,9 @@ const LOADERS = {
     while (isWanted() && given.has("at") && !place() && !byId("more").hidden && view.rows.length < FURTHEST_PLACE) await loadMore(LONGEST_PAGE);
     if (!isWanted()) return;
     if (view.rows.length) return choose(place() ?? view.rows[0]);
-    writeAddress("list");
+    const [ofTheCase] = listed.has("case") ? await read(`decisions?${new URLSearchParams({ case: listed.get("case"), limit: 1 })}`) : [];
+    if (!isWanted()) return;
+    writeAddress("list", { case_of: ofTheCase?.id });
     say("No decision matches.");
   },
   async one({ id }, isWanted) {

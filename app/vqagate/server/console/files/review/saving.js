@@ -115,8 +115,15 @@ export function saveNotes(row) {
   if (!draftOf(row)) return;
   saveInTurn(async () => {
     dropDraftIfStored(row);
-    if (!row.mark || !draftOf(row)) return redraw();
-    await put(row, "mark", { verdict: row.mark.verdict, ...draftOf(row) });
+    const notes = draftOf(row);
+    if (!notes || !(row.mark || row.settled)) return redraw();
+    // A settlement is what counts, so a correction that stayed with one mark would never be used.
+    if (row.settled) await put(row, "settlement", { verdict: row.review.verdict, ...notes });
+    if (row.mark) await put(row, "mark", { verdict: row.mark.verdict, ...notes });
+    else {
+      dropDraft(row);
+      redraw();
+    }
     say("Saved.");
   });
 }
