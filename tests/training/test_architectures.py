@@ -162,6 +162,7 @@ def test_lora_encodes_each_frame_once_and_gets_the_same_loss(name, bases, data):
 
 
 @pytest.mark.models
+@pytest.mark.slow
 def test_lora_teaches_smolvlm_the_very_tokens_of_its_own_chat_format(smolvlm):
     tokens = smolvlm.answer_tokens("left top")
     assert smolvlm.processor.tokenizer.decode(tokens) == " left top<end_of_utterance>"

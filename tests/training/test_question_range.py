@@ -22,6 +22,7 @@ from vqagate.training.syllabus import draw_up
 pytestmark = pytest.mark.models
 
 
+@pytest.mark.slow
 def test_paraphrases_reach_their_question_and_near_misses_do_not():
     cases, paraphrases = read_jsonl(CASES / "questions-design.jsonl"), Paraphrases.read(use="training")
     taught = sorted({case["means"] for case in cases if case["means"]})

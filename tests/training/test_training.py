@@ -96,6 +96,7 @@ def test_the_measured_cases_are_never_trained_on(finetune, tmp_path, taught, fla
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-paraphrases"]])
+@pytest.mark.slow
 def test_only_training_paraphrases_are_trained_on(writer, tmp_path, taught, flags):
     writer(tmp_path, "--rounds", 2, *flags)
     pairs = [pair for lesson in taught for pair in lesson.pairs]

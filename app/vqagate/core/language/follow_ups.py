@@ -101,7 +101,7 @@ def understand(question: str, before: Turn | None) -> Understood:
         subject = _referent(before)
         completed = None if not subject or subject in named else _with_subject(rest, subject)
     elif (leans or before) and (name := _only_a_name(rest, is_announced=bool(what_about), leans=leans)):
-        completed = before and _with_another_subject(before.question, name)
+        completed = _with_another_subject(before.question, name) if before else None
     else:
         return Understood(question)
     if not completed or len(completed) > MAX_QUESTION_CHARS:

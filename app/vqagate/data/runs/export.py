@@ -47,9 +47,9 @@ def exported_lines(
     }
 
     disputed, asked = set[str](), Filter(**paging, verdict="disputed")
-    while page := trail.find(asked):
-        disputed.update(each.id for each in page)
-        asked = asked.model_copy(update={"after": page[-1].id})
+    while ids := [each.id for each in trail.find(asked)]:
+        disputed.update(ids)
+        asked = asked.model_copy(update={"after": ids[-1]})
 
     def found(id: str) -> tuple[Finding | None, float | None]:
         return drawn.pop(id, ("disputed" if id in disputed else None, None))
