@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # So many failures on end mean a broken model or device.
 _MAX_FAILURES_ON_END = 10
+_WARM_UP = ("It is at the top left.", "On the right.")
 
 
 def watch(
@@ -32,6 +33,7 @@ def watch(
     config: ConfigOption = None,
 ) -> None:
     """Follow a video. Without --fps, a file plays in real time. Ctrl-C ends it and keeps the timeline."""
+    from vqagate.core.evidence import Evidence
     from vqagate.core.limits import MAX_WATCHES
     from vqagate.core.question import checked_question
     from vqagate.data.media.video import Source, open_video
@@ -55,6 +57,9 @@ def watch(
         assert lines is not None
         for number, each in enumerate(questions, 1):
             session.watch(f"q{number}", each)
+        if fps is None:
+            # The checks take seconds at their first use, by when the first frame would be old.
+            gate.replay(Evidence(questions[0], _WARM_UP[0], _WARM_UP), [gate.parts.policy])
         typer.echo(NOTICE, err=True)
         stop_before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
