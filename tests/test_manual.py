@@ -71,7 +71,7 @@ def test_every_python_example_runs(page, workplace, capsys):
         assert capsys.readouterr().out.strip() or "assert" in example
 
 
-@pytest.mark.parametrize("page", filter(opens_with_a_command, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*filter(opens_with_a_command, PAGES)], ids=lambda page: page.stem)
 def test_each_page_s_first_commands_run(page, workplace, request, monkeypatch, tmp_path):
     first = next(each for each in blocks(page, "sh") if page.stem != "README" or "curl" in each)
     for line in re.split(r"\n(?! )", workplace(first).strip()):

@@ -28,7 +28,7 @@ def classifier(*labels):
 @torch.inference_mode()
 def stock_logits(name, pairs):
     """One pair at a time, through the model as transformers loads it."""
-    folder = ModelFiles(MODELS).on_disk(name)
+    folder = ModelFiles(MODELS).fetched(name)
     model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     logits = [model(**tokenizer([a], [b], return_tensors="pt")).logits[0] for a, b in pairs]
@@ -77,7 +77,7 @@ def test_the_cross_encoder_gives_the_stock_raw_logit_also_when_a_job_is_split(re
 
 @pytest.mark.models
 def test_the_embedding_aligner_gives_the_cosine(real_aligners, cpu_settings):
-    stock = SentenceTransformer(str(ModelFiles(MODELS).on_disk(cpu_settings.embedding_model)), device="cpu")
+    stock = SentenceTransformer(str(ModelFiles(MODELS).fetched(cpu_settings.embedding_model)), device="cpu")
     cosines = stock.similarity(stock.encode([QUESTION]), stock.encode(TEXTS))[0]
     np.testing.assert_allclose(real_aligners["embedding"].relevance(QUESTION, TEXTS), cosines, atol=1e-4)
 
