@@ -45,7 +45,7 @@ def watch(
     named = [path.resolve() for path in (Path(source), out, report) if path]
     if len(set(named)) < len(named):
         raise DataError("The video, --out and --report must be three different files.")
-    with open_video(Source.of(source)):
+    with open_video(origin := Source.of(source)):
         pass  # a mistake is told before the models load
     timeline, failure = Timeline(), None
     with (
@@ -57,7 +57,7 @@ def watch(
         assert lines is not None
         for number, each in enumerate(questions, 1):
             session.watch(f"q{number}", each)
-        if fps is None:
+        if fps is None or origin.kind != "file":
             # The checks take seconds at their first use, by when the first frame would be old.
             gate.replay(Evidence(questions[0], _WARM_UP[0], _WARM_UP), [gate.parts.policy])
         typer.echo(NOTICE, err=True)
