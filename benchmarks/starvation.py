@@ -53,14 +53,8 @@ def multiply(folder: Path, count: int) -> None:
 
 
 def posting(route: str, make: Callable[[], bytes]) -> Load:
-    """With a second's pause, since sending without one would take a core for the caller alone."""
-
-    def post(client: httpx2.Client, _: int) -> int:
-        reply = client.post(route, content=make(), headers={"Content-Type": "application/json"})
-        time.sleep(1)
-        return reply.status_code
-
-    return post
+    headers = {"Content-Type": "application/json"}
+    return lambda client, _: client.post(route, content=make(), headers=headers).status_code
 
 
 def long_score() -> bytes:

@@ -1,6 +1,7 @@
 """What a service meets in a year: a hung model, renewals, and callers that hog it."""
 
 import json
+import re
 import socket
 import threading
 import time
@@ -114,6 +115,21 @@ def test_marks_inside_strings_are_not_counted_and_those_outside_are(texts):
     require_few_values(json.dumps(texts).encode(), 12)
     with pytest.raises(InputError):
         require_few_values(json.dumps([*texts, *[0] * 12]).encode(), 12)
+
+
+def test_a_refused_body_is_discarded_at_a_set_rate_and_its_connection_goes_on(monkeypatch):
+    body = b"[" + b"0," * (12 * limits.MIB) + b"0]"
+    with serving() as client:
+        with unfinished_request(client, body=body, length=len(body)) as connection:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")
+            assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"422", b"200"]
+        monkeypatch.setattr(limits, "REFUSED_BODY_RATE", 1)
+        with unfinished_request(client, body=body[: 2 * limits.MIB], length=len(body)) as connection:
+            assert connection.recv(12) == b"HTTP/1.1 422"
+            connection.settimeout(1)
+            with pytest.raises(TimeoutError):
+                connection.sendall(body[2 * limits.MIB :])
+            assert ask(client).json()["answer"] == ANSWER
 
 
 def is_closed(connection):

@@ -24,6 +24,8 @@ MAX_SCORE_BODY_BYTES = 3 * MIB
 # An upload may stall for this long, and must otherwise keep up this many bytes a second.
 UPLOAD_GRACE_SECONDS = 5
 MIN_UPLOAD_RATE = 128 * 1024
+# What is left of a refused body is discarded at this many bytes a second.
+REFUSED_BODY_RATE = 32 * MIB
 
 # A connection may take this long over its headers, and over taking more of a reply.
 HEADERS_SECONDS, UNREAD_REPLY_SECONDS = 10, 120

@@ -1,10 +1,11 @@
-"""Closes connections that hold a socket and do nothing with it. They need no key, so nothing else would."""
+"""Closes idle connections, and slows those that were refused. They need no key, so nothing else would."""
 
 import asyncio
 import sys
 from contextlib import suppress
 from typing import Any, ClassVar
 
+import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from vqagate.core import limits
@@ -36,6 +37,18 @@ def impatient_protocol(most_idle: int) -> type[H11Protocol]:
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
             self._wait(limits.HEADERS_SECONDS)
+
+        def data_received(self, data: bytes) -> None:
+            super().data_received(data)
+            # The rest of a refused body is read, so that its sender gets to the reply. At full speed that
+            # would take a core from the model.
+            if self.conn.our_state is h11.DONE and self.conn.their_state is h11.SEND_BODY:
+                self.transport.pause_reading()
+                self.loop.call_later(len(data) / limits.REFUSED_BODY_RATE, self._read_on)
+
+        def _read_on(self) -> None:
+            if not self.transport.is_closing():
+                self.transport.resume_reading()
 
         def handle_events(self) -> None:
             super().handle_events()
