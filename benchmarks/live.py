@@ -119,9 +119,10 @@ def speed(data: Path, gate: Gate) -> None:
     rates, (_, frame) = {}, next(frames(data, CLEAR[2]))
     for question in QUESTIONS:
         gate.ask(frame, question)
-    one = np.median([gate.ask(it, QUESTIONS[0]).timings_ms["total"] for _, it in frames(data, CLEAR[0], 50)])
-    print(f"One decision on a single frame: {one:.0f} ms")
-    for count, clip in itertools.product((1, 3), CLEAR[2:]):
+    for clip, count in itertools.product(CLEAR[2:], (1, 3)):
+        # Beside each run, since a shared machine's speed drifts. Other frames each time, so no cache helps.
+        singles = itertools.islice(frames(data, clip), count, None, 50)
+        one = np.median([gate.ask(it, QUESTIONS[0]).timings_ms["total"] for _, it in singles])
         with gate.session() as session:
             for question in QUESTIONS[:count]:
                 session.watch(question, question)
@@ -130,7 +131,7 @@ def speed(data: Path, gate: Gate) -> None:
         age = np.percentile([each.age_ms for each in decided], 95)
         print(
             f"{clip}, {count} questions: {rates[count, clip]:.2f} frames a second; "
-            f"95% of ages within {age:.0f} ms ({age / one:.2f}x)"
+            f"95% of ages within {age:.0f} ms, {age / one:.2f}x one decision's {one:.0f} ms"
         )
     print(f"Three questions cost {np.mean([rates[1, it] / rates[3, it] for it in CLEAR[2:]]):.2f}x one")
     openings = {clip: list(itertools.islice(frames(data, clip), 150, 190)) for clip in CLEAR}
@@ -199,8 +200,11 @@ def soak(data: Path, backbone: str, minutes: float) -> None:
     for _, frame in itertools.chain(*(frames(data, clip) for clip in CLEAR)):
         frame.save(buffer := io.BytesIO(), "JPEG", quality=90)
         jpegs.append(buffer.getvalue())
-    with running(profile="cpu", backbone=backbone) as server:
-        stream(server.client.base_url.port, jpegs, server.process, minutes)
+    # A shared machine's speed drifts, so the last line is to be compared with a process that has just begun.
+    for title, length in (("One process", minutes), ("A fresh process", 1)):
+        print(title, flush=True)
+        with running(profile="cpu", backbone=backbone) as server:
+            stream(server.client.base_url.port, jpegs, server.process, length)
 
 
 def stream(port: int, jpegs: Sequence[bytes], server: psutil.Process, minutes: float) -> None:
