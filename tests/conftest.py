@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,11 @@ from tests.support.paths import MODELS
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or each full collection would walk through all that torch and transformers have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -58,6 +58,7 @@ def test_progress_shows_the_time_left(tmp_path):
 
 
 @pytest.mark.usefixtures("tiny_backbone")
+@pytest.mark.slow
 def test_it_resumes_after_kill_9_with_no_row_lost_or_doubled(tmp_path):
     run = tmp_path / "run.jsonl"
     arguments = ["generate", dataset(tmp_path, frames=20), "--out"]

@@ -137,6 +137,7 @@ def test_generate_records_the_server_s_model_and_stops_on_a_bad_server(tmp_path,
 
 
 @pytest.mark.models
+@pytest.mark.slow
 def test_serve_needs_only_the_url_and_waits_for_a_server_that_starts_later(tmp_path):
     log = tmp_path / "log"
 

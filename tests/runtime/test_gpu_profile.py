@@ -57,6 +57,7 @@ def test_the_fake_device_keeps_the_real_one_s_rules():
         ("H100", "llava", "bfloat16"),
     ],
 )
+@pytest.mark.slow
 def test_the_profile_gets_warm_and_decides(tmp_path, card, backbone, precision):
     settings = Settings(
         models_dir=saved_gpu_profile(tmp_path, backbone), max_new_tokens=4, method="vl-uncertainty"

@@ -89,6 +89,7 @@ def test_without_fast_paths_it_draws_the_same_answers(trained):
         ("lora", "T4", "float16"),
     ],
 )
+@pytest.mark.slow
 def test_it_trains_and_serves_with_cuda_faked(
     architecture, card, precision, finetune, bases, data, tmp_path, monkeypatch
 ):
@@ -128,6 +129,7 @@ def test_a_remembered_frame_gives_the_same_logits(trained):
 
 
 @pytest.mark.parametrize("name", ["qwen2_5_vl", "gemma3", "mllama", "llava"])
+@pytest.mark.slow
 def test_lora_trains_and_serves_on_each_backbone(name, finetune, bases, tmp_path, monkeypatch):
     monkeypatch.setenv("VQAGATE_BACKBONE", str(bases / name))
     monkeypatch.setenv("VQAGATE_SYSTEM_PROMPT", "As trained.")

@@ -141,6 +141,7 @@ def test_a_time_limit_ends_the_search(finetune, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("after_rounds", [0, 1, 3])
+@pytest.mark.slow
 def test_a_resumed_training_ends_as_an_unbroken_one(finetune, tmp_path, after_rounds):
     flags = ["--rounds", 3, "--no-paraphrases"]
     with pytest.MonkeyPatch.context() as patch:
