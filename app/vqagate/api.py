@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from vqagate.config.settings import Settings, load_settings
 from vqagate.config.setup import Setup
-from vqagate.core.backbone import Backbone, BaseBackbone
+from vqagate.core.backbone import Backbone
 from vqagate.core.decision import Decision
 from vqagate.core.errors import ModelError
 from vqagate.core.policy import Policy, PolicyName
@@ -34,6 +34,7 @@ class Gate:
         self,
         *,
         backbone: str | PathLike[str] | Backbone | None = None,
+        specialist: str | PathLike[str] | None = None,
         signals: Iterable[Signal | type[Signal] | str] | Signal | str | None = None,
         config: str | PathLike[str] | None = None,
         **settings: Any,
@@ -46,13 +47,16 @@ class Gate:
         elif backbone is not None:
             custom = CustomBackbone(backbone)
             settings |= {"backbone": backbone.name, "backbone_url": None}
+        if specialist is not None:
+            settings["specialist"] = fspath(specialist)
         if settings.get("policy") in {"paper", "guarded"}:
             settings.setdefault("calibration", None)
         if isinstance(signals, str):
             settings["signals"], signals = signals, None
         elif signals is not None and not isinstance(signals, Iterable):
             signals = [signals]
-        engine = Engine.start(load_settings(config, **settings), partial(_load, signals, custom))
+        load = partial(_load, signals=None if signals is None else list(signals), backbone=custom)
+        engine = Engine.start(load_settings(config, **settings), load)
         # A session holds the engine too, so the worker runs until nothing does.
         weakref.finalize(engine, engine.worker.stop, 0).atexit = False
         self._open_engine: Engine | None = engine
@@ -60,7 +64,8 @@ class Gate:
     def ask(self, image: Any, question: str) -> Decision:
         """`image` is a path, a file's bytes, a PIL image, or an RGB or grey array."""
         frame, question = as_frame(image), checked_question(question)
-        return self._wait(partial(self._engine.ask, frame, question), self._engine.setup.policy)
+        engine = self._engine.for_question(question)
+        return self._wait(partial(engine.ask, frame, question), engine.setup.policy)
 
     def score(
         self,
@@ -79,7 +84,7 @@ class Gate:
 
     def questions(self) -> list[dict[str, Any]]:
         """What a fine-tuned backbone may be asked, as `GET /v1/questions` lists it."""
-        return [each.model_dump(mode="json") for each in self._engine.setup.models.questions.askable]
+        return [each.model_dump(mode="json") for each in self._engine.askable]
 
     def session(self) -> Session:
         """For live video: docs/guides/live.md."""
@@ -88,7 +93,7 @@ class Gate:
     def close(self) -> None:
         """Finishes the requests that have begun, and lets go of the models."""
         if engine := self._open_engine:
-            engine.worker.stop()
+            engine.stop()
         self._open_engine = None
 
     def __enter__(self) -> Self:
@@ -104,7 +109,7 @@ class Gate:
         return engine
 
     def _wait(self, submit: Callable[[Request], Future[DecisionRecord]], policy: Policy) -> Decision:
-        if self._engine.worker.is_this_thread:
+        if any(each.worker.is_this_thread for each in self._engine.engines):
             raise ModelError("A signal or a backbone must not call its own gate, which waits for it.")
         request = Request(policy)
         try:
@@ -114,9 +119,9 @@ class Gate:
             raise
 
 
-def _load(signals: Iterable[object] | None, backbone: BaseBackbone | None, settings: Settings) -> Setup:
+def _load(settings: Settings, **options: Any) -> Setup:
     """A program stops on a bad model server, where the service waits for it."""
-    setup = Setup.load(settings, signals, backbone)
+    setup = Setup.load(settings, **options)
     with setup.backbone.closed_on_failure():
         setup.backbone.require_probe()
     return setup

@@ -36,6 +36,8 @@ def ask(
     if as_json:
         typer.echo(decision.model_dump_json(indent=2))
         return
+    if decision.answered_by == "specialist":
+        typer.echo("ASKED OF: the specialist")
     if decision.question:
         typer.echo(f"UNDERSTOOD AS: {printable(decision.question)}")
     if decision.answer is None:

@@ -1,4 +1,3 @@
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,10 +40,9 @@ def generate(
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
     require_eval_extra()
     from vqagate.config import wiring
-    from vqagate.config.description import describe_backbone
-    from vqagate.config.models import Models
     from vqagate.config.policies import Policies
     from vqagate.config.settings import load_settings
+    from vqagate.config.specialist import settings_by_answerer
     from vqagate.core.evidence import PERTURBED
     from vqagate.core.generation import MIRRORED, PREMISES
     from vqagate.data.datasets import Split, check_frames, read_dataset
@@ -52,9 +50,9 @@ def generate(
     from vqagate.data.datasets.selection import named_cases, select
     from vqagate.data.runs.file import open_run
     from vqagate.evaluation.plan import describe_plan
-    from vqagate.evaluation.recording import Recorder, record, views_of
+    from vqagate.evaluation.recording import open_recorders, record, views_of
 
-    settings = load_settings(config)
+    settings = load_settings(config).without_calibration()
     examples = read_dataset(
         dataset, Split(split) if split else Split.ALL if cases else None, variant, case_pattern, with_progress
     )
@@ -62,7 +60,7 @@ def generate(
     wanted = named_cases(examples, listed_names(cases), "--cases")
     chosen = select([example for example in examples if not wanted or example.group in wanted], limit)
     chosen = wordings.reword(chosen) if wordings else chosen
-    policies = Policies.of(settings.without_calibration())
+    policies = Policies.of(settings)
     needs = policies.configured.needs | {"samples"}
     needs |= {PREMISES} if settings.premise_probe else set()
     needs |= {MIRRORED} if settings.mirror_probe else set()
@@ -71,25 +69,16 @@ def generate(
     with open_run(out) as run:
         waiting = [example for example in chosen if example.number not in run.done]
         check_frames(with_progress(waiting, "Checking frames", len(waiting)))
-        settings = wiring.resolve_for_generating(settings)
-        configuration, failed = (
-            describe_plan(settings, needs, policies.observer_versions, examples, wordings),
-            0,
-        )
-        run.require(configuration)
+        plans, failed = {}, 0
+        for answerer, own in settings_by_answerer(settings).items():
+            own = wiring.resolve_for_generating(own)
+            plans[answerer] = own, describe_plan(own, needs, policies.observer_versions, examples, wordings)
+            run.require(plans[answerer][1], answerer)
         if waiting:
             cases_left = {example.case for example in waiting}
             views = dict(views_of((it for it in examples if it.case in cases_left), settings.view_check))
-            with closing(wiring.build_backbone(settings)) as backbone:
-                policies.require_supplied_by(backbone)
-                models = Models(settings, backbone, wiring.lazy_aligners(settings)).able_to_generate(needs)
-                backbone.require_probe()
-                backbone.required_dialect = backbone.dialect  # a run has one configuration
-                configuration |= describe_backbone(backbone)
-                if backbone.is_remote and backbone.speaks(run.dialect):
-                    configuration["dialect"] = run.dialect  # as the run's first rows word it
-                run.require(configuration)
-                rows = record(Recorder(models, policies.signals, needs), waiting, configuration, views)
+            with open_recorders(plans, policies, needs, run) as recorders:
+                rows = record(recorders, waiting, views)
                 for row in with_progress(rows, "Generating", len(chosen), len(chosen) - len(waiting)):
                     run.append(row)
                     failed += bool(row.error or needs - row.evidence.holds)

@@ -14,7 +14,7 @@ from vqagate.language.rules import RULES
 # The profile decides whether frames are split into tiles.
 _GENERATING = {"profile", "backbone", "system_prompt", "samples", "max_new_tokens"}
 _GENERATING |= {"answer_temperature", "temperature", "top_k", "top_p"}
-_BOUND = _GENERATING | {"weights", "precision", "dialect", "paraphraser", "thinking_tokens"}
+_BOUND = _GENERATING | {"weights", "precision", "dialect", "paraphraser", "thinking_tokens", "specialist"}
 
 
 def describe_settings(settings: Settings, perturbs: bool) -> Configuration:

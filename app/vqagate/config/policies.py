@@ -5,19 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Self, get_args
 
 from vqagate.config.calibration import CalibrationInUse, read_certified
+from vqagate.config.models import Models
 from vqagate.config.settings import Settings
 from vqagate.core.backbone import BaseBackbone
 from vqagate.core.configuration import Configuration
 from vqagate.core.decision import Reason
 from vqagate.core.errors import InputError, SetupError
 from vqagate.core.evidence import ALWAYS_THERE, PERTURBED
-from vqagate.core.generation import BY_ASKING, SIGHT
+from vqagate.core.generation import BY_ASKING, SIGHT, SIGHTING
 from vqagate.core.policy import (
     BUNDLED_SELECTOR,
     MIRROR,
     ODDS,
     PREMISE,
     RANGE_CHECKS,
+    SPECIALIST,
     VETOED_RISK,
     WITHHOLD,
     Policy,
@@ -102,17 +104,19 @@ class Policies:
     def configured(self) -> Policy:
         return self.named(self.settings.policy_name, self.settings.method)
 
-    def for_frames(self, backbone: BaseBackbone, withheld: Withheld) -> Policy:
-        """The operator's policy, with the checks that this backbone has."""
-        self.require_supplied_by(backbone)
+    def for_frames(self, models: Models) -> Policy:
+        """The operator's policy, with the checks that these models have."""
+        self.require_supplied_by(backbone := models.backbone)
         policy, calibration = self.configured, self.calibration_for(backbone)
         supplied = backbone.supplies | (
             {*BUILT_IN[PREMISE].needs} if PREMISE in self._probes(backbone) else set()
         )
-        checks = (*RANGE_CHECKS, *(FRAME_CHECKS if policy.risk else ()))
+        supplied |= {SIGHTING} if models.specialist else set()
+        checks = (*RANGE_CHECKS, SPECIALIST, *(FRAME_CHECKS if policy.risk else ()))
         return replace(
             policy,
-            signals={**policy.signals, WITHHOLD: withheld},
+            signals={**policy.signals, WITHHOLD: models.questions.withheld},
+            answered_by=models.answerer,
             required=tuple(name for name in checks if supplied.issuperset(BUILT_IN[name].needs)),
             cross_checks=policy.cross_checks if backbone.takes_probes else (),
             certificate=calibration.certificate if calibration else None,

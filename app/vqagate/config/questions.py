@@ -29,18 +29,25 @@ class Askable(BaseModel):
 
 
 class Questions:
-    def __init__(self, backbone: BaseBackbone, withheld: tuple[str, ...], names_file: Path | None) -> None:
+    def __init__(
+        self,
+        backbone: BaseBackbone,
+        withheld: tuple[str, ...],
+        names_file: Path | None,
+        other_types: frozenset[str] = TYPES,
+    ) -> None:
         """It raises for a type or a thing that the backbone does not know."""
         self._repertoire = backbone.repertoire
         taught = self._repertoire.questions if self._repertoire else []
-        if unknown := set(withheld) - (known := TYPES.union(*(each.types for each in taught))):
-            raise SetupError(f"VQAGATE_WITHHOLD: {min(unknown)} is none of {', '.join(sorted(known))}.")
+        self.types = other_types.union(*(each.types for each in taught))
+        if unknown := set(withheld) - self.types:
+            raise SetupError(f"VQAGATE_WITHHOLD: {min(unknown)} is none of {', '.join(sorted(self.types))}.")
         self.withheld = Withheld(
             frozenset(withheld), {it.text for it in taught if it.types.intersection(withheld)}
         )
         if names_file and not self._repertoire:
             raise SetupError("VQAGATE_NAMES needs a fine-tuned backbone that lists its questions.")
-        self._names = (
+        self.names = (
             _read_names(names_file, self._repertoire.things) if names_file and self._repertoire else {}
         )
 
@@ -48,7 +55,7 @@ class Questions:
         """None for a backbone that takes any question."""
         if self._repertoire is None:
             return None
-        found = self._repertoire.reader.understand(question, self._names)
+        found = self._repertoire.reader.understand(question, self.names)
         allowed = (each for each in found.suggestions if each in self._allowed)
         return found._replace(suggestions=tuple(allowed)[:MAX_SUGGESTIONS])
 

@@ -73,6 +73,8 @@ class Settings(BaseSettings):
     """An OpenAI-compatible model server, ending in `/v1`."""
     backbone_api_key: SecretStr | None = None
     """That server's key."""
+    specialist: str | None = None
+    """A fine-tuned folder that takes its own questions from the backbone, and checks its other answers."""
     probe_seconds: float = Field(60, ge=0.1, le=3600)
     """How often that server is probed."""
     embedding_model: str = ""
@@ -166,7 +168,7 @@ class Settings(BaseSettings):
     """Origins whose pages may ask, or `*`."""
 
     view_check: ViewCheck = "endoscope"
-    """Which live frames count as having no view."""
+    """Which frames count as having no view: live ones, and those that a specialist checks."""
     max_age_seconds: float = Field(10, ge=0.1, le=600)
     """The oldest live answer that may be shown."""
     max_sessions: int = Field(4, ge=0, le=256)

@@ -8,7 +8,6 @@ from typing import Self
 from vqagate.config import wiring
 from vqagate.config.calibration import CalibrationInUse
 from vqagate.config.description import (
-    describe_backbone,
     describe_gate,
     describe_scoring,
     describe_settings,
@@ -17,11 +16,13 @@ from vqagate.config.description import (
 from vqagate.config.models import Models
 from vqagate.config.policies import Policies
 from vqagate.config.settings import Settings
+from vqagate.config.specialist import Specialist
 from vqagate.core.backbone import BaseBackbone
 from vqagate.core.configuration import Configuration
+from vqagate.core.decision import Answerer
 from vqagate.core.evidence import PERTURBED
 from vqagate.core.log import log
-from vqagate.core.policy import Policy
+from vqagate.core.policy import SPECIALIST, Policy
 
 # A calibration excludes the others, so they change with it.
 POLICY_SETTINGS = ("calibration", "policy", "threshold", "risk_threshold", "early_stopping")
@@ -41,6 +42,8 @@ class Setup:
         signals: Iterable[object] | None = None,
         backbone: BaseBackbone | None = None,
         resident: Collection[str] = (),
+        answerer: Answerer = "backbone",
+        specialist: Specialist | None = None,
     ) -> Self:
         """`signals` and `backbone` take the place of those that the settings name.
 
@@ -54,7 +57,7 @@ class Setup:
             require_same(policies.calibration.file, describe_settings(settings, perturbs=True))
         backbone = backbone or wiring.build_backbone(settings)
         with backbone.closed_on_failure():
-            models = Models(settings, backbone, wiring.lazy_aligners(settings))
+            models = Models(settings, backbone, wiring.lazy_aligners(settings), None, answerer, specialist)
             models.aligners.load(resident)
             setup = cls.of(models, policies, gpu_note)
         for model, path in setup.models.fast_paths:
@@ -65,7 +68,7 @@ class Setup:
     @classmethod
     def of(cls, models: Models, policies: Policies, gpu_note: str | None = None) -> Self:
         """It loads what the policy still needs, and raises if its calibration belongs to other models."""
-        policy = policies.for_frames(models.backbone, models.questions.withheld)
+        policy = policies.for_frames(models)
         models = models.able_to_generate(policy.needs)
         models.aligners.load(policy.needs)
         setup = cls(models, policies, policy, gpu_note)
@@ -99,7 +102,7 @@ class Setup:
         """Of decisions on a frame. A model server's dialect may change while the gate runs."""
         described = describe_settings(self.settings, PERTURBED in self.policy.needs)
         described |= self.settings.model_dump(include={"seed", "early_stopping"})
-        return described | describe_backbone(self.backbone) | self.describe(self.policy)
+        return described | self.models.description | self.describe(self.policy)
 
     def describe(self, policy: Policy) -> Configuration:
         """How answers are judged under that policy. That is all that is known of those made elsewhere."""
@@ -111,7 +114,7 @@ class Setup:
 
 
 def _bind(calibration: CalibrationInUse, models: Models, policy: Policy) -> None:
-    current = describe_settings(models.settings, perturbs=True) | describe_backbone(models.backbone)
+    current = describe_settings(models.settings, perturbs=True) | {SPECIALIST: None} | models.description
     # A model server may be down now, so each of its probes compares the dialect instead.
     current.pop("dialect", None)
     require_same(calibration.file, current | describe_scoring(models.settings, models.aligners, policy.needs))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from vqagate.config.settings import Settings
 from vqagate.core.aligners import Aligners
 from vqagate.core.backbone import BaseBackbone, Paraphraser
+from vqagate.core.errors import SetupError
 from vqagate.core.log import log
 from vqagate.models.custom import CustomBackbone
 from vqagate.models.runtime.files import TUNED_MANIFEST, ModelFiles, weights_digest
@@ -50,6 +51,16 @@ def resolve_for_generating(settings: Settings) -> Settings:
     from vqagate.models.remote import only_model
 
     return settings.model_copy(update={"backbone": only_model(settings.backbone_url, _server_key(settings))})
+
+
+def require_specialist(settings: Settings) -> None:
+    """Before anything is loaded, since a general model's name would start a download."""
+    tuned = _tuned(settings)
+    if tuned is None or tuned[1].format_version == 1:
+        raise SetupError(
+            f"VQAGATE_SPECIALIST must name a folder from `vqagate finetune` that lists its questions, and "
+            f"{settings.backbone} {'is too old to. Train it again' if tuned else 'is none'}."
+        )
 
 
 def build_backbone(settings: Settings) -> BaseBackbone:

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from PIL.Image import Image
 
-from vqagate.core.generation import TOKENS, Generation, Token
+from vqagate.core.generation import TOKENS, Detection, Generation, Token
 from vqagate.core.repertoire import Repertoire
 from vqagate.core.sampling import Sampling
 from vqagate.language.thoughts import CLOSING, OPENING, after_a_thought, without_thoughts
@@ -70,6 +70,7 @@ class BaseBackbone(ABC):
     trial_question: str | None = None  # one that it can answer, if it cannot answer any
     takes_probes = True  # it understands the gate's own question whether a thing is visible
     repertoire: Repertoire | None = None  # the questions that it was taught, if it takes no others
+    detects: Sequence[str] = ()  # the things whose presence it can tell
     is_remote = False  # if so, any thread may call it
     required_dialect: object = None  # if it is set, any other dialect is a fault
 
@@ -123,6 +124,10 @@ class BaseBackbone(ABC):
     def sight(self, frame: Image, question: str, answer: str) -> Generation:
         """What it knows without being asked another question."""
         return Generation()
+
+    def detect(self, frame: Image) -> list[Detection]:
+        """One for each of `detects`."""
+        return []
 
     def supply(self, need: str, frame: Image, question: str, answer: str) -> object:
         raise LookupError(need)

@@ -10,6 +10,7 @@ from vqagate.language.claims import Claim
 
 _QaSnne = Literal["qa-snne-entailment", "qa-snne-embedding", "qa-snne-cross-encoder"]
 MethodName = Literal[_QaSnne, "snne", "dse", "dse-loose", "vl-uncertainty"]
+Answerer = Literal["specialist", "backbone"]
 Scope = Literal["new-cases", "these-cases"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -43,6 +44,7 @@ class Reason(StrEnum):
     SIGNAL_FAILED = "signal_failed", "one of its checks failed to run"
     PREMISE_UNSUPPORTED = "premise_unsupported", "the model does not find what the question is about"
     REGION_CONFLICT = "region_conflict", "the model's answer names another place than it points at"
+    NOT_CONFIRMED = "not_confirmed", "the specialist does not find what the general model says"
     MIRROR_CONFLICT = "mirror_conflict", "the model does not give the other side for the mirrored frame"
     LOW_ODDS = "low_odds", "the model gives another answer too high a chance"
     UNCERTAIN = "uncertain", "the model is not certain enough about this frame"
@@ -109,6 +111,11 @@ class Decision(_Figures):
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     decision: Literal["answer", "abstain"]
     answer: str | None
+    answered_by: Answerer | None = Field(
+        None,
+        exclude_if=lambda model: model is None,
+        description="The model that the question went to. Absent where the answer was made elsewhere.",
+    )
     claims: list[Claim] = Field([], description="What it asserts. Empty on an abstention and for free text.")
     partial: bool = Field(
         False, description="The answer is only the sure part, such as a side for a quadrant."

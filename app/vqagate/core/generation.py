@@ -4,14 +4,15 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from vqagate.core.decision import Region, Share
 from vqagate.core.selector import Selector
+from vqagate.core.view import NoView
 
 # What a signal may need of it.
 TOKENS, PREMISES, REGIONS = "sight.tokens", "sight.premises", "sight.regions"
 SELF_CHECK, BLIND_ANSWERS, SELECTOR = "sight.self_check", "sight.blind_answers", "sight.selector"
-MIRRORED = "sight.mirrored_answer"
+MIRRORED, SIGHTING = "sight.mirrored_answer", "sight.sighting"
 # Any backbone gives these, when it is asked.
 BY_ASKING = frozenset({PREMISES, SELF_CHECK, BLIND_ANSWERS, MIRRORED})
-SIGHT = BY_ASKING | {TOKENS, REGIONS, SELECTOR}
+SIGHT = BY_ASKING | {TOKENS, REGIONS, SELECTOR, SIGHTING}
 _NEGLIGIBLE = 0.001
 
 
@@ -42,6 +43,21 @@ class Premise(_Record):
     chance: Share | None = None  # None if the backbone was asked, and its reply did not tell
 
 
+class Detection(_Record):
+    name: str
+    chance: Share  # that the frame shows it
+    centres: list[tuple[Share, Share]] = []  # x and y of each one found, if its boxes were learnt
+
+
+class Sighting(_Record):
+    """What the specialist makes of the frame that a general model was asked about."""
+
+    no_view: NoView | None = None
+    is_familiar: bool = False
+    things: list[Detection] = []
+    names: dict[str, list[str]] = {}  # the operator's own for some of them
+
+
 class Generation(_Record):
     """A part is None where the backbone cannot give it, or was not asked to. It is stored as `sight`."""
 
@@ -51,6 +67,7 @@ class Generation(_Record):
     self_check: Share | None = None  # the chance that the model calls its own reply right
     blind_answers: list[str] | None = Field(None, min_length=1)  # to the same question on a blank frame
     mirrored_answer: str | None = None  # to the same question on the mirrored frame; empty if that failed
+    sighting: Sighting | None = None  # only in a gate with a specialist
     lacks_odds: bool | None = None  # the backbone gives them as a rule, but not with this reply
     selector: Selector | None = None  # the one that came with the backbone
     is_tentative: bool | None = None  # the frame speaks too little for the reply, so no policy may serve it

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from vqagate.core.decision import Certificate, Reason, Risk
+from vqagate.core.decision import Answerer, Certificate, Reason, Risk
 from vqagate.core.evidence import Evidence
 from vqagate.core.question_types import ALL_TYPES, QuestionType, affirms, group_of, type_of
 from vqagate.core.selector import DISAGREEMENT, Selector
@@ -17,7 +17,7 @@ from vqagate.core.signal import Signal, needs_of
 PolicyName = Literal["paper", "guarded", "calibrated"]
 RANGE_CHECKS = ("frame-range", "question-range")
 RELEVANCE, PREMISE, REGION = "relevance", "premise", "region"
-ODDS, MIRROR, WITHHOLD = "odds", "mirror", "withhold"
+ODDS, MIRROR, WITHHOLD, SPECIALIST = "odds", "mirror", "withhold", "specialist"
 HIGHEST_RISK = 1.0
 RISK_THRESHOLD = 0.2
 VETOED_RISK = 0.5  # of `guarded`: see `RiskRule.vetoed_risk`
@@ -68,14 +68,15 @@ class Policy:
     bundled_risk: RiskRule | None = None  # it takes the place of `risk` where the backbone brings a selector
     # Signals that test the answer against what the backbone saw, in the order of their reasons.
     frame_checks: tuple[str, ...] = ()
-    # The range checks and frame checks that this backbone has: each withholds the answer if it cannot run.
-    # The others are not asked for, and are read only where the evidence has their needs anyway.
+    # The checks of the range, the frame and the specialist that this gate has: each withholds the answer if
+    # it cannot run. The others are read only where the evidence has their needs anyway.
     required: tuple[str, ...] = ()
     # What a general model's closed answers must pass too: the odds, and the mirror before a side is served.
     cross_checks: tuple[str, ...] = ()
     withholds: bool = False  # some types of question
     extra_signals: tuple[str, ...] = ()  # the operator's own: they are recorded, and their vetoes hold
     certificate: Certificate | None = None
+    answered_by: Answerer | None = None  # None for answers that were made elsewhere
 
     @property
     def checks(self) -> tuple[str, ...]:

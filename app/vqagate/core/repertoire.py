@@ -56,6 +56,11 @@ class Repertoire(BaseModel):
     told_apart: list[str] = []  # those that were seen both present and absent
     usual: dict[str, Usual] = {}  # those that nearly every training frame shows; from format 3
 
+    @property
+    def detectable(self) -> list[str]:
+        """Of the others, training showed neither what their absence looks like nor where they are."""
+        return [name for name in self.things if name in self.told_apart or name in self.usual]
+
     def number_of(self, question: str) -> int | None:
         """That of the one taught question that it asks."""
         if question not in self._numbers and len(meant := self.reader.understand(question).questions) == 1:

@@ -8,9 +8,13 @@ from typing import Self
 
 from PIL.Image import Image
 
+from vqagate.config.questions import Askable
 from vqagate.config.settings import Settings
 from vqagate.config.setup import Setup
+from vqagate.config.specialist import Specialist, settings_by_answerer
+from vqagate.core.backbone import FastPath
 from vqagate.core.deadline import Deadline
+from vqagate.core.errors import UnavailableError
 from vqagate.core.evidence import ALWAYS_THERE, Evidence
 from vqagate.core.generation import SIGHT
 from vqagate.core.policy import Policy
@@ -29,23 +33,60 @@ _WARM_UP = Evidence("Where is it?", "It is at the top left.", ("It is at the top
 class Engine:
     setup: Setup
     worker: ModelWorker
+    specialist: "Engine | None" = None  # with a worker and aligners of its own, so that it waits for nothing
 
     @classmethod
-    def start(cls, settings: Settings, load: Callable[[Settings], Setup] = Setup.load) -> Self:
-        """The models load on the worker, because a second thread's pool of CPU threads would slow both."""
-        worker = ModelWorker(settings)
-        try:
-            setup = worker.run(partial(load, settings), Deadline())
-        except BaseException:
-            worker.stop(0)
-            raise
-        worker.at_stop.callback(setup.backbone.close)
-        return cls(setup, worker)
+    def start(cls, settings: Settings, load: Callable[..., Setup] = Setup.load) -> Self:
+        """`load` takes the arguments of `Setup.load`."""
+        by_answerer = settings_by_answerer(settings)
+        if (own := by_answerer.get("specialist")) is None:
+            return cls(*_loaded(ModelWorker(settings), partial(load, settings)))
+        load_specialist = partial(load, own, backbone=None, resident=(), answerer="specialist")
+        specialist = cls(*_loaded(ModelWorker(own), load_specialist))
+        models, worker = specialist.setup.models, ModelWorker(settings, is_background=True)
+        worker.at_stop.callback(specialist.worker.stop, 0)
+        beside = Specialist(models.backbone, models.questions, settings.view_check, specialist.worker.run)
+        return cls(*_loaded(worker, partial(load, by_answerer["backbone"], specialist=beside)), specialist)
 
     def renewed(self, settings: Settings) -> "Engine":
-        """Another policy on the same models and worker. It raises if a calibration does not fit them."""
-        setup = self.worker.run(partial(self.setup.renewed, settings), Deadline(_RENEWAL_SECONDS))
-        return Engine(setup, self.worker)
+        """Another policy on the same models and workers. It raises if a calibration does not fit them."""
+        by_answerer = settings_by_answerer(settings)
+        renew = partial(self.setup.renewed, by_answerer["backbone"])
+        specialist = self.specialist and self.specialist.renewed(by_answerer["specialist"])
+        return Engine(self.worker.run(renew, Deadline(_RENEWAL_SECONDS)), self.worker, specialist)
+
+    @property
+    def engines(self) -> list["Engine"]:
+        """One for each model that answers, the specialist's first."""
+        return [self.specialist, self] if self.specialist else [self]
+
+    @property
+    def calibrated(self) -> "Engine":
+        """The one that the calibration is for, or else the first."""
+        return max(self.engines, key=lambda each: each.setup.calibration is not None)
+
+    @property
+    def askable(self) -> list[Askable]:
+        return [question for each in self.engines for question in each.setup.models.questions.askable]
+
+    @property
+    def fast_paths(self) -> list[tuple[str, FastPath]]:
+        """Each with the role of its model. Both engines' aligners have the same."""
+        return list(dict.fromkeys(path for each in self.engines for path in each.setup.models.fast_paths))
+
+    @property
+    def failure(self) -> UnavailableError | None:
+        return next(filter(None, (each.worker.failure for each in self.engines)), None)
+
+    def for_question(self, question: str) -> "Engine":
+        """The one that decides on it. Whatever that decides, the other is not asked."""
+        beside = self.setup.models.specialist
+        return self.specialist if self.specialist and beside and beside.takes(question) else self
+
+    def stop(self, timeout: float | None = None) -> None:
+        """The specialist's worker last, since it checks what the other finishes."""
+        for each in reversed(self.engines):
+            each.worker.stop(timeout)
 
     def warm_up(self, policy: Policy) -> None:
         """The checks take seconds at their first use, which no caller and no frame should wait for."""
@@ -69,3 +110,14 @@ class Engine:
         is_long = chars * (len(set(texts)) if "dse" in request.policy.method else 1) > _LONG_CHARS
         job = partial(path.score, evidence, request, self.setup.models.aligners)
         return self.worker.submit(Task(job, request.deadline, gives_way=is_long))
+
+
+def _loaded(worker: ModelWorker, load: Callable[[], Setup]) -> tuple[Setup, ModelWorker]:
+    """The models load on their worker, because a further thread's pool of CPU threads would slow it."""
+    try:
+        setup = worker.run(load, Deadline())
+    except BaseException:
+        worker.stop(0)
+        raise
+    worker.at_stop.callback(setup.backbone.close)
+    return setup, worker

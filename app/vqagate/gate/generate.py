@@ -103,6 +103,8 @@ def _sight(
                 found["premises"].append(probes.read_premise(subject, probe, replies))
     if SELF_CHECK in plan.needs and shown.self_check is None:
         found["self_check"] = probes.self_check(backbone, asked, answer)
+    if models.specialist:
+        found["sighting"] = models.specialist.look(asked.frame, asked.sampling.deadline)
     if BLIND_ANSWERS in plan.needs:
         found["blind_answers"] = probes.blind_answers(backbone, asked, models.settings.temperature)
     return shown.model_copy(update=found)

@@ -22,6 +22,7 @@ from vqagate.core.policy import (
     ODDS,
     RANGE_CHECKS,
     RELEVANCE,
+    SPECIALIST,
     WITHHOLD,
     Policy,
     RiskRule,
@@ -102,7 +103,8 @@ def check(readings: Readings, policy: Policy) -> list[str]:
         failed(RANGE_CHECKS) + faults_of_the_reply(readings.evidence) + readings.reasons([policy.method])
     )
     if not reasons:
-        reasons = failed([*policy.frame_checks, *policy.cross_checks_on(readings.evidence) & {MIRROR}])
+        mirror = policy.cross_checks_on(readings.evidence) & {MIRROR}
+        reasons = failed([SPECIALIST, *policy.frame_checks, *mirror])
     return reasons + readings.reasons(policy.extra_signals)
 
 
@@ -136,7 +138,7 @@ def decide(verdict: Verdict, request: Request, understanding: Understanding | No
     evidence, policy = verdict.evidence, request.policy
     rule = policy.risk_rule(verdict.readings.evidence)
     weighed = rule.selector.inputs.values() if rule else ()
-    checks = [*RANGE_CHECKS, *policy.frame_checks, *policy.cross_checks]
+    checks = [*RANGE_CHECKS, SPECIALIST, *policy.frame_checks, *policy.cross_checks]
     read = verdict.readings.among([*checks, *policy.scores, *weighed])
     understanding = understanding or Understanding()
     decision = Decision.of(
@@ -144,6 +146,7 @@ def decide(verdict: Verdict, request: Request, understanding: Understanding | No
         verdict.reasons,
         _OPPOSITE if understanding.is_opposite else request.remark,
         id=request.id,
+        answered_by=policy.answered_by,
         claims=evidence.answers[0].claims,
         partial=evidence.is_partial,
         question=evidence.wording if request.is_follow_up or evidence.understood_as else None,

@@ -1,6 +1,7 @@
 """The one thread that owns the models. Tokenizers shared between threads truncate wrongly, and silently."""
 
 import gc
+import os
 import sys
 import threading
 import time
@@ -16,11 +17,13 @@ from vqagate.core.log import log
 from vqagate.gate.batch import Batch
 from vqagate.gate.schedule import Schedule, Task
 
+_BACKGROUND = 19
 _Result = TypeVar("_Result")
 
 
 class ModelWorker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_background: bool = False) -> None:
+        """One in the background gets the CPU only while no other wants it."""
         self._settings, self._schedule = settings, Schedule()
         self.at_stop = ExitStack()
         self._waiting: dict[Future[Any], Task] = {}
@@ -30,7 +33,9 @@ class ModelWorker:
         self._changed, self._stopping = threading.Condition(), False
         self._callers = ThreadPoolExecutor(settings.max_pending, "vqagate-remote-caller")
         # A daemon, so that a stop never waits for a download.
-        self._thread = threading.Thread(target=self._work, name="vqagate-models", daemon=True)
+        self._thread = threading.Thread(
+            target=self._work, args=[is_background], name="vqagate-models", daemon=True
+        )
         self._thread.start()
 
     @property
@@ -82,8 +87,10 @@ class ModelWorker:
         with self._changed:
             self._waiting.pop(future, None)
 
-    def _work(self) -> None:
+    def _work(self, is_background: bool) -> None:
         try:
+            if is_background and sys.platform == "linux":
+                os.nice(_BACKGROUND)  # on Linux, of this thread and of the pool that it starts
             while self._next():
                 if not self._take_turn():
                     return

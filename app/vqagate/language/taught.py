@@ -48,10 +48,6 @@ class TaughtQuestions:
     def __init__(self, things: Sequence[str], wordings: Sequence[tuple[str, Mapping[Phrase, str]]]) -> None:
         """Each wording is masked, and comes with its taught question for each choice of things."""
         self._things = Things(things)
-        # "The duct", if the backbone knows only one.
-        endings = [name.split()[-1] for name in things]
-        short = {name: [end] for name, end in zip(things, endings, strict=True) if endings.count(end) == 1}
-        self._names = [*self._known(table("spoken")["names"]), *short.items()]
         self._by_wording = dict(reversed(wordings))
         self._by_sense: dict[Sense, dict[Phrase, set[str]]] = defaultdict(lambda: defaultdict(set))
         self._described: dict[str, set[str]] = defaultdict(set)
@@ -67,7 +63,7 @@ class TaughtQuestions:
         if exact := self._by_wording.get(masked.text, {}).get(masked.things):
             return Understanding((exact,))
         question = re.sub(r"\?+\s+(?!and\b|also\b)(?=\w)", " and ", question, flags=re.IGNORECASE)
-        masked = self._things.mask(question, [*self._names, *(names or {}).items()])
+        masked = self._things.mask(question, [*self._things.spoken_names, *(names or {}).items()])
         if 0 < len(found := self._parts(masked, MAX_PARTS)) <= MAX_PARTS:
             return Understanding(tuple(dict.fromkeys(found)))
         sense = _sense_of(masked.text)
@@ -80,9 +76,6 @@ class TaughtQuestions:
             return taught == reverse, len(shared - {"open"}) + len(shared.intersection(masked.things))
 
         return Understanding((), bool(reverse), tuple(sorted(self._described, key=nearness, reverse=True)))
-
-    def _known(self, names: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
-        return ((thing, others) for name, others in names.items() for thing in self._things.mask(name).things)
 
     def _one(self, sense: Sense, things: Phrase) -> str | None:
         """None too where two taught questions have that sense."""

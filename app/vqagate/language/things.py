@@ -1,11 +1,12 @@
 """Finds the things that a backbone knows by name in a text, under any wording that the vocabulary has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from vqagate.language.tokens import tokenize
-from vqagate.language.vocabulary import Phrase, shipped_vocabulary
+from vqagate.language.vocabulary import shipped_vocabulary, table
 from vqagate.scoring.tokens import words
 
 PLACEHOLDER = "object"
@@ -33,6 +34,7 @@ _OF_ANY_TOOL = frozenset(
     }
 )
 _DETERMINERS = frozenset({"the", "a", "an", "any", "this", "that", "our", "my"})
+_Names = Iterable[tuple[str, Iterable[str]]]
 
 
 class Masked(NamedTuple):
@@ -59,14 +61,29 @@ class Things:
         masked = self.mask(text)
         return masked.things[0] if masked.text == f"the {PLACEHOLDER}" and masked.things else None
 
-    def mask(self, text: str, other_names: Iterable[tuple[str, Iterable[str]]] = ()) -> Masked:
+    @property
+    def instruments(self) -> set[str]:
+        return {name for concept, name in self._by_concept.items() if concept.kind == "instrument"}
+
+    @cached_property
+    def spoken_names(self) -> list[tuple[str, list[str]]]:
+        """A theatre's names for some of them, and "the duct" if only one is known."""
+        endings = [name.split()[-1] for name in self.names]
+        short = [(it, [end]) for it, end in zip(self.names, endings, strict=True) if endings.count(end) == 1]
+        listed = table("spoken")["names"].items()
+        return [*((thing, others) for name, others in listed for thing in self.mask(name).things), *short]
+
+    def mentions(self, tokens: list[str], names: Mapping[str, list[str]]) -> list[tuple[int, int, str]]:
+        """Where each starts and ends, under its spoken names and those given too."""
+        return self._mentions(tokens, [*self.spoken_names, *names.items()])
+
+    def mask(self, text: str, other_names: _Names = ()) -> Masked:
         """`other_names` gives further names for some of the things."""
         for sign, spelled in _SIGNS.items():
             text = re.sub(sign, f" {spelled} ", text)
         said = words(text)
         tokens = [(at, token) for at, word in enumerate(said) for token in tokenize(word) if word != "s"]
-        others = {tuple(tokenize(name)): thing for thing, names in other_names for name in names}
-        found = self._mentions([token for _, token in tokens], others | self._by_phrase)
+        found = self._mentions([token for _, token in tokens], other_names)
         for start, end, _ in reversed(found):
             first, last = tokens[start][0], tokens[end - 1][0]
             first -= first > 0 and said[first - 1] in _OF_ANY_TOOL
@@ -75,13 +92,14 @@ class Things:
             said[first : last + 1] = ["the", PLACEHOLDER]
         return Masked(" ".join(said), tuple(name for _, _, name in found))
 
-    def _mentions(self, tokens: list[str], by_phrase: dict[Phrase, str]) -> list[tuple[int, int, str]]:
+    def _mentions(self, tokens: list[str], other_names: _Names) -> list[tuple[int, int, str]]:
         """The longest name wins, known or not: a "prograsp grasper" is not the grasper."""
         spans: dict[tuple[int, int], str | None] = {
             (each.start, each.end): next(filter(None, map(self._by_concept.get, each.concepts)), None)
             for each in self._vocabulary.mentions(tokens, self._vocabulary.thing_kinds)
         }
-        for phrase, name in by_phrase.items():
+        others = {tuple(tokenize(name)): thing for thing, names in other_names for name in names}
+        for phrase, name in (others | self._by_phrase).items():
             starts = (at for at in range(len(tokens)) if tuple(tokens[at : at + len(phrase)]) == phrase)
             spans |= {(at, at + len(phrase)): name for at in starts}
         found, reached = [], 0

@@ -72,9 +72,11 @@ class DecisionRequest:
     async def ask(
         self, frame: _Frame, question: str, is_follow_up: bool = False, remark: str = ""
     ) -> Decision:
-        request = replace(self._under(self.gate.setup.policy), is_follow_up=is_follow_up, remark=remark)
-        made = await asyncio.wrap_future(self.gate.ask(frame.image, question, request))
-        return await self._record(made.decision, question, self.gate.setup.configuration, made, frame)
+        engine = self.gate.for_question(question)
+        request = replace(self._under(engine.setup.policy), is_follow_up=is_follow_up, remark=remark)
+        with self._service.turn_at(engine):
+            made = await asyncio.wrap_future(engine.ask(frame.image, question, request))
+        return await self._record(made.decision, question, engine.setup.configuration, made, frame)
 
     async def score(self, evidence: Evidence, policy: Policy) -> Decision:
         self._deadline.stopwatch.lap("read")
@@ -82,16 +84,19 @@ class DecisionRequest:
         return await self._record(made.decision, evidence.question, self.gate.setup.describe(policy), made)
 
     async def abstain(self, question: str, reason: Reason, message: str | None = None) -> Decision:
-        rule = self.gate.setup.policy.risk
-        is_unclear = reason == Reason.UNCLEAR_QUESTION
-        suggestions = self.gate.setup.models.questions.suggestions_for(question) if is_unclear else []
+        setup, taught = self.gate.for_question(question).setup, self.gate.engines[0].setup.models.questions
         decision = Decision.without_asking(
-            reason, rule.highest if rule else None, message, id=self._id, suggestions=suggestions
+            reason,
+            setup.policy.risk.highest if setup.policy.risk else None,
+            message,
+            id=self._id,
+            answered_by=setup.policy.answered_by,
+            suggestions=taught.suggestions_for(question) if reason == Reason.UNCLEAR_QUESTION else [],
         )
-        return await self._record(decision, question, self.gate.setup.configuration)
+        return await self._record(decision, question, setup.configuration)
 
     def _under(self, policy: Policy) -> GateRequest:
-        if self._service.certificate_of(self.gate).is_broken:
+        if policy.certificate and self._service.certificate_of(self.gate).is_broken:
             policy = replace(policy, certificate=None)
         return GateRequest(policy, self._deadline, self._id)
 
@@ -137,7 +142,7 @@ class DecisionRequest:
             reply=decision.to_dict(),
             configuration=configuration,
         )
-        entry = noting_training(entry, self.gate.setup.backbone.seen_cases)
+        entry = noting_training(entry, self.gate.setup.models.seen_cases)
         jpeg = frame.jpeg if frame else None
         self._deadline.check()
         await on_threads(service.audit_writers, lambda: service.trail.record(entry, jpeg))

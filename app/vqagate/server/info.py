@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from vqagate.core.backbone import FastPathName
-from vqagate.core.decision import MethodName, Scope
+from vqagate.core.decision import Answerer, MethodName, Scope
 from vqagate.core.policy import PolicyName
 from vqagate.review.monitor import ServedError
 
@@ -15,6 +15,7 @@ class Status(BaseModel):
 
 
 class CalibrationInfo(BaseModel):
+    answered_by: Answerer = Field(description="The model whose answers it covers.")
     max_risk: float | None = Field(description="Null, like `confidence`, while the bound does not hold.")
     confidence: float | None
     scope: Scope
@@ -31,10 +32,18 @@ class CalibrationInfo(BaseModel):
 
 
 class FastPathInfo(BaseModel):
-    model: str = Field(description="`backbone`, `paraphraser`, or one of `aligners`.")
+    model: str = Field(description="`backbone`, `specialist`, `paraphraser`, or one of `aligners`.")
     name: FastPathName
     state: Literal["on", "failed", "off"] = Field(description="Unless it is on, the plain path runs.")
     detail: str
+
+
+class SpecialistInfo(BaseModel):
+    backbone: str
+    precision: str
+    policy: PolicyName
+    checks: list[str]
+    detects: list[str] = Field(description="The things about which it checks the general model.")
 
 
 class Info(BaseModel):
@@ -43,6 +52,9 @@ class Info(BaseModel):
     profile: str
     gpu_note: str | None = Field(description="Why this machine's GPU is not used, if it has one.")
     backbone: str
+    specialist: SpecialistInfo | None = Field(
+        description="With one, the other fields are of the general model."
+    )
     precision: str
     sampler: str = Field(
         description="`shared-prefix`; `generate` where that has no proof or is turned off; `remote`."

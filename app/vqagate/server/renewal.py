@@ -74,14 +74,17 @@ def _renew_keys(service: Service, settings: Settings) -> None:
 def _renew_policy(service: Service, settings: Settings) -> None:
     """A request that has begun keeps its gate, so its decision and its record are of one calibration."""
     old, changes = service.startup.require_gate(), {name: getattr(settings, name) for name in POLICY_SETTINGS}
-    if old.setup.calibration is None and settings.calibration is None:
+    if old.calibrated.setup.calibration is None and settings.calibration is None:
         return
     if settings.calibration is None:
         raise SetupError("The settings no longer name a calibration. Restart the gate if that is meant.")
     renewed = service.settings.model_copy(update=changes)
-    if renewed != service.settings or Policies.of(renewed).calibration != old.setup.policies.calibration:
+    if (
+        renewed != service.settings
+        or Policies.of(renewed).calibration != old.calibrated.setup.policies.calibration
+    ):
         new = old.renewed(renewed)
-        service.certificate_of(new).update(new.setup)
+        service.certificate_of(new).update(new.calibrated.setup)
         service.metrics.recent_risks, service.startup.gate = Drift(), new
-        log.info("policy_renewed", calibration=new.setup.configuration["calibration"])
+        log.info("policy_renewed", calibration=new.calibrated.setup.configuration["calibration"])
     service.settings = renewed

@@ -45,7 +45,7 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         startup, settings = self._service.startup, self._service.settings
-        self.failure = startup.failure or (startup.gate.worker.failure if startup.gate else None)
+        self.failure = startup.failure or (startup.gate.failure if startup.gate else None)
         is_ending = self.failure is not None or await super().on_tick(counter)
         if startup.gate and (counter % 10 == 0 or is_ending):
             # Native code that hangs while it holds the interpreter stops these ticks, but not this timer.

@@ -1,6 +1,8 @@
 """What the routes share."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
 from weakref import WeakKeyDictionary
@@ -32,12 +34,13 @@ class Service:
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
         startup.on_loaded = lambda gate: setattr(trail.access, "models_are_idle", gate.worker.is_idle)
-        self.sessions = 0
-        self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}))
+        self.sessions = self._with_the_general_model = 0
+        self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}), bool(settings.specialist))
         metrics.sessions.set_function(lambda: self.sessions)
         metrics.ready.set_function(self._is_ready)
         metrics.probe_failing.set_function(lambda: self.backbone_fault is not None)
         metrics.store_failing.set_function(lambda: trail.fault is not None)
+        metrics.calibrated = lambda: startup.require_gate().calibrated.setup.models.answerer
         metrics.drift.set_function(self._drift)
         # By gate, since a request that began before a renewal ends under its own calibration.
         self._watches = WeakKeyDictionary[object, CertificateWatch]()
@@ -49,7 +52,7 @@ class Service:
 
     def check_certificate(self) -> None:
         if gate := self.startup.gate:
-            self.certificate_of(gate).update(gate.setup)
+            self.certificate_of(gate).update(gate.calibrated.setup)
 
     def certificate_of(self, gate: Engine | None) -> CertificateWatch:
         return self._watches.setdefault(gate or self, CertificateWatch(self.trail))
@@ -64,13 +67,28 @@ class Service:
         return backbone.fault if backbone else None
 
     def require_models(self) -> None:
-        if failure := self.startup.require_gate().worker.failure:
+        """Those that any question needs. A specialist answers while a model server is down."""
+        gate = self.startup.require_gate()
+        if failure := gate.failure:
             raise failure
-        if fault := self.backbone_fault:
-            raise UnavailableError("backbone_unfit", fault)
+        _require_fit(gate.engines[0])
+
+    @contextmanager
+    def turn_at(self, engine: Engine) -> Iterator[None]:
+        """Beside a specialist the general model gets half of the slots, so that its queue blocks no other."""
+        _require_fit(engine)
+        is_limited = engine.specialist is not None
+        if is_limited and self._with_the_general_model >= max(1, self.settings.max_pending // 2):
+            raise UnavailableError("overloaded", "Too many requests already wait for the general model.")
+        self._with_the_general_model += is_limited
+        try:
+            yield
+        finally:
+            self._with_the_general_model -= is_limited
 
     def require_ready(self) -> None:
         self.require_models()
+        _require_fit(self.startup.require_gate())
         if fault := self.trail.fault:
             raise UnavailableError("audit_failed", fault)
 
@@ -93,8 +111,13 @@ class Service:
         return True
 
     def _drift(self) -> float:
-        calibration = self.startup.gate and self.startup.gate.setup.calibration
+        calibration = self.startup.gate and self.startup.gate.calibrated.setup.calibration
         return self.metrics.recent_risks.distance(calibration.file.score_quantiles if calibration else ())
+
+
+def _require_fit(engine: Engine) -> None:
+    if fault := engine.setup.backbone.fault:
+        raise UnavailableError("backbone_unfit", fault)
 
 
 async def _service(request: HTTPConnection) -> Service:

@@ -25,24 +25,28 @@ _QUESTION = "What is shown?"
 def warm_gate(settings: Settings) -> Engine:
     """Every aligner is resident, since a caller of /v1/score may name any method."""
     gate = Engine.start(settings, partial(Setup.load, resident=ROLES))
-    setup = gate.setup
     try:
-        if not setup.backbone.is_remote:
-            gate.ask(
-                drawn_frame(), setup.backbone.trial_question or _QUESTION, Request(setup.policy)
-            ).result()
+        for engine in gate.engines:
+            _warm(engine)
         for method in METHODS:
-            gate.warm_up(setup.policies.named("guarded", method))
-        _align_taught_answers(gate)
-        setup.configuration  # noqa: B018  # it reads the weights, which no request should wait for
+            gate.warm_up(gate.setup.policies.named("guarded", method))
     except Exception as error:
-        gate.worker.stop()
+        gate.stop()
         # Safe to quote: the warm-up's frame and question are our own.
         raise SetupError(f"The models failed their warm-up: {type(error).__name__}: {error}") from error
     # The libraries and models are half a million objects. Collecting them stalls every thread for 300 ms.
     gc.collect()
     gc.freeze()
     return gate
+
+
+def _warm(engine: Engine) -> None:
+    setup = engine.setup
+    if not setup.backbone.is_remote:
+        engine.ask(drawn_frame(), setup.backbone.trial_question or _QUESTION, Request(setup.policy)).result()
+    engine.warm_up(setup.policy)
+    _align_taught_answers(engine)
+    setup.configuration  # noqa: B018  # it reads the weights, which no request should wait for
 
 
 def _align_taught_answers(gate: Engine) -> None:
@@ -71,7 +75,7 @@ class Startup:
     def stop(self) -> None:
         self._stopping.set()
         if self.gate:
-            self.gate.worker.stop(timeout=1)
+            self.gate.stop(timeout=1)
 
     def require_gate(self) -> Engine:
         if self.gate is None:

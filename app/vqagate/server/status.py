@@ -17,7 +17,7 @@ from vqagate.live.policy import LivePolicy
 from vqagate.live.steadiness import STEADINESS
 from vqagate.review.monitor import ServedError
 from vqagate.server import paths
-from vqagate.server.info import CalibrationInfo, FastPathInfo, Info, Status
+from vqagate.server.info import CalibrationInfo, FastPathInfo, Info, SpecialistInfo, Status
 from vqagate.server.problems import documented
 from vqagate.server.service import CurrentService
 from vqagate.signals.methods import METHODS
@@ -32,13 +32,22 @@ _LIMITS += [
     "MAX_WATCHES",
     "MAX_LIVE_MESSAGE_BYTES",
 ]
-_DERIVED = {"threshold", "paraphraser", "policy", "risk_threshold", "calibration", "fast_paths", "signals"}
+_DERIVED = {
+    "threshold",
+    "paraphraser",
+    "policy",
+    "risk_threshold",
+    "calibration",
+    "fast_paths",
+    "signals",
+    "specialist",
+}
 
 
 @router.get("/healthz", responses=documented(503))
 async def health(service: CurrentService) -> Status:
     """The process and its model worker are alive, and not stuck. The models may still be loading."""
-    if (gate := service.startup.gate) and (failure := gate.worker.failure):
+    if (gate := service.startup.gate) and (failure := gate.failure):
         raise failure
     return Status(status="alive")
 
@@ -54,24 +63,26 @@ async def readiness(service: CurrentService) -> Status:
 async def metrics(service: CurrentService) -> Response:
     """For Prometheus."""
     if gate := service.startup.gate:
-        service.metrics.note_fast_paths(gate.setup.models.fast_paths)
+        service.metrics.note_fast_paths(gate.fast_paths)
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @info_router.get("/v1/info", responses=documented(401, 403, 503))
 async def info(service: CurrentService) -> Info:
     """The models, the sampling, the policy and the limits in force."""
-    setup = service.startup.require_gate().setup
+    gate = service.startup.require_gate()
+    setup = gate.setup
     settings, policy, backbone = setup.settings, setup.policy, setup.backbone
     stated = {name.lower(): getattr(limits, name) for name in _LIMITS}
     return Info(
         **settings.model_dump(include=set(Info.model_fields) - _DERIVED),
         version=version("vqagate"),
         notice=NOTICE,
+        specialist=gate.specialist and _describe_specialist(gate.specialist.setup),
         precision=backbone.precision,
         sampler=backbone.sampler_path,
         gpu_note=setup.gpu_note,
-        fast_paths=[FastPathInfo(model=role, **asdict(path)) for role, path in setup.models.fast_paths],
+        fast_paths=[FastPathInfo(model=role, **asdict(path)) for role, path in gate.fast_paths],
         dialect=backbone.dialect,
         gives_odds=backbone.gives_odds,
         aligners=settings.aligner_models,
@@ -81,7 +92,7 @@ async def info(service: CurrentService) -> Info:
         signals=list(policy.scores),
         threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
         risk_threshold=policy.risk.threshold if policy.risk else None,
-        calibration=_describe_calibration(setup, service.certificate.latest),
+        calibration=_describe_calibration(gate.calibrated.setup, service.certificate.latest),
         limits=stated | settings.model_dump(include={"max_pending", "max_sessions"}),
     )
 
@@ -89,7 +100,7 @@ async def info(service: CurrentService) -> Info:
 @info_router.get("/v1/questions", responses=documented(401, 403, 503))
 def questions(service: CurrentService) -> list[Askable]:
     """What a fine-tuned backbone may be asked. It is empty for a general model."""
-    return service.startup.require_gate().setup.models.questions.askable
+    return service.startup.require_gate().askable
 
 
 def _checks_by_route(setup: Setup) -> dict[str, list[str]]:
@@ -101,6 +112,16 @@ def _checks_by_route(setup: Setup) -> dict[str, list[str]]:
     return checks
 
 
+def _describe_specialist(setup: Setup) -> SpecialistInfo:
+    return SpecialistInfo(
+        backbone=setup.settings.backbone,
+        precision=setup.backbone.precision,
+        policy=setup.policy.name,
+        checks=list(setup.policy.checks),
+        detects=list(setup.backbone.detects),
+    )
+
+
 def _describe_calibration(setup: Setup, served_error: ServedError | None) -> CalibrationInfo | None:
     if (in_use := setup.calibration) is None:
         return None
@@ -110,6 +131,7 @@ def _describe_calibration(setup: Setup, served_error: ServedError | None) -> Cal
         fields |= {"max_risk": None, "confidence": None, "statement": in_use.void_because}
     return CalibrationInfo(
         **fields,
+        answered_by=setup.models.answerer,
         renew_with=in_use.renewal,
         notes=in_use.notes,
         live_statement=live.statement if live else None,

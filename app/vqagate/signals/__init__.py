@@ -8,6 +8,7 @@ from vqagate.signals.likelihood import ESTIMATORS
 from vqagate.signals.methods import METHODS
 from vqagate.signals.mirror import MirrorCheck
 from vqagate.signals.odds import MIN_ODDS, ClosedOdds
+from vqagate.signals.specialist import SpecialistCheck
 from vqagate.signals.support import Disagreement, Relevance
 from vqagate.signals.withheld import Withheld
 
@@ -24,6 +25,11 @@ _OF_THE_BACKBONE = _by_name(*ESTIMATORS, *FRAME_CHECKS.values())
 SEEING = _OF_THE_BACKBONE | _by_name(bundled_selector({**METHODS, **_OF_THE_BACKBONE}))
 _OF_THE_TEXT = _by_name(*METHODS.values(), Disagreement(), Relevance())
 _OTHER_CHECKS = _by_name(
-    RangeCheck("frame"), RangeCheck("question"), ClosedOdds(MIN_ODDS), MirrorCheck(), Withheld()
+    RangeCheck("frame"),
+    RangeCheck("question"),
+    ClosedOdds(MIN_ODDS),
+    MirrorCheck(),
+    SpecialistCheck(),
+    Withheld(),
 )
 BUILT_IN = _OF_THE_TEXT | _OTHER_CHECKS | SEEING

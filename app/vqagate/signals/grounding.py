@@ -9,7 +9,7 @@ from vqagate.language.premises import says_absent
 
 _SURELY_THERE = 0.8
 # For each word of a place: its axis, and its direction from the middle of the frame.
-_DIRECTIONS = {"left": (0, -1), "right": (0, 1), "top": (1, -1), "bottom": (1, 1)}
+DIRECTIONS = {"left": (0, -1), "right": (0, 1), "top": (1, -1), "bottom": (1, 1)}
 
 
 class PremiseCheck(BuiltInSignal):
@@ -55,4 +55,4 @@ def _centre(region: Region) -> tuple[float, float]:
 def _directions(evidence: Evidence) -> list[tuple[int, int]]:
     """The sides that the answer gives on the screen."""
     places = (claim for claim in evidence.answers[0].claims if claim.kind == "place")
-    return [_DIRECTIONS[word] for claim in places for word in str(claim.value).split() if word in _DIRECTIONS]
+    return [DIRECTIONS[word] for claim in places for word in str(claim.value).split() if word in DIRECTIONS]

@@ -1,6 +1,7 @@
 """A run being written: whole rows are appended one at a time, so that a kill costs at most the last."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from vqagate.core.configuration import Configuration, differences
+from vqagate.core.decision import Answerer
 from vqagate.core.errors import DataError
 from vqagate.core.files import JsonLines, appending, is_stream
 from vqagate.data.runs.rows import RunRow, read_run
@@ -21,20 +23,20 @@ class RunFile:
     def __init__(self, lines: JsonLines) -> None:
         self._lines = lines
         self.done: set[int] = set()
-        self._configurations: list[Configuration] = []
+        self._configurations: dict[Answerer, list[Configuration]] = defaultdict(list)
         for place, row in read_run(lines.path):
             if row.row is None or row.configuration is None:
                 raise DataError(f"{place}: this run records no configuration, so it cannot be resumed.")
             self.done.add(row.row)
-            if row.configuration not in self._configurations:
-                self._configurations.append(row.configuration)
+            if row.configuration not in (own := self._configurations[row.answered_by or "backbone"]):
+                own.append(row.configuration)
 
     @property
     def dialect(self) -> JsonValue:
-        return self._configurations[0].get("dialect") if self._configurations else None
+        return next((each.get("dialect") for each in self._configurations["backbone"]), None)
 
-    def require(self, configuration: Configuration) -> None:
-        for recorded in self._configurations:
+    def require(self, configuration: Configuration, answerer: Answerer) -> None:
+        for recorded in self._configurations[answerer]:
             if changed := differences(recorded, configuration):
                 raise DataError(
                     f"{self._lines.path} was recorded under another configuration: {'; '.join(changed)}. "

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from vqagate.core.backbone import Unfamiliar
 from vqagate.core.configuration import Configuration
+from vqagate.core.decision import Answerer
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import Evidence, PerturbedAnswer
 from vqagate.core.generation import Generation
@@ -51,6 +52,7 @@ class RunRow(BaseModel):
     time: Seconds = None
     view: View | None = None  # what a live session would have made of its frame, at that place in its case
     image_path: Text | None = None
+    answered_by: Answerer | None = None  # only from a gate with a specialist
     correct: bool | None = None
     most_likely_answer: _Bounded = ""
     cut_off: bool = False

@@ -1,0 +1,133 @@
+"""What the specialist's check makes of a general model's words, on one frame."""
+
+import pytest
+
+from vqagate.core.evidence import Evidence
+from vqagate.core.generation import Detection, Generation, Sighting
+from vqagate.signals.specialist import SpecialistCheck
+
+# A hook at the top right, a grasper at the bottom left, a gallbladder between them, and perhaps a duct.
+SEEN = Sighting(
+    is_familiar=True,
+    things=[
+        Detection(name="hook", chance=0.97, centres=[(0.8, 0.2)]),
+        Detection(name="grasper", chance=0.95, centres=[(0.2, 0.8)]),
+        Detection(name="gallbladder", chance=0.99, centres=[(0.55, 0.45)]),
+        Detection(name="cystic duct", chance=0.5, centres=[(0.5, 0.6)]),
+        Detection(name="scissors", chance=0.02),
+        Detection(name="clipper", chance=0.03),
+    ],
+    names={"scissors": ["snips"]},
+)
+WHAT = "Describe what you see."
+TRUE = [
+    (WHAT, "A hook."),
+    (WHAT, "The liver and some fat."),
+    (WHAT, "A cautery hook is dissecting the gallbladder."),
+    (WHAT, "The hook is on the right and the grasper is on the left."),
+    (WHAT, "On the left is a grasper and on the right a hook."),
+    (WHAT, "There is a hook. It is in the upper right corner."),
+    (WHAT, "The left grasper holds the gallbladder."),
+    (WHAT, "The hook is to the right of the gallbladder."),
+    (WHAT, "The hook is near the left lobe of the liver."),
+    (WHAT, "The hook is not on the left."),
+    (WHAT, "The hook is not touching the gallbladder."),
+    (WHAT, "A hook, but no scissors."),
+    (WHAT, "The scissors are gone."),
+    (WHAT, "The hook is not missing."),
+    (WHAT, "The gallbladder is in the centre."),
+    (WHAT, '{"hook": "right", "scissors": "no"}'),
+    ("What colour is the hook?", "Silver."),
+    ("What colour are the scissors?", "No scissors are visible."),
+    ("Which tool is on the left?", "A grasper."),
+    ("Where does the tip of the hook end up?", "Top right."),
+    ("Is the hook on the left or on the right?", "On the right."),
+    ("Is that a hook or scissors?", "A hook."),
+    ("Is the hook hot?", "No."),
+    ("Is the hook on the left?", "No."),
+    ("Is the hook on the right?", "Yes."),
+    ("Is the gallbladder inflamed?", "No, it is not."),
+    ("Did anyone notice a clipper?", "No."),
+    ("Is any instrument touching the liver?", "No."),
+    ("Is there bleeding?", "No."),
+    ("How many shiny scissors are there?", "0"),
+]
+UNCONFIRMED = [
+    (WHAT, "Scissors."),
+    (WHAT, "A pair of curved scissors is cutting tissue."),
+    (WHAT, "A hook and a clip applier."),
+    (WHAT, "Endoshears."),
+    (WHAT, "Snips."),
+    (WHAT, "The cystic duct."),
+    (WHAT, "The cystic duct is not visible."),
+    (WHAT, "The hook is on the left."),
+    (WHAT, "The hook is at the bottom right."),
+    (WHAT, "The hook is in the centre."),
+    (WHAT, "The hook is on the left and the grasper is on the right."),
+    (WHAT, "A grasper and a hook are on the right."),
+    (WHAT, "On the left is a hook and on the right a grasper."),
+    (WHAT, "There is a hook. It is on the left."),
+    (WHAT, "Hook, lower left."),
+    (WHAT, "The tip of the hook is on the left."),
+    (WHAT, "The right grasper holds the gallbladder."),
+    (WHAT, "The hook is to the left of the gallbladder."),
+    (WHAT, "The hook is not on the right."),
+    (WHAT, "There is no hook."),
+    (WHAT, "I do not notice a hook."),
+    (WHAT, "The hook is not visible."),
+    (WHAT, "The hook has been withdrawn."),
+    (WHAT, "The hook is out of the frame."),
+    (WHAT, "No instruments are visible."),
+    (WHAT, "Fat lies next to the scissors."),
+    (WHAT, '{"hook": "left"}'),
+    (WHAT, '{"hook": "no", "grasper": "yes"}'),
+    (WHAT, '{"scissors": "yes", "grasper": "yes"}'),
+    ("What colour are the scissors?", "Silver."),
+    ("What colour is the hook?", "It is not visible."),
+    ("Which tool is on the left?", "A hook."),
+    ("Which tool is left of the gallbladder?", "A hook."),
+    ("Where does the tip of the hook end up?", "On the left."),
+    ("Where is the tip of the hook?", "On the left."),
+    ("Is the hook on the left or on the right?", "Left."),
+    ("Is that a hook or scissors?", "Scissors."),
+    ("Are the scissors open?", "Yes."),
+    ("Is the hook on the left?", "Yes."),
+    ("Is the hook on the right?", "No."),
+    ("Did anyone notice a hook?", "No."),
+    ("Can anyone perceive the hook?", "No."),
+    ("Is the hook anywhere in sight?", "No."),
+    ("Is the hook missing?", "Yes."),
+    ("Is there no hook?", "No."),
+    ("Are any instruments in view?", "No."),
+    ("How many shiny scissors are there?", "Two."),
+    ("How many shiny hooks are there?", "None."),
+    ("Which tool is it? A. hook B. scissors", "B"),
+]
+
+
+def veto(question, reply, sighting=SEEN):
+    return SpecialistCheck().read(Evidence(question, reply, (), sight=Generation(sighting=sighting))).veto
+
+
+@pytest.mark.parametrize(("question", "reply"), TRUE)
+def test_what_the_detections_bear_out_passes(question, reply):
+    assert veto(question, reply) is None
+
+
+@pytest.mark.parametrize(("question", "reply"), UNCONFIRMED)
+def test_what_they_do_not_is_withheld(question, reply):
+    assert veto(question, reply) == "not_confirmed"
+
+
+def test_a_check_that_cannot_run_never_passes():
+    unfamiliar = SEEN.model_copy(update={"is_familiar": False})
+    assert veto(WHAT, "A hook.", unfamiliar) == "unfamiliar_frame"
+    assert veto(WHAT, "The liver.", unfamiliar) is None
+    assert veto(WHAT, "The liver.", Sighting(no_view="smoke")) == "no_view"
+    assert veto(WHAT, "The liver.", None) == "signal_failed"
+    assert veto("Quel instrument est visible dans cette image ?", "Des ciseaux.") == "language_unsupported"
+
+
+def test_a_side_of_a_thing_that_was_taught_without_boxes_is_not_confirmed():
+    unplaced = Sighting(is_familiar=True, things=[Detection(name="hook", chance=0.99)])
+    assert [veto(WHAT, it, unplaced) for it in ("A hook.", "A hook on the left.")] == [None, "not_confirmed"]

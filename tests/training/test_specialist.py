@@ -1,0 +1,144 @@
+"""A fine-tuned backbone beside a general one, in the library, the service and a run."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from PIL import Image
+
+import vqagate
+from tests.support.images import encoded
+from tests.support.lessons import disc
+from tests.support.service import ask, eventually, metric, serving
+from tests.support.studies import command, read_jsonl, write_jsonl
+from tests.support.weightless import OpenGate, without_weights
+from vqagate.config.settings import load_settings
+from vqagate.core.errors import DataError, SetupError
+from vqagate.server.startup import warm_gate
+
+HOOK = disc("right", "bottom", "red", seed=99)[0]
+TAUGHT, OPEN = "Where is the hook?", "Which instrument is the shiny one?"
+
+
+class Naming:
+    """A general model that says one thing, whatever it is shown."""
+
+    name, says, released = "naming", "A hook.", threading.Event()
+
+    def __init__(self):
+        self.asked = []
+
+    def generate(self, image, question, temperatures):
+        self.asked.append(question)
+        if "slowly" in question:
+            self.released.wait(60)
+        return ["Yes." if "yes or no" in question else self.says] * len(temperatures)
+
+
+NAMING = f"{__name__}:Naming"
+
+
+@pytest.fixture(autouse=True)
+def _weightless(monkeypatch, compact):
+    without_weights(monkeypatch)
+    monkeypatch.setenv("VQAGATE_SPECIALIST", str(compact))
+    monkeypatch.setenv("VQAGATE_VIEW_CHECK", "basic")  # the toy frames show no tissue
+
+
+def test_a_taught_question_is_decided_as_by_the_specialist_alone_and_its_abstention_stands(
+    compact, monkeypatch
+):
+    questions = [TAUGHT, "Where is the grasper?", "Is the hook missing?"]
+    with vqagate.Gate(backbone=(general := Naming())) as gate:
+        beside, askable = [gate.ask(HOOK, each) for each in questions], gate.questions()
+    monkeypatch.delenv("VQAGATE_SPECIALIST")
+    with vqagate.Gate(backbone=compact) as gate:
+        alone = [gate.ask(HOOK, each) for each in questions]
+        assert askable == gate.questions()
+    assert general.asked == []
+    assert [each.answer for each in beside] == ["right bottom", None, None]
+    assert [each.answered_by for each in beside + alone] == ["specialist"] * 3 + ["backbone"] * 3
+    differing = {"id", "answered_by", "timings_ms"}
+    assert [it.model_dump(exclude=differing) for it in beside] == [
+        it.model_dump(exclude=differing) for it in alone
+    ]
+
+
+@pytest.mark.parametrize("policy", ["guarded", "paper"])
+def test_the_general_model_s_word_passes_only_where_the_specialist_finds_it(policy):
+    with vqagate.Gate(backbone=(general := Naming()), policy=policy) as gate:
+
+        def decided(says, question=OPEN, frame=HOOK):
+            general.says = says
+            decision = gate.ask(frame, question)
+            assert decision.answered_by == "backbone"
+            return decision.reasons
+
+        assert decided("A hook.") == []
+        assert decided("A grasper.") == ["not_confirmed"]
+        assert decided("On the right.", "Where is the shiny tip of the hook?") == []
+        assert decided("On the left.", "Where is the shiny tip of the hook?") == ["not_confirmed"]
+        assert decided("A needle driver.", frame=Image.new("RGB", HOOK.size)) == ["no_view"]
+        assert decided("A hook.", frame=Image.effect_noise(HOOK.size, 90).convert("RGB")) == [
+            "unfamiliar_frame"
+        ]
+
+
+def test_only_a_fine_tuned_folder_can_be_the_specialist(tmp_path):
+    with pytest.raises(SetupError, match="VQAGATE_SPECIALIST must name a folder from"):
+        vqagate.Gate(backbone=Naming(), specialist=tmp_path)
+
+
+def test_types_that_only_the_specialist_knows_can_be_withheld():
+    with vqagate.Gate(backbone=Naming(), withhold="visible") as gate:
+        assert gate.ask(HOOK, "Is there a hook?").reasons == ["withheld_question"]
+
+
+def test_slow_general_answers_hold_up_no_taught_one_and_the_service_keeps_the_two_apart(compact):
+    gate = OpenGate(warm_gate(load_settings(backbone=NAMING)))
+    frame = encoded(HOOK, "PNG")
+    with serving(gate=gate, specialist=str(compact), max_pending=2) as client, ThreadPoolExecutor() as pool:
+        slow = pool.submit(ask, client, frame, "Which instrument is moving slowly?")
+        eventually(lambda: not gate.engine.worker.is_idle.is_set())
+        assert ask(client, frame, OPEN).json()["code"] == "overloaded"
+        taught = ask(client, frame, TAUGHT).json()
+        assert (taught["answer"], taught["answered_by"], slow.done()) == ("right bottom", "specialist", False)
+        Naming.released.set()
+        assert slow.result().json()["answered_by"] == "backbone"
+
+        for model in ("specialist", "backbone"):
+            assert metric(client, "vqagate_decisions_total", answered_by=model, outcome="answer") == 1
+        used = [each.description for each in client.service.trail.configurations()]
+        assert {(it["backbone"], "specialist" in it) for it in used} == {
+            (str(compact), False),
+            (NAMING, True),
+        }
+        info = client.get("/v1/info").json()
+        assert (info["backbone"], info["specialist"]["backbone"]) == (NAMING, str(compact))
+        assert info["specialist"]["detects"] == ["grasper", "hook", "marker"]
+        assert "specialist" in info["checks"]["/v1/ask"]
+        assert TAUGHT.replace("the hook", "hook located") in str(client.get("/v1/questions").json())
+
+
+def test_a_run_says_who_answered_and_resumes_only_with_the_same_two(tmp_path, monkeypatch):
+    monkeypatch.setenv("VQAGATE_BACKBONE", NAMING)
+    HOOK.save(tmp_path / "hook.png")
+    disc("left", "top", "blue")[0].save(tmp_path / "grasper.png")
+    rows = [
+        {"image": "hook.png", "question": TAUGHT, "reference": "right bottom", "case": "a"},
+        {"image": "hook.png", "question": OPEN, "reference": "hook", "case": "a"},
+        {"image": "grasper.png", "question": OPEN, "reference": "grasper", "case": "b"},
+    ]
+    dataset, run = write_jsonl(tmp_path / "qa.jsonl", rows), tmp_path / "run.jsonl"
+    command("generate", dataset, "--out", run)
+    recorded = read_jsonl(run)
+    assert [each["answered_by"] for each in recorded] == ["specialist", "backbone", "backbone"]
+    assert ["specialist" in each["configuration"] for each in recorded] == [False, True, True]
+
+    write_jsonl(run, recorded[:2])
+    with monkeypatch.context() as alone:
+        alone.delenv("VQAGATE_SPECIALIST")
+        with pytest.raises(DataError, match="specialist was"):
+            command("generate", dataset, "--out", run)
+    command("generate", dataset, "--out", run)
+    assert read_jsonl(run) == recorded
