@@ -12,17 +12,24 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import browser_page
-from tests.support.reviews import KEYS, Reviewer, fill, sure_or_split
+from tests.support.reviews import KEYS, NAMED_KEYS, Reviewer, fill, sure_or_split
 from tests.support.service import serving
 
 STEPS, SEED = int(os.environ.get("WALK_STEPS", 14)), int(os.environ.get("WALK_SEED", 0))
-SIGNED = {"right": "✓ right", "wrong": "✗ wrong", "unsure": "? cannot tell", None: ""}
+SIGNED = {
+    "right": "✓ right",
+    "wrong": "✗ wrong",
+    "unsure": "? cannot tell",
+    "disputed": "≠ disputed",
+    None: "",
+}
 KEY_OF = {"right": "r", "wrong": "w", "unsure": "c", None: "u"}
 IS_STILL = """() => document.getElementById("review-view").ariaBusy === "false"
     && [...document.querySelectorAll("#shown img")].every((it) => !it.hidden && it.complete)"""
 SCREEN = """() => ({
     marks: [...document.querySelectorAll("#list button")]
         .map((it) => [it.dataset.id, it.children[1].textContent]),
+    own: document.querySelector("[data-mark][aria-pressed=true]")?.dataset.mark ?? null,
     chosen: document.querySelector("#shown a")?.textContent ?? null,
     reference: document.getElementById("reference").value,
 })"""
@@ -37,9 +44,13 @@ def browser():
 class Screen:
     """One reviewer's page."""
 
-    def __init__(self, browser, client, key, address="#review"):
+    def __init__(self, browser, client, key, address="#review", size=(900, 600)):
         # Nothing is drawn on a graphics card here, so every pixel takes time.
-        self.page, self.key, self.errors = browser.new_page(viewport={"width": 900, "height": 600}), key, []
+        self.page, self.key, self.errors = (
+            browser.new_page(viewport={"width": size[0], "height": size[1]}),
+            key,
+            [],
+        )
         self.page.on("pageerror", lambda error: self.errors.append(error))
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.clock.install(time=0)
@@ -102,8 +113,8 @@ class Walker:
         if self.chosen or action in self.ANYWHERE:
             action(self)
         shown = self.screen.look()
-        assert shown["marks"] == [[id, SIGNED[self.meant.get(id, [None])[0]]] for id, _ in shown["marks"]]
         if id := shown["chosen"]:
+            assert shown["own"] == self.meant.get(id, [None])[0]
             assert shown["reference"] == self.drafts.get(id, self.meant.get(id, (None, ""))[1])
 
     def _means(self, verdict):
@@ -132,7 +143,6 @@ class Walker:
         if self.random.random() < 0.5:
             self.screen.look()
         assert self.screen.type("u")["chosen"] == self.chosen
-        self.drafts.pop(self.chosen, None)
 
     def unmark(self):
         self.page.click("#unmark")
@@ -166,8 +176,9 @@ class Walker:
 
     def filter(self):
         self.screen.open("All decisions")
-        self.page.focus("#filters [name=verdict]")
-        self.page.keyboard.type(self.random.choice(["wrong", "any", "any", "right", "unreviewed"]))
+        self.page.select_option(
+            "[name=verdict]", self.random.choice(["wrong", "", "", "right", "unreviewed"])
+        )
         self.page.fill("[name=case]", self.random.choice(["", "", "OP-1"]))
         self.page.keyboard.press("Escape")
 
@@ -206,7 +217,7 @@ def test_the_list_keeps_its_place_its_count_and_its_corrections(browser):
         assert len(screen.look()["marks"]) == 3
         for keys in ("r", "w", "w", "r", "elower right\nk"):  # the second R is one too many
             screen.type(keys)
-        expect(page.locator("#count")).to_have_text("3 of 4 reviewed")
+        expect(page.locator("#count")).to_have_text("3 of 3 reviewed: 1 right, 2 wrong")
         assert list(marks_in_store(ann, ids).values()) == [
             ("wrong", "lower right"),
             ("wrong", ""),
@@ -226,11 +237,8 @@ def test_the_list_keeps_its_place_its_count_and_its_corrections(browser):
         assert page.locator("#enlarged img").bounding_box()["width"] > 800
         page.keyboard.press("Escape")
         page.select_option("[name=verdict]", "wrong")
-        with page.expect_download() as download:
-            page.click("#export")
-        assert [
-            json.loads(it)["decision_id"] for it in download.value.path().read_text().splitlines()
-        ] == ids[:2]
+        screen.wait()
+        assert [each["decision_id"] for each in exported(page)] == ids[:2]
 
         page.goto(f"{client.base_url}/#review/{ids[3]}")
         expect(page.locator("#shown a")).to_have_text(ids[3])
@@ -245,30 +253,93 @@ def test_the_list_keeps_its_place_its_count_and_its_corrections(browser):
         page.close()
 
 
-def test_two_reviewers_work_through_the_queue_and_settle_their_disagreement(browser):
-    with serving(sure_or_split(), policy="guarded", keep_frames=True, **KEYS) as client:
-        fill(client, ["op1", "op2"] * 3, lambda _: False)
-        first, second = Reviewer(client, "ann").work(2, "wrong")
-        page = (screen := Screen(browser, client, "bob", "#review/queue")).page
-        page.fill("[name=count]", "2")
-        page.click("#sitting button")
-        assert screen.look()["chosen"] == first["id"]
-        assert not {"Withheld", "samples_conflict", "Reviewer"} & {*page.inner_text("#review-view").split()}
-        assert screen.type("w")["chosen"] == second["id"]
-        expect(page.locator("#review-status")).to_contain_text("the gate had withheld that answer")
-        screen.reload()
-        screen.type("r")
-        expect(page.locator("#review-status")).to_contain_text("disagrees. U undoes that. That was the last")
-        screen.open("The gate's promise")
-        expect(page.locator("#promise")).to_contain_text("50% agreement")
-        page.get_by_role("link", name="Settle 1 disagreement").click()
-        expect(page.locator("#list li")).to_have_count(1)
-        screen.look()
+def test_two_reviewers_and_a_third_who_settles_see_one_list_one_count_and_one_export(browser, store):
+    with serving(sure_or_split(), policy="guarded", keep_frames=True, **NAMED_KEYS, **store) as client:
+        ids = fill(client, ["op1", "op2"] * 3, lambda number: number % 3 == 0)
+        ann = Screen(browser, client, "ann", "#review/queue?count=4")
+        ann.page.click("#sitting button")
+        drawn = [ann.look()["chosen"]]
+        ann.page.keyboard.type("eleft\n")
+        assert [ann.type(key)["reference"] for key in "ru"] == ["", "left"]  # a slip, and its undoing
+        ann.page.click("[data-mark=wrong]")
+        drawn += [ann.look()["chosen"], ann.type("w")["chosen"], ann.type("c")["chosen"]]
+        ann.type("r")
+
+        bob = Screen(browser, client, "bob", "#review/queue?count=3")
+        bob.page.click("#sitting button")
+        assert bob.look()["chosen"] == drawn[0]
+        assert not {"Withheld", "Served", "Lée"} & {*bob.page.inner_text("#detail").split()}
+        assert [bob.type(key)["chosen"] for key in "rwr"] == [*drawn[1:3], drawn[2]]
+        expect(bob.page.locator("#review-status")).to_contain_text(
+            "disagrees. U undoes that. That was the last"
+        )
+
+        page = (cy := Screen(browser, client, "cy", "#review/promise", (1366, 657))).page
+        expect(page.locator("#promise")).to_contain_text("between Ann Lée and Bob")
+        page.get_by_role("link", name="Settle 2 disagreements").click()
+        expect(page.locator("#list li")).to_have_count(2)
+        page.click(f'#list [data-id="{drawn[0]}"]')
+        cy.look()
+        frame, panel = (page.locator(each).bounding_box() for each in ("#shown img", "#settling"))
+        assert frame["height"] > 250
+        assert frame["y"] + frame["height"] < page.locator("#unmark").bounding_box()["y"] < 620
+        assert panel["x"] + panel["width"] < frame["x"]
+        page.fill("#wording", "top left")
         page.click("[data-settle=right]")
-        screen.look()
-        screen.type("esaid better\n")
-        assert Reviewer(client, "ann").read(second["id"])["review"]["reference"] == "said better"
-        screen.open("The gate's promise")
-        expect(page.locator("#promise")).to_contain_text("no disagreement")
-        assert screen.errors == []
-        page.close()
+        cy.look()
+        cy.type("u")
+        page.click("[data-settle=wrong]")
+        cy.look()
+
+        ann.page.goto(f"{client.base_url}/#review/{drawn[0]}")
+        expect(ann.page.locator("#other-marks")).to_contain_text("Settled by Cy")
+        for keys in ("e side\n", "cc", "u"):
+            ann.look()
+            ann.type(keys)
+        expect(ann.page.locator("#other-marks")).to_contain_text("Settled by Cy: ✗ wrong — top left")
+
+        findings = dict(zip(drawn, ["wrong", "wrong", "disputed", "right"], strict=True))
+        filters = [(name, "", "") for name in ("right", "wrong", "unsure", "disputed", "unreviewed")]
+        filters += [("reviewed", "answer", ""), ("reviewed", "abstain", "op2"), ("reviewed", "", "")]
+        for verdict, decision, case in filters:
+            wanted = [
+                id
+                for number, id in enumerate(ids)
+                if verdict in {findings.get(id, "unreviewed"), id in findings and "reviewed"}
+                and decision in {"", "abstain" if number % 3 else "answer"}
+                and case in {"", f"op{number % 2 + 1}"}
+            ]
+            page.goto(
+                f"{client.base_url}/#review?order=oldest&verdict={verdict}&decision={decision}&case={case}"
+            )
+            reviewed = [id for id in wanted if id in findings]
+            expect(page.locator("[name=verdict]")).to_have_value(verdict)
+            expect(page.locator("[name=decision]")).to_have_value(decision)
+            assert cy.wait()["marks"] == [[id, SIGNED[findings.get(id)]] for id in wanted]
+            assert page.inner_text("#count").startswith(f"{len(reviewed)} of {len(wanted)} reviewed")
+            rows = exported(page) if reviewed else []
+            assert [(it["decision_id"], it.get("review_doubt", it["correct"])) for it in rows] == [
+                (id, {"right": True, "wrong": False}.get(findings[id], "disputed")) for id in reviewed
+            ]
+        [row] = [each for each in rows if each["decision_id"] == drawn[0]]
+        notes = {it["reviewer_name"]: it.get("reference", "") for it in [*row["marks"], row["settlement"]]}
+        assert (notes.pop("Ann Lée").count("side"), notes) == (1, {"Bob": "", "Cy": "top left"})
+
+        page.focus("[name=verdict]")
+        page.select_option("[name=verdict]", "unreviewed")
+        chosen = cy.look()["chosen"]
+        page.focus("[name=verdict]")
+        cy.type("w")
+        assert (page.input_value("[name=verdict]"), cy.wait()["marks"][0]) == (
+            "unreviewed",
+            [chosen, "✗ wrong"],
+        )
+        for screen in (ann, bob, cy):
+            assert screen.errors == []
+            screen.page.close()
+
+
+def exported(page):
+    with page.expect_download() as download:
+        page.click("#export")
+    return list(map(json.loads, download.value.path().read_text().splitlines()))

@@ -56,7 +56,7 @@ def test_gates_that_start_together_migrate_once_and_lose_nothing(store, tmp_path
         received = list(pool.map(lambda number: ask(gates[number % 2]).json()["id"], range(80)))
         assert gates[1].get(f"/v1/audit/decisions/{received[0]}").is_success
     assert sorted(rows(store, "SELECT id FROM decisions")) == sorted(received)
-    assert rows(store, "SELECT version_num FROM vqagate_format") == ["4"]
+    assert rows(store, "SELECT version_num FROM vqagate_format") == ["5"]
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Limits a running process, which needs Linux.")

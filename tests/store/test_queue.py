@@ -55,12 +55,11 @@ def test_no_reply_gives_away_the_gate_s_verdict_or_the_first_mark(team):
     assert id not in ann.listed() + ann.listed(decision="abstain")
     assert ann.mark(id, "wrong", reference="secret")["reply"]["decision"] == "abstain"
 
-    assert bob.read(id)["marks_hidden"]
-    assert "secret" not in bob.get("decisions").text + bob.get(f"decisions/{id}").text
-    assert bob.listed(verdict="wrong") == []
     assert bob.next(second_opinions=False)["id"] != id
     bob.post(f"{bob.next()['id']}/skip")
     assert (bob.next()["id"], bob.next().keys()) == (id, BLIND)
+    assert "secret" not in bob.get("decisions").text + bob.get(f"decisions/{id}").text
+    assert (bob.listed(verdict="wrong"), bob.get("counts", verdict="wrong").json()["decisions"]) == ([], 0)
     assert bob.mark(id, "right")["other_marks"][0]["reference"] == "secret"
     assert bob.post(f"{id}/skip").json()["code"] == "not_in_queue"
 

@@ -10,6 +10,7 @@ from vqagate.store.schema import decisions, frames
 
 AUDIT = "/v1/audit"
 KEYS = {"api_keys": "c", "reviewer_keys": "ann,bob,cy"}
+NAMED_KEYS = {"api_keys": "c", "reviewer_keys": "Ann Lée: ann, Bob: bob, Cy: cy"}
 SPLIT = [ANSWER] * 11 + [OPPOSITE] * 10
 
 

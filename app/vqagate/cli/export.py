@@ -22,7 +22,7 @@ def export(
     ] = None,
     day_as_case: Annotated[
         bool,
-        typer.Option("--day-as-case", help="Count each day (UTC) as one case, for callers that name none."),
+        typer.Option("--day-as-case", help="For decisions without a case, count each day (UTC) as one."),
     ] = False,
     frames: Annotated[bool, typer.Option(help="Write kept frames beside the run, for its report.")] = True,
     config: ConfigOption = None,
@@ -39,20 +39,25 @@ def export(
     settings = load_settings(config)
     trail = AuditTrail.open(*store_of(settings), settings.frame_retention_days)
     if out:
-        _export_run(trail, out, configuration, day_as_case, frames)
+        _export_run(trail, out, configuration, day_as_case, frames, settings.reviewer_names)
     elif dataset:
         _export_dataset(trail, dataset, configuration, day_as_case)
 
 
 def _export_run(
-    trail: "AuditTrail", out: Path, configuration: str | None, day_as_case: bool, with_frames: bool
+    trail: "AuditTrail",
+    out: Path,
+    configuration: str | None,
+    day_as_case: bool,
+    with_frames: bool,
+    names: dict[str, str],
 ) -> None:
     from vqagate.data.runs.summary import review_warning
     from vqagate.review.export import choose_configuration
     from vqagate.review.run_files import write_run
 
     use = choose_configuration(trail, configuration)
-    written = write_run(trail, use, out, day_as_case, with_frames)
+    written = write_run(trail, use, out, day_as_case, with_frames, names)
     typer.echo(f"{out} holds the {use.reviewed} reviewed of the {use.decisions} decisions of {use.id}.")
     if written.frames.names:
         typer.echo(f"{written.frames.path} holds their {len(written.frames.names)} frames. {_OUTLIVE}")

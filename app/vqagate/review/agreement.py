@@ -6,13 +6,13 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from vqagate.store.queries import CONFIGURATION_UNINDEXED, HAS_DIFFERING_MARKS, IS_DISPUTED, WITH_REVIEWS
+from vqagate.store.queries import CONFIGURATION_UNINDEXED, IS_REVIEWED
 from vqagate.store.schema import decisions, marks
 from vqagate.store.trail import AuditTrail
 
 
 class Agreement(BaseModel):
-    reviewers: tuple[str, str] = Field(description="The names of their keys. An empty one had no key.")
+    reviewers: tuple[str, str] = Field(description="The digits of their keys. An empty one had no key.")
     both_marked: int
     agreed: int
     kappa: float | None = Field(
@@ -42,9 +42,9 @@ def read_agreements(trail: AuditTrail, configuration_ids: Collection[str]) -> li
 
 def count_disputes(trail: AuditTrail, configuration_ids: Collection[str]) -> int:
     of_configurations = CONFIGURATION_UNINDEXED.in_(configuration_ids)
-    query = select(func.count()).select_from(WITH_REVIEWS)
+    query = select(func.count()).select_from(decisions).where(IS_REVIEWED, decisions.c.finding == "disputed")
     with trail.reading() as connection:
-        return connection.scalar(query.where(HAS_DIFFERING_MARKS, IS_DISPUTED, of_configurations)) or 0
+        return connection.scalar(query.where(of_configurations)) or 0
 
 
 def _agreement(reviewers: tuple[str, str], table: Counter[tuple[str, str]]) -> Agreement:

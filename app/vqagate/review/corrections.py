@@ -2,11 +2,10 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
 
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import Evidence
@@ -16,6 +15,7 @@ from vqagate.language.answers import read_answer
 from vqagate.language.questions import read_question
 from vqagate.limits import MAX_ANSWER_CHARS
 from vqagate.review.frames import DATASET_FRAMES, FrameFolder, day_of
+from vqagate.review.marks import History, corrections, read_histories
 from vqagate.scoring.tokens import has_words, words
 from vqagate.store import AuditTrail, Filter, Stored
 from vqagate.store.entries import MAX_PAGE
@@ -60,11 +60,8 @@ def write_dataset(
     left_out, frames = Counter[Omission](), FrameFolder(trail, folder / DATASET_FRAMES)
     with new_folder(folder), frames.made():
         on_frame: dict[tuple[str, str], list[Lesson]] = defaultdict(list)
-        disputed = {each.id for each in _decisions(trail, configuration, "disputed")}
-        for stored in _decisions(trail, configuration, "reviewed"):
-            if stored.id in disputed:
-                left_out[Omission.DISPUTED] += 1
-            elif isinstance(found := _lesson(stored, frames, day_as_case), Omission):
+        for stored, history in _reviewed(trail, configuration):
+            if isinstance(found := _lesson(stored, history, frames, day_as_case), Omission):
                 left_out[found] += 1
             else:
                 on_frame[found.image, " ".join(words(found.question))].append(found)
@@ -79,27 +76,31 @@ def write_dataset(
     return WrittenDataset(lessons, left_out)
 
 
-def _decisions(
-    trail: AuditTrail, configuration: str | None, verdict: Literal["reviewed", "disputed"]
-) -> Iterator[Stored]:
-    wanted = Filter(configuration=configuration, verdict=verdict, order="oldest", limit=MAX_PAGE)
+def _reviewed(trail: AuditTrail, configuration: str | None) -> Iterator[tuple[Stored, History]]:
+    wanted = Filter(configuration=configuration, verdict="reviewed", order="oldest", limit=MAX_PAGE)
     while page := trail.find(wanted):
-        yield from page
+        with trail.reading() as connection:
+            histories = read_histories(connection, [each.id for each in page], {})
+        yield from ((each, histories[each.id]) for each in page)
         wanted = wanted.model_copy(update={"after": page[-1].id})
 
 
-def _lesson(stored: Stored, frames: FrameFolder, day_as_case: bool) -> Lesson | Omission:
+def _lesson(stored: Stored, history: History, frames: FrameFolder, day_as_case: bool) -> Lesson | Omission:
     evidence, review = stored.evidence, stored.review
-    if evidence is None or review is None or review.verdict not in {"right", "wrong"}:
+    if stored.finding == "disputed":
+        return Omission.DISPUTED
+    if evidence is None or review is None or stored.finding not in {"right", "wrong"}:
         return Omission.NO_VERDICT
     if (image := frames.add(stored)) is None:
         return Omission.NO_FRAME
-    question, is_wrong = evidence["question"], review.verdict == "wrong"
+    question, is_wrong = evidence["question"], stored.finding == "wrong"
     # As it would be served: a backbone must not be taught another model's thoughts and markup.
     answer = read_answer(evidence["most_likely_answer"], read_question(question)).text
     reference = (review.reference or "") if is_wrong else answer
     if is_wrong and not has_words(reference):
         return Omission.NO_CORRECTION
+    if is_wrong and not _all_agree(question, corrections(history), reference):
+        return Omission.DISPUTED
     if is_wrong and plain_text(reference) == plain_text(answer):
         return Omission.SAME_CORRECTION
     if not is_wrong and (evidence["cut_off"] or not has_words(answer) or len(answer) > MAX_ANSWER_CHARS):
@@ -115,10 +116,7 @@ def _once_a_case(alike: Sequence[Lesson], left_out: Counter[Omission]) -> list[L
     question, first = alike[0].question, alike[0].reference
     references = {each.reference for each in alike}
     refuted = {plain_text(each.answer) for each in alike if each.is_wrong}
-    agree = all(
-        it == first or (is_right(question, it, first) and is_right(question, first, it)) for it in references
-    )
-    if not agree or refuted & set(map(plain_text, references)):
+    if not _all_agree(question, references, first) or refuted & set(map(plain_text, references)):
         left_out[Omission.CONTRADICTED] += len(alike)
         return []
     by_case: dict[str | None, Lesson] = {}
@@ -126,6 +124,12 @@ def _once_a_case(alike: Sequence[Lesson], left_out: Counter[Omission]) -> list[L
         by_case.setdefault(each.case and each.case.casefold(), each)
     left_out.update([Omission.REPEATED] * (len(alike) - len(by_case)))
     return list(by_case.values())
+
+
+def _all_agree(question: str, references: Iterable[str], first: str) -> bool:
+    return all(
+        it == first or (is_right(question, it, first) and is_right(question, first, it)) for it in references
+    )
 
 
 def _line(lesson: Lesson) -> bytes:

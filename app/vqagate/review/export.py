@@ -1,17 +1,24 @@
 """One configuration's reviewed decisions, as a run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vqagate.core.errors import InputError
 from vqagate.data.runs.rows import RunRow
+from vqagate.review.frames import day_of
+from vqagate.review.marks import History, Names, read_histories
 from vqagate.review.reviewer import Reviewer
 from vqagate.review.sample import read_sample
-from vqagate.review.strata import Finding, chances
-from vqagate.store import AuditTrail, ConfigurationUse, Filter, Stored
+from vqagate.review.strata import chances
+from vqagate.store import AuditTrail, ConfigurationUse, Filter, HumanReview, Stored
 from vqagate.store.entries import MAX_PAGE
 
 _NAMED = 10
+
+
+class ReviewedRow(RunRow):
+    marks: list[HumanReview]
+    settlement: HumanReview | None
 
 
 def choose_configuration(trail: AuditTrail, wanted: str | None) -> ConfigurationUse:
@@ -31,7 +38,11 @@ def choose_configuration(trail: AuditTrail, wanted: str | None) -> Configuration
 
 
 def exported_lines(
-    trail: AuditTrail, use: ConfigurationUse, day_as_case: bool, only: tuple[Reviewer, Filter] | None = None
+    trail: AuditTrail,
+    use: ConfigurationUse,
+    day_as_case: bool,
+    only: tuple[Reviewer, Filter] | None = None,
+    names: Names | None = None,
 ) -> Iterator[str]:
     """A page at a time, so that neither memory nor a transaction grows with the store.
 
@@ -40,48 +51,42 @@ def exported_lines(
     paging: dict[str, Any] = {"configuration": use.id, "order": "oldest", "limit": MAX_PAGE}
     wanted = (only[1] if only else Filter()).model_copy(update=paging)
     wanted = wanted.model_copy(update={"verdict": wanted.verdict or "reviewed"})
-    share = (only[0].count_reviewed(wanted) if only else use.reviewed) / use.decisions
+    share = (only[0].count(wanted).reviewed if only else use.reviewed) / use.decisions
     sample = [] if only or share == 1 else read_sample(trail, [use.id], up_to_now=True)
-    drawn = {
-        each.decision_id: (each.finding, chance) for each, chance in zip(sample, chances(sample), strict=True)
-    }
+    chance_of = {each.decision_id: chance for each, chance in zip(sample, chances(sample), strict=True)}
+    skipped = {each.decision_id for each in sample if each.finding == "skipped"}
 
-    disputed, asked = set[str](), Filter(**paging, verdict="disputed")
-    while ids := [each.id for each in trail.find(asked)]:
-        disputed.update(ids)
-        asked = asked.model_copy(update={"after": ids[-1]})
+    def line(stored: Stored, history: History) -> str:
+        row = _row(stored, history, stored.id in skipped, day_as_case)
+        row.reviewed_share, row.review_chance = share, chance_of.pop(stored.id, None)
+        return f"{row.model_dump_json(exclude_none=True)}\n"
 
-    def found(id: str) -> tuple[Finding | None, float | None]:
-        return drawn.pop(id, ("disputed" if id in disputed else None, None))
-
-    def lines(page: Iterable[Stored]) -> str:
-        rows = (_row(each, share, day_as_case, *found(each.id)) for each in page)
-        return "".join(f"{row.model_dump_json(exclude_none=True)}\n" for row in rows)
+    def lines(page: Sequence[Stored]) -> str:
+        with trail.reading() as connection:
+            histories = read_histories(connection, [each.id for each in page], names or {})
+        return "".join(line(each, histories[each.id]) for each in page)
 
     while page := (only[0] if only else trail).find(wanted):
-        yield lines(each for each in page if each.review and each.review.verdict)
+        yield lines([each for each in page if each.finding != "unreviewed"])
         wanted = wanted.model_copy(update={"after": page[-1].id})
     # Leaving out what nobody has marked would let a reviewer skip the errors away.
-    for unmarked in map(trail.get, list(drawn)):
+    for unmarked in map(trail.get, list(chance_of)):
         yield lines([unmarked] if unmarked else [])
 
 
-def _row(
-    stored: Stored, share: float, day_as_case: bool, finding: Finding | None, chance: float | None
-) -> RunRow:
+def _row(stored: Stored, history: History, is_skipped: bool, day_as_case: bool) -> ReviewedRow:
     assert stored.evidence is not None  # only an answer can be reviewed
-    review = stored.review if stored.review and stored.review.verdict else None
-    finding = finding or (review.verdict if review else None)
-    return RunRow(
+    finding = ("skipped" if is_skipped else "waiting") if stored.finding == "unreviewed" else stored.finding
+    return ReviewedRow(
         **stored.evidence,
         decision_id=stored.id,
-        reference=(review and review.reference) or "",
-        type=review.type if review else None,
-        case=f"{stored.time:%Y-%m-%d}" if day_as_case else stored.case,
+        reference=(stored.review and stored.review.reference) or "",
+        type=stored.review.type if stored.review else None,
+        case=stored.case or (day_of(stored) if day_as_case else None),
         frame_sha256=stored.frame_sha256,
         correct=finding == "right",
-        reviewed_share=share,
-        review_chance=chance,
         review_doubt=None if finding in ("right", "wrong") else finding,
+        marks=list(history.marks.values()),
+        settlement=history.settlement,
         configuration=stored.configuration,
     )

@@ -11,6 +11,7 @@ from vqagate.core.decision import Certificate, Scope
 from vqagate.data.calibration_file import Calibration
 from vqagate.review.agreement import Agreement, count_disputes, read_agreements
 from vqagate.review.monitor import ServedError, watch_sample
+from vqagate.review.reviewer import Reviewer
 from vqagate.review.reviews_needed import ReviewsNeeded, reviews_needed
 from vqagate.review.sample import count_cases, read_sample
 from vqagate.review.strata import Drawn, Finding
@@ -47,7 +48,8 @@ class Progress(BaseModel):
 
 class Promise(BaseModel):
     configuration: str
-    reviewer: str = Field(description="The name of your key.")
+    reviewer: str = Field(description="The digits of your key.")
+    names: dict[str, str] = Field(description="Of the reviewers whose keys have one, by the keys' digits.")
     certificate: Certificate | None = Field(description="If this configuration has the one in use.")
     certificate_broken: bool = Field(description="The alarm, which reads all marks until there is a sample.")
     has_stricter_bounds: bool = Field(description="For some types of question. They are not checked here.")
@@ -67,7 +69,7 @@ def read_promise(
     read_together: Collection[str],
     calibration: Calibration | None,
     is_alarm_on: bool,
-    reviewer: str,
+    reviewer: Reviewer,
 ) -> Promise:
     """`read_together` holds the configuration, and all others that have served under its calibration."""
     certificate = calibration.certificate if calibration else None
@@ -85,7 +87,8 @@ def read_promise(
         )
     return Promise(
         configuration=configuration,
-        reviewer=reviewer,
+        reviewer=reviewer.name,
+        names=reviewer.names(),
         certificate=certificate,
         certificate_broken=is_alarm_on,
         has_stricter_bounds=bool(calibration and calibration.own_bounds),

@@ -13,7 +13,7 @@ from vqagate.core.errors import InputError
 from vqagate.review.sample import CaseDecisions, configuration_to_sample, read_cases, read_drawn
 from vqagate.review.strata import Case, Stratum, choose_next, covered_through
 from vqagate.store.entries import ID_PATTERN, Time
-from vqagate.store.queries import CONFIGURATION_UNINDEXED, count_of_marks
+from vqagate.store.queries import CONFIGURATION_UNINDEXED, IS_DRAWN, count_of_marks
 from vqagate.store.schema import decisions, drawn, marks, turns
 from vqagate.store.trail import AuditTrail
 
@@ -60,13 +60,13 @@ class Queue:
 
     def _drawn(self) -> Select[Any]:
         of_configuration = CONFIGURATION_UNINDEXED.in_([self._configuration_id])
-        # It repeats the join, and without it SQLite would read every decision.
-        is_drawn = decisions.c.id.in_(select(drawn.alias().c.decision_id))
-        return select(drawn.c.decision_id).join_from(drawn, decisions).where(of_configuration, is_drawn)
+        # `IS_DRAWN` repeats the join, and without it SQLite would read every decision.
+        return select(drawn.c.decision_id).join_from(drawn, decisions).where(of_configuration, IS_DRAWN)
 
     def _held(self, reviewer: str) -> Select[Any]:
         with_turns = self._drawn().join(turns, turns.c.decision_id == drawn.c.decision_id)
-        return with_turns.where(turns.c.reviewer == reviewer, turns.c.state != "marked")
+        is_done_by_another = (turns.c.state == "skipped") & decisions.c.finding.is_not(None)
+        return with_turns.where(turns.c.reviewer == reviewer, turns.c.state != "marked", ~is_done_by_another)
 
     def _drawn_for_others(
         self,
@@ -81,7 +81,7 @@ class Queue:
         if not options.second_opinions:
             is_stale = drawn.c.time < datetime.now(UTC) - _LEFT_WAITING
             is_free = is_stale | turn.where(turns.c.state == "skipped")
-            query = query.where(~turn.where(turns.c.state == "marked"), is_free)
+            query = query.where(decisions.c.finding.is_(None), is_free)
         if not (free := set(connection.scalars(query))):
             return None
         sample = read_drawn(self._configuration_id, connection)

@@ -1,21 +1,26 @@
-"""The store as one reviewer may see it: nothing that would sway a mark which the sample still needs."""
+"""The store as one reviewer may see it: nothing that would sway a mark which the queue is waiting for."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, RowMapping, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, Select, func, select
 
 from vqagate.core.errors import InputError
-from vqagate.review.marks import Mark, add_mark, add_settlement
+from vqagate.review.marks import (
+    History,
+    Mark,
+    Names,
+    add_mark,
+    add_settlement,
+    can_be_settled,
+    read_histories,
+)
 from vqagate.store import queries
-from vqagate.store.entries import Filter, HumanReview, Stored, Time
-from vqagate.store.erasing import count_spellings
-from vqagate.store.schema import decisions, drawn, marks, reviews, turns
+from vqagate.store.entries import Filter, Finding, HumanReview, Selection, Stored, Time, Verdict
+from vqagate.store.schema import decisions, reviews, turns
 from vqagate.store.trail import AuditTrail
-
-_AWAITING_A_MARK = ("open", "skipped")
 
 
 class OwnMark(BaseModel):
@@ -24,13 +29,13 @@ class OwnMark(BaseModel):
 
 
 class Unblinded(Stored, OwnMark):
-    """A decision with the gate's verdict, and with the marks that this reviewer may see."""
+    """A decision with the gate's verdict, and with everybody's marks."""
 
     blind: Literal[False] = False
     other_marks: list[HumanReview]
-    marks_hidden: bool = Field(description="It is in the sample, and its first mark waits for your second.")
     disputed: bool = Field(description="The marks differ, and nobody has settled that.")
     settled: bool = Field(description="`review` is a settlement.")
+    can_be_settled: bool = Field(description="The verdicts or the corrections differ, or it is settled.")
     last_review_number: int = Field(description="For `replaces`, when you settle.")
     in_sample: bool
 
@@ -50,45 +55,66 @@ class Blinded(OwnMark):
     skipped: bool
 
 
-class Reviewer:
-    """`name` is that of the reviewer's key, and empty where there are no keys."""
+class Counts(BaseModel):
+    decisions: int = Field(description="The rows of all pages of the list.")
+    reviewed: int = Field(description="Those that have a mark, which an export holds.")
+    findings: dict[Finding, int] = Field(description="Of the reviewed.")
+    configurations: list[str] = Field(description="Those that the reviewed belong to.")
+    waiting_for_you: int = Field(description="In the queue. No list shows them, whatever its filter.")
 
-    def __init__(self, trail: AuditTrail, name: str | None) -> None:
-        self._trail, self.name = trail, name or ""
-        self._own_turn = (turns.c.decision_id == decisions.c.id) & (turns.c.reviewer == self.name)
-        own = marks.c.reviewer == self.name
-        is_drawn = exists().where(drawn.c.decision_id == decisions.c.id)
-        self._is_blind = (
-            exists().where(self._own_turn, turns.c.state.in_(_AWAITING_A_MARK)).correlate(decisions)
-        )
-        self._hides_marks = (
-            is_drawn & (queries.count_of_marks(own) == 0) & (queries.count_of_marks(~own) == 1)
-        )
-        self._columns = [
-            is_drawn.label("in_sample"),
-            queries.IS_DISPUTED.label("disputed"),
-            reviews.c.settles,
-            self._hides_marks.label("marks_hidden"),
-            select(turns.c.state).where(self._own_turn).scalar_subquery().label("turn"),
-        ]
+
+class Reviewer:
+    """`name` is the digits of the reviewer's key, and empty where there are no keys."""
+
+    def __init__(self, trail: AuditTrail, name: str | None, names: Names | None = None) -> None:
+        self._trail, self.name, self._names = trail, name or "", names or {}
+        own_turns = select(turns.c.decision_id).where(turns.c.reviewer == self.name)
+        self._is_skipped = decisions.c.id.in_(own_turns.where(turns.c.state == "skipped"))
+        # What was skipped stops waiting once somebody has marked it.
+        awaited = (turns.c.state == "open") | (turns.c.state == "skipped") & decisions.c.finding.is_(None)
+        self._is_blind = decisions.c.id.in_(own_turns.join(decisions).where(awaited).correlate(None))
 
     def find(self, wanted: Filter) -> list[Unblinded]:
         """A decision that waits for this reviewer is left out, because a filter would give it away."""
         with self._trail.reading() as connection:
-            rows = connection.execute(self._filtered(self._decisions(), wanted, connection)).mappings().all()
-            return self._with_marks(rows, connection)
+            query = self._decisions().where(*self._listed(wanted, connection))
+            rows = connection.execute(queries.paged(query, wanted)).mappings().all()
+            histories = read_histories(connection, [row["id"] for row in rows], self._names)
+        return [self._unblinded(row, histories[row["id"]]) for row in rows]
 
-    def count_reviewed(self, wanted: Filter) -> int:
+    def count(self, wanted: Selection) -> Counts:
+        counted = select(func.count()).select_from(decisions)
+        groups = decisions.c.finding, queries.CONFIGURATION_UNINDEXED.label("configuration")
         with self._trail.reading() as connection:
-            counted = select(func.count()).select_from(queries.WITH_REVIEWS).where(queries.IS_REVIEWED)
-            return connection.scalar(self._filtered(counted, wanted, connection).order_by(None)) or 0
+            listed = counted.where(*self._listed(wanted, connection))
+            reviewed = listed.add_columns(*groups).where(queries.IS_REVIEWED).group_by(*groups)
+            rows, total = connection.execute(reviewed).all(), connection.execute(listed).scalar_one()
+            waiting = connection.execute(counted.where(self._is_blind)).scalar_one()
+        findings = Counter(dict.fromkeys([*get_args(Verdict), "disputed"], 0))
+        for count, finding, _ in rows:
+            findings[finding] += count
+        return Counts(
+            decisions=total,
+            reviewed=findings.total(),
+            findings=findings,
+            configurations=sorted({row.configuration for row in rows}),
+            waiting_for_you=waiting,
+        )
+
+    def names(self) -> dict[str, str]:
+        """With those of keys that are no longer in use."""
+        named = reviews.c.reviewer, reviews.c.reviewer_name
+        query = select(*named).where(named[1].is_not(None)).group_by(*named)
+        with self._trail.reading() as connection:
+            stored = connection.execute(query.order_by(func.max(reviews.c.number)))
+            return {key: name for key, name in stored} | dict(self._names)  # noqa: C416
 
     def get(self, decision_id: str) -> Unblinded | Blinded:
         """Blinded while the queue waits for this reviewer's mark."""
         if (found := self._read(decision_id)) is None:
             raise InputError("decision_unknown", "No decision has this id.")
-        decision, turn = found
-        return _blinded(decision, turn) if turn in _AWAITING_A_MARK else decision
+        decision, row = found
+        return _blinded(decision, row) if row["is_blind"] else decision
 
     def get_unblinded(self, decision_id: str) -> Unblinded:
         if isinstance(found := self.get(decision_id), Blinded):
@@ -103,52 +129,43 @@ class Reviewer:
         if isinstance(found := self.get(decision_id), Unblinded):
             require_evidence(found)
         with self._trail.writing() as connection:
-            add_mark(connection, decision_id, mark.by(self.name), mark.replaces)
+            add_mark(connection, decision_id, mark.by(self.name, self._names), mark.replaces)
         return self.get(decision_id)
 
     def settle(self, decision_id: str, mark: Mark) -> Unblinded | Blinded:
         self.get_unblinded(decision_id)  # refused until the queue has this reviewer's own mark
         with self._trail.writing() as connection:
-            add_settlement(connection, decision_id, mark.by(self.name), mark.replaces)
+            add_settlement(connection, decision_id, mark.by(self.name, self._names), mark.replaces)
         return self.get(decision_id)
 
-    def _read(self, decision_id: str) -> tuple[Unblinded, str | None] | None:
-        """With the state of this reviewer's turn at it in the queue."""
+    def _read(self, decision_id: str) -> tuple[Unblinded, RowMapping] | None:
+        turn = self._is_blind.label("is_blind"), self._is_skipped.label("is_skipped")
         with self._trail.reading() as connection:
-            rows = connection.execute(self._decisions().where(decisions.c.id == decision_id)).mappings().all()
-            return (self._with_marks(rows, connection)[0], rows[0]["turn"]) if rows else None
+            query = self._decisions().add_columns(*turn).where(decisions.c.id == decision_id)
+            row = connection.execute(query).mappings().first()
+            history = read_histories(connection, [decision_id], self._names)[decision_id]
+        return (self._unblinded(row, history), row) if row else None
 
     def _decisions(self) -> Select[Any]:
-        return queries.stored_decisions(self._trail.kept_since).add_columns(*self._columns)
+        return queries.stored_decisions(self._trail.kept_since).add_columns(
+            queries.IS_DRAWN.label("in_sample")
+        )
 
-    def _filtered(self, query: Select[Any], wanted: Filter, connection: Connection) -> Select[Any]:
-        visible: list[ColumnElement[bool]] = [~self._is_blind]
-        if wanted.verdict in {"right", "wrong", "unsure"}:
-            visible.append(~self._hides_marks)
-        spellings = list(count_spellings(connection, wanted.case)) if wanted.case else None
-        return queries.filtered(query.where(*visible), wanted, self.name, spellings)
+    def _listed(self, wanted: Selection, connection: Connection) -> list[ColumnElement[bool]]:
+        return [~self._is_blind, *queries.matching(wanted, connection, self.name)]
 
-    def _with_marks(self, rows: Sequence[RowMapping], connection: Connection) -> list[Unblinded]:
-        history = defaultdict[str, list[RowMapping]](list)
-        is_mark = (marks.c.decision_id == reviews.c.decision_id) & (marks.c.review_number == reviews.c.number)
-        query = select(reviews, exists().where(is_mark).label("is_mark")).order_by(reviews.c.number)
-        of_rows = reviews.c.decision_id.in_([row["id"] for row in rows])
-        for review in connection.execute(query.where(of_rows)).mappings():
-            history[review["decision_id"]].append(review)
-        return [self._unblinded(row, history[row["id"]]) for row in rows]
-
-    def _unblinded(self, row: RowMapping, history: list[RowMapping]) -> Unblinded:
-        by_reviewer = {each["reviewer"] or "": each for each in history if each["is_mark"]}
-        own, is_hidden = by_reviewer.pop(self.name, None), row["marks_hidden"]
+    def _unblinded(self, row: RowMapping, history: History) -> Unblinded:
+        others = history.marks
+        own = others.pop(self.name, None)
         return Unblinded(
-            **dict(queries.as_stored(row)) | ({"review": None} if is_hidden else {}),
-            mark=HumanReview(**own) if own and own["verdict"] else None,
-            mark_number=own["number"] if own else 0,
-            other_marks=[HumanReview(**it) for it in by_reviewer.values() if it["verdict"] and not is_hidden],
-            marks_hidden=is_hidden,
-            disputed=row["disputed"],
-            settled=bool(row["settles"]),
-            last_review_number=history[-1]["number"] if history else 0,
+            **dict(queries.as_stored(row)) | {"review": history.reviews.get(row["review_number"])},
+            mark=own,
+            mark_number=history.mark_numbers.get(self.name, 0),
+            other_marks=list(others.values()),
+            disputed=row["finding"] == "disputed",
+            settled=row["review_number"] in history.settlement_numbers,
+            can_be_settled=can_be_settled(history),
+            last_review_number=history.last_number,
             in_sample=row["in_sample"],
         )
 
@@ -159,6 +176,6 @@ def require_evidence(stored: Stored) -> dict[str, Any]:
     return stored.evidence
 
 
-def _blinded(decision: Unblinded, turn: str | None) -> Blinded:
+def _blinded(decision: Unblinded, row: RowMapping) -> Blinded:
     answer = decision.signals.get("answer", (decision.evidence or {}).get("most_likely_answer")) or ""
-    return Blinded(**decision.model_dump(exclude={"blind"}), answer=answer, skipped=turn == "skipped")
+    return Blinded(**decision.model_dump(exclude={"blind"}), answer=answer, skipped=row["is_skipped"])

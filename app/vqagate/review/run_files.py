@@ -8,6 +8,7 @@ from pathlib import Path
 from vqagate.core.files import staged
 from vqagate.review.export import exported_lines
 from vqagate.review.frames import FrameFolder
+from vqagate.review.marks import Names
 from vqagate.store import AuditTrail, ConfigurationUse
 
 
@@ -18,7 +19,7 @@ class WrittenRun:
 
 
 def write_run(
-    trail: AuditTrail, use: ConfigurationUse, path: Path, day_as_case: bool, with_frames: bool
+    trail: AuditTrail, use: ConfigurationUse, path: Path, day_as_case: bool, with_frames: bool, names: Names
 ) -> WrittenRun:
     frames, is_drawn = FrameFolder(trail, path.with_name(f"{path.stem}-frames")), True
     with (
@@ -26,7 +27,7 @@ def write_run(
         staged(path, replace=False) as partial,
         partial.open("w", encoding="utf-8", newline="") as file,
     ):
-        for page in exported_lines(trail, use, day_as_case):
+        for page in exported_lines(trail, use, day_as_case, names=names):
             # Not `splitlines`, which also breaks at separators that a JSON string may hold.
             for line in page.split("\n")[:-1]:
                 row = json.loads(line)

@@ -12,15 +12,8 @@ from vqagate.core.decision import Scope
 from vqagate.core.errors import InputError
 from vqagate.review.strata import Case, Drawn, Finding, Stratum, covered_through
 from vqagate.store.entries import in_utc
-from vqagate.store.queries import (
-    CONFIGURATION_UNINDEXED,
-    IS_DISPUTED,
-    IS_REVIEWABLE,
-    IS_REVIEWED,
-    IS_SERVED,
-    WITH_REVIEWS,
-)
-from vqagate.store.schema import configurations, decisions, drawn, reviews, turns
+from vqagate.store.queries import CONFIGURATION_UNINDEXED, IS_REVIEWABLE, IS_REVIEWED, IS_SERVED
+from vqagate.store.schema import configurations, decisions, drawn, turns
 from vqagate.store.trail import AuditTrail
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -80,18 +73,10 @@ def read_cases(configuration_id: str, connection: Connection) -> dict[Case, Case
 def read_drawn(configuration_id: str, connection: Connection) -> list[Drawn]:
     """In the order of drawing."""
     was_seen = exists().where(turns.c.decision_id == drawn.c.decision_id, turns.c.state != "open")
-    was_marked = exists().where(turns.c.decision_id == drawn.c.decision_id, turns.c.state == "marked")
     query = (
-        select(
-            drawn,
-            was_marked.label("was_marked"),
-            decisions.c.case_id,
-            decisions.c.time.label("decided"),
-            reviews.c.verdict,
-        )
-        .add_columns(IS_SERVED.label("served"), IS_DISPUTED.label("disputed"), was_seen.label("was_seen"))
+        select(drawn, decisions.c.case_id, decisions.c.time.label("decided"), decisions.c.finding)
+        .add_columns(IS_SERVED.label("served"), was_seen.label("was_seen"))
         .join_from(drawn, decisions)
-        .outerjoin(reviews, reviews.c.number == decisions.c.review_number)
         .where(CONFIGURATION_UNINDEXED.in_([configuration_id]))
         .order_by(drawn.c.position)
     )
@@ -108,12 +93,7 @@ def _stratum(row: Row[Any]) -> Stratum:
 
 
 def _finding(row: Row[Any]) -> Finding:
-    # A mark from outside the queue was made with the gate's verdict in sight.
-    if not row.was_seen:
-        return "waiting"
-    if not row.was_marked:
-        return "skipped"
-    return "disputed" if row.disputed else row.verdict or "skipped"
+    return row.finding or ("skipped" if row.was_seen else "waiting")
 
 
 def read_sample(trail: AuditTrail, configuration_ids: Collection[str], up_to_now: bool) -> list[Drawn]:
@@ -138,10 +118,11 @@ def _latecomers(configuration_id: str, sample: list[Drawn], connection: Connecti
     for case, through in covered_through(sample).items():
         if (of_case := cases.get(case)) and of_case.last > through:
             # Ids are random, so the lowest is a fair draw that needs no write.
-            lowest = select(decisions.c.id, IS_SERVED).where(of_case.between(through + 1, of_case.last))
+            later = of_case.between(through + 1, of_case.last)
+            lowest = select(decisions.c.id, IS_SERVED, decisions.c.finding).where(later)
             if found := connection.execute(lowest.order_by(decisions.c.id.concat("")).limit(1)).first():
                 stratum = of_case.stratum_after(through, connection)
-                waiting.append(Drawn(found[0], stratum, bool(found[1]), "waiting"))
+                waiting.append(Drawn(found[0], stratum, bool(found[1]), found.finding or "waiting"))
     return waiting
 
 
@@ -150,8 +131,7 @@ def read_marks_by_hand(
 ) -> tuple[list[Drawn], bool]:
     """The served answers that have a mark, as if they had been drawn, and whether none is without one."""
     query = (
-        select(decisions.c.id, decisions.c.case_id, decisions.c.time.label("decided"), reviews.c.verdict)
-        .select_from(WITH_REVIEWS)
+        select(decisions.c.id, decisions.c.case_id, decisions.c.time.label("decided"), decisions.c.finding)
         .where(IS_REVIEWED, IS_SERVED, CONFIGURATION_UNINDEXED.in_(configuration_ids))
         .order_by(decisions.c.number)
     )
@@ -163,9 +143,9 @@ def read_marks_by_hand(
     is_complete = len(rows) == served.total()
     if scope == "these-cases":
         together = Stratum("", 0, 0, len(rows), len(rows))
-        return [Drawn(row.id, together, True, row.verdict) for row in rows], is_complete
+        return [Drawn(row.id, together, True, row.finding) for row in rows], is_complete
     strata = {case: Stratum(case, 0, 0, served[case], served[case]) for case in map(_case, rows)}
-    marked = [Drawn(row.id, strata[_case(row)], True, row.verdict) for row in rows if served[_case(row)]]
+    marked = [Drawn(row.id, strata[_case(row)], True, row.finding) for row in rows if served[_case(row)]]
     # A case weighs by the share of it that was served, so one entry stands for all that it withheld.
     withheld = (Stratum(case, 0, 0, size, 0) for case, size in (sizes - served).items() if case in strata)
     return [*marked, *(Drawn("", each, False, "right") for each in withheld)], is_complete

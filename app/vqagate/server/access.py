@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from vqagate.config.settings import Settings
+from vqagate.config.settings import Settings, key_digest
 from vqagate.core.errors import InputError, SetupError
 from vqagate.server import paths
 from vqagate.server.local import is_addressed_to_loopback, is_forwarded, is_from_a_page_elsewhere, is_loopback
@@ -94,7 +94,7 @@ def _key(scope: Scope) -> bytes:
 
 def _is_among(digest: bytes, keys: Iterable[SecretStr]) -> bool:
     """Digests have one length, and all are compared: the time tells neither how near, nor which."""
-    digests = (hashlib.sha256(key.get_secret_value().encode()).digest() for key in keys)
+    digests = (key_digest(key) for key in keys)
     return sum(hmac.compare_digest(digest, each) for each in digests) > 0
 
 

@@ -15,7 +15,7 @@ from vqagate.core.evidence import Evidence
 from vqagate.gate.schedule import Task
 from vqagate.language.answers import unwrap
 from vqagate.review.export import choose_configuration, exported_lines
-from vqagate.review.reviewer import Reviewer, Unblinded, require_evidence
+from vqagate.review.reviewer import Counts, Reviewer, Unblinded, require_evidence
 from vqagate.server import paths
 from vqagate.server.problems import documented
 from vqagate.server.service import CurrentService
@@ -43,7 +43,7 @@ class Meaning(BaseModel):
 
 
 def _reviewer(request: Request, service: CurrentService) -> Reviewer:
-    return Reviewer(service.trail, request.state.key_id)
+    return Reviewer(service.trail, request.state.key_id, service.settings.reviewer_names)
 
 
 CurrentReviewer = Annotated[Reviewer, Depends(_reviewer)]
@@ -64,6 +64,12 @@ def _file(media_type: str) -> dict[str, Any]:
 def decisions(wanted: Annotated[Filter, Query()], reviewer: CurrentReviewer) -> list[Unblinded]:
     """One page of decisions, without those that wait for your mark in the queue."""
     return reviewer.find(wanted)
+
+
+@router.get("/counts")
+def counts(wanted: Annotated[Selection, Query()], reviewer: CurrentReviewer) -> Counts:
+    """How many decisions the list holds under the same filter, and what their marks come to."""
+    return reviewer.count(wanted)
 
 
 @router.get("/decisions/{id}", responses=documented(409))
@@ -124,7 +130,8 @@ def run(
     given = wanted.model_dump(exclude={"day_as_case", "configuration"}, exclude_none=True)
     only = (reviewer, Filter(**given)) if given else None
     headers = {"Content-Disposition": f'attachment; filename="run-{use.id}.jsonl"'}
-    return StreamingResponse(exported_lines(service.trail, use, wanted.day_as_case, only), 200, headers, RUN)
+    lines = exported_lines(service.trail, use, wanted.day_as_case, only, service.settings.reviewer_names)
+    return StreamingResponse(lines, 200, headers, RUN)
 
 
 def _evidence(stored: Stored) -> Evidence:

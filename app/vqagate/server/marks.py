@@ -30,11 +30,11 @@ def own_mark(id: Id, reviewer: CurrentReviewer) -> Unblinded | Blinded:
 
 @router.put("/decisions/{id}/mark", **_PUT)
 async def mark(id: Id, request: Request, reviewer: CurrentReviewer) -> Unblinded | Blinded:
-    """Set your own mark. Where marks differ, the least favourable is in force until that is settled."""
+    """Set your own mark. Where verdicts differ, the decision is disputed until that is settled."""
     return await run_in_threadpool(reviewer.mark, id, await read_json(request, Mark, MIB))
 
 
 @router.put("/decisions/{id}/settlement", **_PUT)
 async def settle(id: Id, request: Request, reviewer: CurrentReviewer) -> Unblinded | Blinded:
-    """Say what counts where marks differ. It holds until a reviewer changes their verdict."""
+    """Say what counts where marks differ. It lapses while a changed verdict is against it."""
     return await run_in_threadpool(reviewer.settle, id, await read_json(request, Mark, MIB))

@@ -25,7 +25,7 @@ def promise(
     if calibration:
         service.check_certificate()
     is_alarm_on = bool(calibration) and service.certificate.is_broken
-    return read_promise(service.trail, query, configuration, ids, calibration, is_alarm_on, reviewer.name)
+    return read_promise(service.trail, query, configuration, ids, calibration, is_alarm_on, reviewer)
 
 
 def _calibration_of(configuration: str, service: Service) -> tuple[Calibration | None, list[str]]:

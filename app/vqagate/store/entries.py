@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from vqagate.limits import MAX_CASE_CHARS
 
 Verdict = Literal["right", "wrong", "unsure"]
+Finding = Literal[Verdict, "disputed", "unreviewed"]
 MAX_PAGE = 200
 ID_PATTERN = "^[0-9a-f]{1,32}$"
 # For what people type. PostgreSQL's text holds no NUL.
@@ -52,7 +53,8 @@ class Entry(BaseModel):
 
 class HumanReview(BaseModel):
     time: Time = Field(default_factory=_now)
-    reviewer: str | None = None
+    reviewer: str | None = Field(None, description="The first 8 digits of the SHA-256 of their key.")
+    reviewer_name: str | None = None
     verdict: Verdict | None
     reference: str | None = None
     type: str | None = None
@@ -60,7 +62,8 @@ class HumanReview(BaseModel):
 
 class Stored(Entry):
     configuration_id: str
-    review: HumanReview | None
+    finding: Finding | None = Field(description="What its marks come to. Null if the model was not asked.")
+    review: HumanReview | None = Field(description="The mark or the settlement whose notes are in force.")
     has_frame: bool
 
 
@@ -77,7 +80,10 @@ class Selection(BaseModel):
 
     decision: Literal["answer", "abstain"] | None = None
     reason: str | None = Field(None, pattern="^[a-z0-9_]{1,40}$", description="The first one.")
-    verdict: Literal[Verdict, "reviewed", "unreviewed", "disputed", "unmarked_by_me"] | None = None
+    verdict: Literal[Finding, "reviewed", "unmarked_by_me"] | None = Field(
+        None, description="A decision's `finding`. `reviewed` is any but `unreviewed`."
+    )
+    in_sample: bool | None = Field(None, description="Whether the queue has drawn it.")
     configuration: str | None = Field(None, pattern=ID_PATTERN)
     case: str | None = Field(None, max_length=MAX_CASE_CHARS, pattern=ONE_LINE)
     since: Time | None = None

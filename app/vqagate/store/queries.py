@@ -3,25 +3,21 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, Select, exists, func, select
 
-from vqagate.store.entries import Filter, HumanReview, Stored
+from vqagate.store.cases import count_spellings
+from vqagate.store.entries import Filter, HumanReview, Selection, Stored
 from vqagate.store.format_1 import in_todays_layout
-from vqagate.store.schema import configurations, decisions, frames, marks, reviews
+from vqagate.store.schema import configurations, decisions, drawn, frames, marks, reviews
 
-WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
+_WITH_REVIEWS = decisions.outerjoin(reviews, reviews.c.number == decisions.c.review_number)
 IS_REVIEWABLE = decisions.c.draw.is_not(None)
 IS_SERVED = decisions.c.outcome == "answer"
 # A database cannot look this up in an index, so its search starts from the few marked or drawn decisions.
 CONFIGURATION_UNINDEXED = decisions.c.configuration_id.concat("")
 # Naming the marked decisions spares a search through all the others.
-IS_REVIEWED = decisions.c.id.in_(select(marks.c.decision_id)) & reviews.c.verdict.is_not(None)
-_DIFFER = func.min(marks.c.verdict) != func.max(marks.c.verdict)
-_MARKED = select(marks.c.decision_id).group_by(marks.c.decision_id)
-HAS_DIFFERING_MARKS = decisions.c.id.in_(_MARKED.having(_DIFFER))
-IS_DISPUTED = reviews.c.settles.is_not(True) & (
-    _MARKED.where(marks.c.decision_id == decisions.c.id).having(_DIFFER).correlate(decisions).exists()
-)
+IS_REVIEWED = decisions.c.id.in_(select(marks.c.decision_id)) & decisions.c.finding.is_not(None)
+IS_DRAWN = decisions.c.id.in_(select(drawn.alias().c.decision_id))
 
 
 def count_of_marks(whose: ColumnElement[bool]) -> ColumnElement[int]:
@@ -37,7 +33,7 @@ def stored_decisions(kept_since: datetime) -> Select[Any]:
         exists()
         .where(frames.c.decision_id == decisions.c.id, frames.c.time >= kept_since)
         .label("has_frame"),
-    ).select_from(WITH_REVIEWS.join(configurations))
+    ).select_from(_WITH_REVIEWS.join(configurations))
 
 
 def as_stored(row: RowMapping) -> Stored:
@@ -47,48 +43,51 @@ def as_stored(row: RowMapping) -> Stored:
             **row,
             "evidence": row["draw"] and in_todays_layout(row["draw"]),
             "case": row["case_id"],
+            "finding": row["finding"] or (None if row["draw"] is None else "unreviewed"),
             "review": review if review["time"] else None,
         }
     )
 
 
-def filtered(
-    query: Select[Any], wanted: Filter, reviewer: str = "", spellings: list[str] | None = None
-) -> Select[Any]:
-    """`spellings` are those under which the wanted case is stored."""
+def matching(wanted: Selection, connection: Connection, reviewer: str = "") -> list[ColumnElement[bool]]:
     equal = {"outcome": wanted.decision, "reason": wanted.reason}
     conditions = [decisions.c[name] == value for name, value in equal.items() if value]
     if wanted.configuration:
-        is_of_marks = wanted.verdict in {"right", "wrong", "unsure", "reviewed", "disputed"}
-        column = CONFIGURATION_UNINDEXED if is_of_marks else decisions.c.configuration_id
+        is_of_few = wanted.in_sample or wanted.verdict not in {None, "unreviewed", "unmarked_by_me"}
+        column = CONFIGURATION_UNINDEXED if is_of_few else decisions.c.configuration_id
         conditions.append(column == wanted.configuration)
     if wanted.case:
-        conditions.append(decisions.c.case_id.in_(spellings or [wanted.case]))
+        conditions.append(decisions.c.case_id.in_(count_spellings(connection, wanted.case)))
     if wanted.since:
         conditions.append(decisions.c.time >= wanted.since)
     if wanted.until:
         conditions.append(decisions.c.time < wanted.until)
+    if wanted.in_sample is not None:
+        conditions.append(IS_DRAWN if wanted.in_sample else ~IS_DRAWN)
     if wanted.verdict:
         conditions.append(_has_verdict(wanted.verdict, reviewer))
+    return conditions
+
+
+def paged(query: Select[Any], wanted: Filter) -> Select[Any]:
     # Ids are random, so their order is a shuffle that stays the same from page to page.
     key = decisions.c.id if wanted.order == "random" else decisions.c.number
     if wanted.after:
         other = decisions.alias()
         last = select(other.c[key.name]).where(other.c.id == wanted.after).scalar_subquery()
-        conditions.append(key < last if wanted.order == "newest" else key > last)
-    order = key.desc() if wanted.order == "newest" else key
-    return query.where(*conditions).order_by(order).limit(wanted.limit)
+        query = query.where(key < last if wanted.order == "newest" else key > last)
+    return query.order_by(key.desc() if wanted.order == "newest" else key).limit(wanted.limit)
 
 
 def _has_verdict(verdict: str, reviewer: str) -> ColumnElement[bool]:
     match verdict:
         case "unreviewed":
-            return reviews.c.verdict.is_(None) & IS_REVIEWABLE
+            return decisions.c.finding.is_(None) & IS_REVIEWABLE
         case "unmarked_by_me":
             return (count_of_marks(marks.c.reviewer == reviewer) == 0) & IS_REVIEWABLE
-        case "disputed":
-            return HAS_DIFFERING_MARKS & IS_DISPUTED
-    return IS_REVIEWED if verdict == "reviewed" else IS_REVIEWED & (reviews.c.verdict == verdict)
+        case "reviewed":
+            return IS_REVIEWED
+    return IS_REVIEWED & (decisions.c.finding == verdict)
 
 
 def configuration_uses() -> Select[Any]:
@@ -102,7 +101,7 @@ def configuration_uses() -> Select[Any]:
         select(decisions.c.time).where(of_it).order_by(decisions.c.number.desc()).limit(1).scalar_subquery()
     )
     key = CONFIGURATION_UNINDEXED.label("id")
-    marked = select(key, func.count().label("reviewed")).select_from(WITH_REVIEWS).where(IS_REVIEWED)
+    marked = select(key, func.count().label("reviewed")).where(IS_REVIEWED)
     counts = marked.group_by(key).subquery()
     return (
         select(configurations, answered.label("decisions"), last.label("last_used"))

@@ -46,6 +46,7 @@ decisions = Table(
     Column("signals", JSON, nullable=False),
     Column("reply", JSON, nullable=False),
     Column("review_number", _Number),  # the review in force
+    Column("finding", Text),  # what the reviews come to; only `review/marks.py` writes this and the last
 )
 # The queue counts each case's answers from this alone, without reading their wide rows.
 Index(
@@ -67,6 +68,7 @@ reviews = Table(
     Column("reference", Text),
     Column("type", Text),
     Column("settles", Boolean),  # it says what counts where marks differ, and is nobody's own mark
+    Column("reviewer_name", Text),
 )
 
 # Each reviewer's last review of a decision. Here and in `turns`, a reviewer without a key is "".

@@ -108,9 +108,9 @@ class AuditTrail:
             return next(map(queries.as_stored, connection.execute(query).mappings().all()), None)
 
     def find(self, wanted: Filter) -> list[Stored]:
-        query = queries.filtered(queries.stored_decisions(self.kept_since), wanted)
         with self.reading() as connection:
-            return list(map(queries.as_stored, connection.execute(query).mappings()))
+            query = queries.stored_decisions(self.kept_since).where(*queries.matching(wanted, connection))
+            return list(map(queries.as_stored, connection.execute(queries.paged(query, wanted)).mappings()))
 
     def frame(self, decision_id: str) -> bytes | None:
         is_kept = frames.c.time >= self.kept_since

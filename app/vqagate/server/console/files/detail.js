@@ -22,7 +22,7 @@ async function loadFrame(row, holder, signal) {
     showBlob(picture, blob);
     await picture.decode();
   } catch (error) {
-    holder.replaceWith(element("p.facts", {}, `The frame cannot be shown. ${error.message}`));
+    holder.replaceWith(element("p.facts.frame", {}, `The frame cannot be shown. ${error.message}`));
   }
 }
 
@@ -69,11 +69,10 @@ export async function showDetail(row, onShown) {
   const frame = row.frame_sha256 ? `frame ${row.frame_sha256.slice(0, 12)}${row.has_frame ? "" : " (not kept)"}` : "no frame";
   const facts = [new Date(row.time).toLocaleString(), row.case && `case ${row.case}`, frame, row.in_sample && "in the sample", row.route];
   const holder = row.has_frame && element("button.frame", { type: "button", title: "Enlarge the frame", onclick: enlargeFrame }, picture);
-  const said = element("div", {}, element("h3", { dir: "auto" }, row.question), row.blind ? unjudged(row) : judged(row));
   const link = element("a", { href: `#review/${row.id}` }, row.id);
-  const parts = [element(row.blind ? "div.evidence.blind" : "div.evidence", {}, said, holder), samples, element("p.facts", {}, `${facts.filter(Boolean).join(" · ")} · `, link)];
-  byId("shown").replaceChildren(...parts.filter(Boolean));
-  byId("shown").scrollTop = 0;
+  const texts = element("div.evidence", {}, element("h3", { dir: "auto" }, row.question), row.blind ? unjudged(row) : judged(row),
+    samples, element("p.facts", {}, `${facts.filter(Boolean).join(" · ")} · `, link));
+  byId("shown").replaceChildren(...[texts, holder].filter(Boolean));
   if (holder) await loadFrame(row, holder, signal);
   if (signal.aborted) return;
   onShown();

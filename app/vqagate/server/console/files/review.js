@@ -11,6 +11,7 @@ import { inTurn, isSaving, say } from "./review/turns.js";
 
 const WORD_MS = 250;
 let held = { keys: "" };
+let isStepping = false; // through a filter's choices, by the arrow keys
 
 export function refreshReview() {
   runHeld();
@@ -20,6 +21,11 @@ export function refreshReview() {
 }
 
 const reload = () => load({ ...readAddress(), given: new URLSearchParams() });
+
+function onFilterChange({ target }) {
+  if (target.matches("select") && !isStepping) byId("detail").focus();
+  reload();
+}
 
 function goTo(find) {
   forgetUndo();
@@ -58,9 +64,14 @@ const KEYS = {
 function onKey(event) {
   if (byId("review-view").hidden || view.tab === "promise" || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (byId("enlarged").open) return void (event.key.toLowerCase() === "f" && !event.repeat && byId("enlarged").close());
-  // Focus never leaves a field by itself: the rest of a word would arrive here as marks.
-  if (event.target.matches("input, select, textarea")) {
+  // A list of choices or a date has no use for letters, so they are commands there too.
+  if (/^[a-z]$/i.test(event.key) && event.target.matches("select, [type=date]")) {
+    event.preventDefault();
+    byId("detail").focus();
+  } else if (event.target.matches("input, select, textarea")) {
+    // Focus never leaves a text by itself: the rest of a word would arrive here as marks.
     if (event.key === "Escape" || (event.key === "Enter" && event.target.closest("#marking"))) byId("detail").focus();
+    isStepping = event.key.startsWith("Arrow");
     return;
   }
   const key = { ArrowDown: "j", ArrowUp: "k" }[event.key] ?? event.key.toLowerCase();
@@ -110,7 +121,6 @@ function onMarkingClick({ target, detail: clicks }) {
 
 function startSitting() {
   view.left = byId("sitting").elements.count.valueAsNumber;
-  byId("detail").focus();
   inTurn(async (isWanted) => {
     const row = await nextInQueue();
     if (!isWanted()) return;
@@ -122,24 +132,25 @@ function startSitting() {
 export function startReview() {
   document.addEventListener("keydown", onKey);
   for (const name of ["pointerdown", "focusin", "beforeunload"]) addEventListener(name, runHeld, true);
-  for (const each of ["filters", "bound"]) byId(each).addEventListener("change", reload);
-  byId("configuration").addEventListener("change", reload);
+  for (const name of ["keyup", "pointerdown"]) addEventListener(name, () => (isStepping = false));
+  for (const each of ["filters", "bound", "configuration"]) byId(each).addEventListener("change", onFilterChange);
   for (const tab of ["list", "queue", "promise"]) {
     formOf(tab).addEventListener("submit", (event) => {
       event.preventDefault();
+      byId("detail").focus();
       (tab === "queue" ? startSitting : reload)();
     });
   }
   byId("list").addEventListener("click", ({ target }) => goTo(() => view.rows.find(({ id }) => id === target.closest("button")?.dataset.id)));
   byId("marking").addEventListener("click", onMarkingClick);
-  byId("marking").addEventListener("input", () => {
+  byId("marking").addEventListener("input", ({ target }) => {
     forgetUndo();
-    keepTyped(view.chosen);
+    keepTyped(view.chosen, target);
     redraw();
   });
   byId("marking").addEventListener("focusout", ({ target }) => target.matches("input") && view.chosen && saveNotes(view.chosen));
   byId("more").addEventListener("click", () => inTurn(() => loadMore()));
-  byId("export").addEventListener("click", () => inTurn(async () => say(await exportRun())));
+  byId("export").addEventListener("click", () => inTurn(async () => say(await exportRun(view.listed))));
   byId("enlarged").addEventListener("click", () => byId("enlarged").close());
   addEventListener("beforeunload", (event) => (hasDrafts() || isSaving()) && event.preventDefault());
 }

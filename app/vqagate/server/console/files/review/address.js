@@ -21,7 +21,7 @@ export function fillForm({ tab, given }) {
   byId("configuration").value = "";
   for (const [name, value] of given) {
     const field = name === "configuration" ? byId(name) : formOf(tab).elements.namedItem(name);
-    if (!field || name === "case") continue;
+    if (!field) continue;
     field.value = value;
     const isYetToBeListed = ["reason", "configuration"].includes(name) && field.value !== value && /^\w{1,40}$/.test(value);
     if (isYetToBeListed) field.add(new Option(value, value, false, true));

@@ -1,10 +1,11 @@
 // What the forms ask for, the choices that they offer, and the export of what they show.
 import { call, callJson } from "../api.js";
 import { byId, element, setText } from "../dom.js";
+import { WORDS } from "./marks.js";
 
-let [configurations, hasReasons, asking] = [[], false, 0];
+let [hasReasons, asking] = [false, 0];
 
-/** The form's filled fields, with days turned into times. */
+/** The configuration and the form's filled fields, with days turned into times. */
 export function queryOf(form, ...leftOut) {
   const fields = { ...Object.fromEntries(new FormData(form)), configuration: byId("configuration").value };
   const given = new URLSearchParams(Object.entries(fields).filter(([name, value]) => value.trim() && !leftOut.includes(name)));
@@ -20,19 +21,23 @@ function offer(select, value, words) {
   setText(option, words);
 }
 
-const chosenUses = () => configurations.filter(({ id }) => [id, ""].includes(byId("configuration").value));
+const without = (given, ...names) => new URLSearchParams([...given].filter(([name]) => !names.includes(name)));
+const fetchCounts = (listed) => callJson(`v1/audit/counts?${without(listed, "order")}`);
 
-export async function showCounts() {
+export async function showCounts(listed) {
   const asked = ++asking;
-  const found = await callJson("v1/audit/configurations");
+  const { decisions, reviewed, findings, waiting_for_you: waiting } = await fetchCounts(listed);
   if (asked !== asking) return;
-  configurations = found;
-  for (const { id, description, reviewed, decisions } of configurations) {
+  const parts = Object.entries(findings).filter(([, count]) => count).map(([name, count]) => `${count} ${WORDS[name]}`);
+  const hidden = waiting && byId("review-view").dataset.tab === "list" ? ` · ${waiting} left out until you mark ${waiting > 1 ? "them" : "it"} in the queue` : "";
+  setText(byId("count"), `${reviewed} of ${decisions} reviewed${reviewed ? ": " : ""}${parts.join(", ")}${hidden}`);
+}
+
+export async function listConfigurations() {
+  for (const { id, description } of await callJson("v1/audit/configurations")) {
     const source = `${description.backbone ?? "/v1/score"}${description.live ? " · live" : ""}`;
-    offer(byId("configuration"), id, `${id} · ${source} · ${description.policy} · ${reviewed} of ${decisions} reviewed`);
+    offer(byId("configuration"), id, `${id} · ${source} · ${description.policy}`);
   }
-  const sum = (name) => chosenUses().reduce((total, each) => total + each[name], 0);
-  setText(byId("count"), `${sum("reviewed")} of ${sum("decisions")} reviewed`);
 }
 
 export async function listReasons() {
@@ -42,17 +47,17 @@ export async function listReasons() {
   hasReasons = true;
 }
 
-/** It returns what to tell the reviewer. */
-export async function exportRun() {
-  const given = queryOf(byId("filters"), "order", "configuration");
-  await showCounts();
-  const [use, another] = chosenUses().filter((each) => each.reviewed);
-  if (!use || another) return use ? "Choose one configuration to export." : "Nothing has been reviewed here yet.";
-  const run = await (await call(`v1/audit/configurations/${use.id}/run?${given}`)).blob();
-  if (!run.size) return "No reviewed decision matches the filter.";
+/** Of the list as it is on the screen. It returns what to tell the reviewer. */
+export async function exportRun(listed) {
+  const given = without(listed, "order", "configuration");
+  const [id, another] = (await fetchCounts(listed)).configurations;
+  if (!id || another) return id ? "Choose one configuration to export." : "No decision in this list has been reviewed.";
+  const run = await (await call(`v1/audit/configurations/${id}/run?${given}`)).blob();
   const href = URL.createObjectURL(run);
-  element("a", { href, download: `run-${use.id}${given.size ? "-filtered" : ""}.jsonl` }).click();
+  element("a", { href, download: `run-${id}${given.size ? "-filtered" : ""}.jsonl` }).click();
   URL.revokeObjectURL(href);
-  const rows = (await run.text()).split("\n").length - 1;
-  return `Exported ${rows} of ${use.decisions} decisions.${given.size ? " They match the filter, so they are no fair sample to calibrate on." : ""}`;
+  const rows = (await run.text()).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  const unmarked = rows.filter((row) => ["skipped", "waiting"].includes(row.review_doubt)).length;
+  const sample = unmarked ? `, and ${unmarked} of the sample without a mark` : "";
+  return `Exported ${rows.length - unmarked} reviewed${sample}.${given.size ? " They match the filter, so they are no fair sample to calibrate on." : ""}`;
 }

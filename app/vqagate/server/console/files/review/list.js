@@ -1,14 +1,15 @@
 // The list of decisions. Its lines are changed in place, because a click is lost if its button is replaced.
 import { byId, element, setText } from "../dom.js";
-import { draftOf, signed } from "./marks.js";
+import { WORDS, draftOf, isCovered, signed, wordingOf } from "./marks.js";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "medium" });
 
 function facts(row) {
   const outcome = row.blind ? (row.skipped ? "skipped" : "to be marked") : row.reply.decision === "answer" ? "● served" : `○ ${row.reply.reasons[0]}`;
-  const hasOthers = row.marks_hidden || row.other_marks?.length > 0;
-  const marks = row.disputed ? "disputed" : row.settled ? "settled" : hasOthers && "marked by another";
-  return [draftOf(row) && "✎ note not saved", outcome, marks, TIME.format(new Date(row.time))].filter(Boolean).join(" · ");
+  const own = row.mark && row.mark.verdict !== row.finding && `you: ${WORDS[row.mark.verdict]}`;
+  const marks = row.settled ? "settled" : !row.mark && row.other_marks?.length > 0 && "not by you";
+  const draft = (draftOf(row) || wordingOf(row)) && "✎ note not saved";
+  return [draft, outcome, marks, own, TIME.format(new Date(row.time))].filter(Boolean).join(" · ");
 }
 
 function newLine({ id, question }) {
@@ -26,7 +27,7 @@ export function showList(rows, chosen) {
   rows.forEach((row, index) => {
     const button = list.children[index].firstChild;
     if (row === chosen) button.ariaCurrent = "true";
-    setText(button.children[1], signed(row.mark?.verdict));
+    setText(button.children[1], isCovered(row) ? "marked" : signed(row.finding));
     setText(button.children[2], facts(row));
   });
 }

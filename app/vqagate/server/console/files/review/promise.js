@@ -59,8 +59,8 @@ function progress(promise) {
     element("p.facts", {}, "Whatever is not marked right counts against the gate. A decision that is waiting raises no alarm. Marks outside the sample are not counted."));
 }
 
-function reviewers({ agreements, disputes, reviewer, configuration }) {
-  const name = (each) => (each === reviewer ? "you" : each ? `reviewer ${each}` : "a reviewer without a key");
+function reviewers({ agreements, disputes, reviewer, names, configuration }) {
+  const name = (each) => (each === reviewer ? "you" : names[each] ?? (each ? `reviewer ${each}` : "a reviewer without a key"));
   const lines = agreements.map(({ reviewers: pair, both_marked, agreed, kappa }) =>
     element("p", {}, element("b", {}, `${percent(Math.round((100 * agreed) / both_marked) / 100)} agreement`),
       ` between ${pair.map(name).join(" and ")}: ${agreed} of the ${both_marked} that both marked.${kappa === null ? "" : ` Cohen's κ is ${kappa.toFixed(2)}.`}`));

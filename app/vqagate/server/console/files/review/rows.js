@@ -3,7 +3,7 @@ import { callJson } from "../api.js";
 import { showDetail } from "../detail.js";
 import { byId, setText } from "../dom.js";
 import { caseOf, showTab, writeAddress } from "./address.js";
-import { listReasons, queryOf, showCounts } from "./filters.js";
+import { listConfigurations, listReasons, queryOf, showCounts } from "./filters.js";
 import { forgetSeen, startLooking } from "./intent.js";
 import { showList } from "./list.js";
 import { showMarks } from "./marks.js";
@@ -11,10 +11,10 @@ import { fetchPromise, showPromise, stillNeeded } from "./promise.js";
 import { afterSaves, dropSteps, say } from "./turns.js";
 
 const [PAGE, LONGEST_PAGE, FURTHEST_PLACE] = [50, 200, 2000];
-/** `left` is how many more the queue may hand out in this sitting. */
-export const view = { tab: "list", rows: [], chosen: null, left: 0 };
+/** `listed` is the filter of the rows, and `left` is how many more the queue may hand out in this sitting. */
+export const view = { tab: "list", rows: [], chosen: null, listed: new URLSearchParams(), left: 0 };
 let promise = null; // as it stood when the queue last asked
-let [loads, listed] = [0, new URLSearchParams()];
+let loads = 0;
 
 /** A row remembers the key that it was read with, so that no mark is stored under another's name. */
 const read = async (path, options) => {
@@ -40,25 +40,26 @@ export function choose(row) {
   showDetail(view.chosen, startLooking);
   if (!row) return;
   byId("list").querySelector("[aria-current]").scrollIntoView({ block: "nearest" });
-  writeAddress(view.tab, { at: row.id, left: view.left, case_of: view.tab === "list" && listed.has("case") && view.rows.find((each) => each.case)?.id });
+  writeAddress(view.tab, { at: row.id, left: view.left, case_of: view.tab === "list" && view.listed.has("case") && view.rows.find((each) => each.case)?.id });
 }
 
 /** Its object stays the same, because saves that are waiting hold it. */
 export function update(row, fresh) {
-  const { blind, key } = row;
+  const { blind, key, isListedByMark } = row;
   for (const name of Object.keys(row)) delete row[name];
-  Object.assign(row, fresh, { key });
+  Object.assign(row, fresh, { key, isListedByMark });
   if (row === view.chosen && row.blind !== blind) showDetail(row, startLooking);
   redraw();
 }
 
 export async function loadMore(limit = PAGE) {
-  const [load, given] = [loads, new URLSearchParams(listed)];
+  const [load, given] = [loads, new URLSearchParams(view.listed)];
   given.set("limit", limit);
   if (view.rows.length) given.set("after", view.rows.at(-1).id);
   const page = await read(`decisions?${given}`);
   if (load !== loads) return;
-  view.rows.push(...page.filter(({ id }) => !view.rows.some((row) => row.id === id)));
+  const isListedByMark = given.has("verdict") && given.get("verdict") !== "unmarked_by_me";
+  view.rows.push(...page.filter(({ id }) => !view.rows.some((row) => row.id === id)).map((row) => ({ ...row, isListedByMark })));
   byId("more").hidden = page.length < limit;
   redraw();
 }
@@ -97,13 +98,13 @@ const LOADERS = {
     const name = await caseOf({ given });
     if (!isWanted()) return;
     if (name) byId("filters").elements.case.value = name;
-    listed = queryOf(byId("filters"));
+    view.listed = queryOf(byId("filters"));
     const place = () => view.rows.find(({ id }) => id === given.get("at"));
     await loadMore();
     while (isWanted() && given.has("at") && !place() && !byId("more").hidden && view.rows.length < FURTHEST_PLACE) await loadMore(LONGEST_PAGE);
     if (!isWanted()) return;
     if (view.rows.length) return choose(place() ?? view.rows[0]);
-    const [ofTheCase] = listed.has("case") ? await read(`decisions?${new URLSearchParams({ case: listed.get("case"), limit: 1 })}`) : [];
+    const [ofTheCase] = view.listed.has("case") ? await read(`decisions?${new URLSearchParams({ case: view.listed.get("case"), limit: 1 })}`) : [];
     if (!isWanted()) return;
     writeAddress("list", { case_of: ofTheCase?.id });
     say("No decision matches.");
@@ -135,7 +136,8 @@ export function load(address) {
   dropSteps();
   promise = null;
   choose(null);
-  Object.assign(view, { tab: address.tab, rows: [], left: 0 });
+  Object.assign(view, { tab: address.tab, rows: [], listed: queryOf(), left: 0 });
+  setText(byId("count"), "");
   byId("more").hidden = true;
   redraw();
   showPromise(null);
@@ -143,6 +145,6 @@ export function load(address) {
   say("");
   afterSaves(async () => {
     if (mine === loads) await LOADERS[address.tab](address, () => mine === loads);
-    if (mine === loads) await Promise.all([showCounts(), listReasons()]);
+    if (mine === loads) await Promise.all([showCounts(view.listed), listConfigurations(), listReasons()]);
   });
 }

@@ -4,12 +4,12 @@ import { byId } from "../dom.js";
 import { writeAddress } from "./address.js";
 import { showCounts } from "./filters.js";
 import { forgetSeen, isSeen, startLooking } from "./intent.js";
-import { WORDS, draftOf, dropDraft, dropDraftIfStored, notesIn, notesOf } from "./marks.js";
+import { WORDS, draftOf, dropDraftIfStored, notesIn, notesOf, setDraft, setWording, settlementOf, wordingOf } from "./marks.js";
 import { choose, nextInList, nextInQueue, recount, redraw, update, view } from "./rows.js";
 import { inTurn, saveInTurn, say } from "./turns.js";
 
 const COUNT_MS = 600;
-// The last change, while the reviewer has done nothing else since: its row, and the mark that it replaced.
+// The last change, while the reviewer has done nothing else since: its row and route, what it replaced, and what was typed.
 let last = null;
 let counting = 0;
 
@@ -19,7 +19,7 @@ export const forgetUndo = () => (last = null);
 /** Not after every mark of a quick series, because it counts the whole store. A failure waits for the next mark. */
 function countAgain() {
   clearTimeout(counting);
-  counting = setTimeout(() => Promise.allSettled([showCounts(), view.tab === "queue" && recount()]), COUNT_MS);
+  counting = setTimeout(() => Promise.allSettled([showCounts(view.listed), view.tab === "queue" && recount()]), COUNT_MS);
 }
 
 async function put(row, route, fields) {
@@ -77,11 +77,11 @@ export function mark(row, verdict) {
   // A correction that made the answer wrong would contradict it as a right one.
   const isWithdrawn = verdict === "right" && row.mark?.verdict === "wrong" && !draftOf(row);
   const notes = { ...notesOf(row), ...(isWithdrawn && { reference: "" }) };
-  const made = (last = { row });
+  const made = (last = { row, route: "mark" });
   const outcome = () => (view.tab === "queue" ? `, and the gate had ${row.reply.decision === "answer" ? "served" : "withheld"} that answer` : "");
   const words = () => `Your last mark was “${WORDS[verdict]}”${outcome()}.${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
   change(row, async () => {
-    made.before = row.mark;
+    [made.before, made.draft] = [row.mark, draftOf(row)];
     await put(row, "mark", { verdict, ...notes });
     say(words());
   });
@@ -90,11 +90,11 @@ export function mark(row, verdict) {
 
 export function unmark(row) {
   if (!row.mark) return say("You have not marked this decision.");
-  const made = (last = { row });
+  const made = (last = { row, route: "mark" });
   change(row, async () => {
-    made.before = row.mark;
+    [made.before, made.draft] = [row.mark, draftOf(row)];
     await put(row, "mark", { verdict: null });
-    dropDraft(row);
+    setDraft(row, null);
     redraw();
     say("Unmarked. U undoes that.");
   });
@@ -104,39 +104,51 @@ export function undo() {
   const made = last;
   forgetUndo();
   change(made.row, async () => {
-    const { row, before } = made;
+    const { row, route, before, draft, wording } = made;
     if (view.rows.includes(row) && row !== view.chosen) choose(row);
-    if (row.mark || before) await put(row, "mark", { verdict: before?.verdict ?? null, ...notesIn(before) });
-    say(before ? `Undone. It is marked ${WORDS[before.verdict]} again.` : "Unmarked.");
+    if ((route === "mark" ? row.mark : row.settled) || before) await put(row, route, { verdict: before?.verdict ?? null, ...notesIn(before) });
+    if (draft) setDraft(row, draft);
+    if (wording) setWording(row, wording);
+    redraw();
+    if (route === "mark") say(before ? `Undone. It is marked ${WORDS[before.verdict]} again.` : "Unmarked.");
+    else say(before ? `Undone. It is settled as ${WORDS[before.verdict]} again.` : "Undone. It is not settled.");
   });
 }
 
+/** A reviewer's own notes go to their own mark, and the settlement's wording to the settlement. */
 export function saveNotes(row) {
-  if (!draftOf(row)) return;
+  if (!draftOf(row) && wordingOf(row) === undefined) return;
   saveInTurn(async () => {
     dropDraftIfStored(row);
-    const notes = draftOf(row);
-    if (!notes || !(row.mark || row.settled)) return redraw();
-    // A settlement is what counts, so a correction that stayed with one mark would never be used.
-    if (row.settled) await put(row, "settlement", { verdict: row.review.verdict, ...notes });
-    if (row.mark) await put(row, "mark", { verdict: row.mark.verdict, ...notes });
-    else {
-      dropDraft(row);
-      redraw();
+    redraw();
+    if (row.settled && wordingOf(row) !== undefined) {
+      await put(row, "settlement", { verdict: row.review.verdict, ...notesIn(row.review), reference: wordingOf(row) });
+      say("Saved.");
     }
-    say("Saved.");
+    if (row.mark && draftOf(row)) {
+      await put(row, "mark", { verdict: row.mark.verdict, ...draftOf(row) });
+      say("Saved.");
+    }
   });
 }
 
 export function settle(row, verdict) {
-  const agreeing = [row.mark && { ...row.mark, ...notesOf(row) }, ...row.other_marks].filter((each) => each?.verdict === verdict);
-  const notes = draftOf(row) ?? notesIn(agreeing.find((each) => each.reference) ?? agreeing[0]);
-  forgetUndo();
+  const made = (last = { row, route: "settlement" });
   change(row, async () => {
-    await put(row, "settlement", { verdict, ...notes });
-    if (!row.mark) dropDraft(row);
+    // Someone who has no mark of their own can have meant their notes only for this.
+    Object.assign(made, { before: settlementOf(row), wording: wordingOf(row), draft: !row.mark && draftOf(row) });
+    const agreeing = (made.before?.verdict === verdict ? [made.before] : [row.mark, ...row.other_marks]).filter((each) => each?.verdict === verdict);
+    const given = (name) => [...new Set(agreeing.map((each) => each[name]).filter(Boolean))];
+    const typed = made.wording ?? (made.draft?.reference || undefined);
+    if (typed === undefined && given("reference").length > 1) {
+      forgetUndo();
+      byId("wording").focus();
+      return say("The corrections differ. Type the right answer here, and then settle.");
+    }
+    await put(row, "settlement", { verdict, reference: typed ?? given("reference")[0], type: made.draft?.type || given("type")[0] });
+    if (made.draft) setDraft(row, null);
     redraw();
-    say(`Settled as ${WORDS[verdict]}.`);
+    say(`Settled as ${WORDS[verdict]}. U undoes that.`);
   });
 }
 
