@@ -79,3 +79,20 @@ def test_the_api_reference_works_without_outside_assets():
         assert response.value.json()["decision"] == "answer"
         assert "not a medical device" in page.inner_text("body")
     assert [url for url in requested if not url.startswith((str(client.base_url), "data:"))] == []
+
+
+def test_a_backbone_that_raises_is_not_ready_until_it_answers_again(brisk):
+    is_broken, working = threading.Event(), ScriptedBackbone().reply
+
+    def reply(*asked):
+        if is_broken.is_set():
+            raise RuntimeError
+        return working(*asked)
+
+    with serving(backbone := ScriptedBackbone(reply)) as client:
+        is_broken.set()
+        assert (ask(client).status_code, client.get("/readyz").json()["code"]) == (500, "backbone_unfit")
+        eventually(lambda: len(backbone.calls) > 5)
+        assert (client.get("/readyz").status_code, metric(client, "vqagate_ready")) == (503, 0)
+        is_broken.clear()
+        eventually(lambda: client.get("/readyz").is_success)

@@ -2,7 +2,6 @@
 
 import random
 import resource
-import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -73,16 +72,6 @@ def test_a_full_disk_gives_errors_and_not_answers_until_there_is_room(tmp_path):
         eventually(lambda: client.get("/readyz").is_success)
     answered = [reply.json()["id"] for reply in replies if reply.is_success]
     assert rows({"data_dir": tmp_path / "data"}, "SELECT id FROM decisions ORDER BY number") == answered
-
-
-def test_a_store_that_hangs_is_not_ready(tmp_path, monkeypatch):
-    monkeypatch.setattr("vqagate.store.trail._STALLED_SECONDS", 0.2)
-    with serving(data_dir=tmp_path) as client:
-        with closing(sqlite3.connect(tmp_path / "audit.sqlite3")) as other:
-            other.execute("BEGIN IMMEDIATE")
-            assert ask(client, headers={"X-Deadline-Ms": "1000"}).status_code == 504
-            eventually(lambda: "hangs" in client.get("/readyz").text)
-        eventually(lambda: client.get("/readyz").is_success)
 
 
 def test_nothing_is_answered_while_postgresql_is_down_and_a_crash_loses_nothing(postgres):

@@ -1,3 +1,4 @@
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -7,15 +8,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from tests.support.service import free_port
-from tests.support.stores import mark
+from tests.support.stores import on, opened, released_store, rows_of
 from vqagate.core.errors import SetupError
 from vqagate.review.reviewer import Reviewer
-from vqagate.store import AuditTrail, Entry, Filter
+from vqagate.store import Filter
+from vqagate.store.erasing import erasures_made
 from vqagate.store.schema import metadata
-
-
-def opened(store):
-    return closing(AuditTrail.open(store.get("database_url"), store.get("data_dir"), 36_500))
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(store):
@@ -24,21 +22,63 @@ def test_the_migrations_make_the_schema_that_the_code_uses(store):
         assert compare_metadata(context, metadata) == []
 
 
-def test_of_an_older_store_s_reviews_the_one_in_force_becomes_its_reviewer_s_mark(store):
-    entry = {"route": "/", "question": "?", "evidence": {}, "signals": {}, "configuration": {}}
-    with opened(store) as trail:
-        trail.record(Entry(id="a", reply={"decision": "answer", "reasons": []}, **entry))
-        mark(trail, "a", "right", reviewer="ann")
-        mark(trail, "a", "wrong", "left", reviewer="bob")
-        last = trail.get("a").review
-        with trail.engine.begin() as connection:
-            for each in ("TABLE marks", "TABLE drawn", "TABLE turns", "INDEX ix_decisions_reviewable"):
-                connection.exec_driver_sql(f"DROP {each}")
-            connection.exec_driver_sql("ALTER TABLE reviews RENAME COLUMN settles TO unused")
-            connection.exec_driver_sql("UPDATE vqagate_format SET version_num = '3'")
-    with opened(store) as trail:
-        found = Reviewer(trail, "bob").get("a")
-    assert (found.review, found.mark, found.other_marks, found.disputed) == (last, last, [], False)
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_an_older_store_opens_whole_in_place_from_its_backup_and_after_a_move(version, postgres, tmp_path):
+    old, url = released_store(tmp_path / "old", version), postgres.new_database()
+    before = {path.name: path.read_bytes() for path in old["data_dir"].iterdir()}
+    with closing(sqlite3.connect(":memory:")) as stored:
+        stored.deserialize(
+            before["audit.sqlite3"][:18] + b"\1\1" + before["audit.sqlite3"][20:]
+        )  # without WAL
+        in_force = "decisions LEFT JOIN reviews ON reviews.number = review_number ORDER BY decisions.number"
+        then = stored.execute(f"SELECT id, question, case_id, verdict, reference FROM {in_force}").fetchall()
+    on(old, "backup", "--out", backup := tmp_path / "backup")
+    on(old, "migrate", "--to", url)
+    assert "wrote 0 rows" in on(old, "migrate", "--to", url)
+    assert {path.name: path.read_bytes() for path in old["data_dir"].iterdir()} == before
+    on(restored := {"data_dir": tmp_path / "restored"}, "restore", backup, "--erasures-from", backup)
+
+    def read(store):
+        with opened(store) as trail:
+            rows = Reviewer(trail, "").find(Filter(order="oldest"))
+            return rows, [trail.frame(each.id) for each in rows]
+
+    rows, _ = read(old)
+    notes = [(it.review.verdict, it.review.reference) if it.review else (None, None) for it in rows]
+    assert [(it.id, it.question, it.case, *note) for it, note in zip(rows, notes, strict=True)] == then
+    assert all(it.finding in {it.review.verdict or "unreviewed", "disputed"} for it in rows if it.review)
+    assert read(restored) == read({"database_url": url}) == read(old)
+
+
+def test_an_upgrade_gives_each_case_one_name_and_an_earlier_erasure_is_pending(tmp_path, postgres):
+    old, url = released_store(tmp_path / "old", 4), postgres.new_database()
+    names = ["M\xfcller", "Mu\u0308ller", "M\xc3\xbcller", "M\ufffdller"]
+    with closing(sqlite3.connect(tmp_path / "old/audit.sqlite3")) as connection, connection:
+        connection.executemany(
+            "UPDATE decisions SET case_id = ? WHERE number = ?", zip(names, range(1, 5), strict=True)
+        )
+    on(old, "migrate", "--to", url)
+    for store in (old, {"database_url": url}):
+        with opened(store) as trail:
+            assert [each.case for each in rows_of(trail)[:4]] == [*["Müller"] * 3, names[3]]
+            assert [each.state for each in erasures_made(trail.access)] == ["pending"]
+            told = on(store, "erase", "--case", names[1], "--yes")
+            assert ("3 decisions" in told, f"{names[3]} lost a letter" in told) == (True, True)
+            assert [each.state for each in erasures_made(trail.access)] == ["complete"] * 2
+
+
+@pytest.mark.parametrize("left", [b"", b"S", None])
+def test_an_emptied_store_is_not_taken_for_a_new_one(left, tmp_path):
+    store, path = {"data_dir": tmp_path}, tmp_path / "audit.sqlite3"
+    (log := tmp_path / "audit.sqlite3-wal").write_bytes(b"the last decisions")
+    if left is not None:
+        path.write_bytes(left)
+        for arguments in (["backup", "--out", tmp_path / "backup"], ["erase", "--pending"]):
+            with pytest.raises(SetupError, match="empty or gone"):
+                on(store, *arguments)
+    with pytest.raises(SetupError, match="empty or gone"):
+        opened(store)
+    assert (log.read_bytes(), (tmp_path / "backup").exists()) == (b"the last decisions", False)
 
 
 def test_many_may_open_a_new_store_at_once(store):

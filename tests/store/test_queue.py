@@ -14,10 +14,8 @@ from tests.support.service import metric, serving
 from tests.support.studies import command
 from tests.support.weightless import ANSWER, without_weights
 from vqagate.review.queue import Queue, QueueOptions
-from vqagate.review.sample import read_drawn
 from vqagate.store import Entry, Filter
-from vqagate.store.database import open_database
-from vqagate.store.erasing import erase
+from vqagate.store.erasing import Subject, erase
 from vqagate.store.moving import move
 from vqagate.store.schema import drawn, turns
 
@@ -149,21 +147,17 @@ def test_the_monitor_the_page_and_calibrate_rest_on_the_sample_alone(tmp_path, m
     assert "on average" not in json.loads(path.read_text())["statement"]
 
 
-def test_the_sample_outlives_a_move_and_an_erased_case_leaves_the_rest_of_it_whole(postgres):
-    target = open_database(postgres.new_database(), None)
-    with serving(sure_or_split(), policy="guarded", **KEYS) as client:
-        trail, ann = client.service.trail, Reviewer(client, "ann")
+def test_the_sample_outlives_a_move_and_an_erased_case_leaves_the_rest_of_it_whole(postgres, tmp_path):
+    with serving(sure_or_split(), policy="guarded", data_dir=tmp_path, **KEYS) as client:
         fill(client, ["op1", "op2"] * 3)
-        ann.work(3)
+        (ann := Reviewer(client, "ann")).work(3)
         held = ann.next()
-        move(trail.engine, target)
-        ann.mark(held["id"], "right")
+    move(tmp_path / "audit.sqlite3", url := postgres.new_database())
+    with serving(sure_or_split(), policy="guarded", database_url=url, **KEYS) as client:
+        ann = Reviewer(client, "ann")
+        assert ann.next() == held
         ann.mark(held["id"], "wrong")
-        move(trail.engine, target)
-        with target.connect() as connection:
-            moved = read_drawn(ann.get("promise").json()["configuration"], connection)
-        assert [each.finding for each in moved] == ["right"] * 3 + ["wrong"]
-        erase(trail.access, "OP1", None)
+        assert +Counter(ann.get("promise").json()["progress"]["findings"]) == {"right": 3, "wrong": 1}
+        erase(client.service.trail.access, Subject(case="OP1"), None)
         assert [(it["case"], it["review_chance"]) for it in rows_of(exported(ann))] == [("op2", 2 / 3)] * 2
         assert (ann.work(1)[0]["case"], ann.next()) == ("op2", None)
-    target.dispose()

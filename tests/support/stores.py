@@ -1,9 +1,17 @@
 import random
+import sqlite3
+import subprocess
 from contextlib import closing
 
+import pytest
+
+from tests.support.paths import ROOT
+from tests.support.studies import command
 from vqagate.review.marks import Mark
 from vqagate.review.reviewer import Reviewer
 from vqagate.store import AuditTrail, Entry, Filter
+from vqagate.store.database import upgrade
+from vqagate.store.sqlite import writing_engine
 
 
 def opened(store):
@@ -42,3 +50,31 @@ def rows_of(trail):
     while page := trail.find(Filter(order="oldest", limit=200, after=rows[-1].id if rows else None)):
         rows += page
     return rows
+
+
+def on(store, *arguments, **settings):
+    """A command, with that store's settings."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (store | settings).items():
+            patch.setenv(f"VQAGATE_{name.upper()}", str(value))
+        return command(*arguments)
+
+
+def bytes_of(store, postgres):
+    if "database_url" in store:
+        return postgres.bytes_of(store["database_url"])
+    # From another process, since closing a file here would drop this one's locks on it.
+    return subprocess.check_output(["find", store["data_dir"], "-type", "f", "-exec", "cat", "{}", "+"])
+
+
+def released_store(folder, version):
+    """What a release stored. Formats 2 and 3 are the first release's records under their migrations."""
+    folder.mkdir()
+    with closing(sqlite3.connect(path := folder / "audit.sqlite3")) as connection:
+        connection.executescript(
+            (ROOT / f"tests/release/format-{4 if version == 4 else 1}/audit.sql").read_text()
+        )
+    with (engine := writing_engine(path)).begin() as connection:
+        upgrade(connection, str(version))
+    engine.dispose()
+    return {"data_dir": folder}

@@ -1,5 +1,6 @@
 """Kept frames as files beside an export, and the names under which a backbone remembers them."""
 
+import unicodedata
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -22,7 +23,9 @@ def day_of(entry: Entry) -> str:
 
 def noting_training(entry: Entry, seen_cases: Collection[str]) -> Entry:
     """Only the backbone knows its cases, and it may be long gone when the decision is exported."""
-    names = [(entry.case or day_of(entry)).casefold(), f"{DATASET_FRAMES}/{frame_name(entry)}"]
+    case = (entry.case or day_of(entry)).casefold()
+    # A data set's folders may have their names decomposed, as on macOS.
+    names = [case, unicodedata.normalize("NFD", case), f"{DATASET_FRAMES}/{frame_name(entry)}"]
     if entry.evidence is None or entry.frame_sha256 is None or not any(it in seen_cases for it in names):
         return entry
     return entry.model_copy(update={"evidence": entry.evidence | {"seen_in_training": True}})

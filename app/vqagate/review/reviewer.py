@@ -77,7 +77,7 @@ class Reviewer:
     def find(self, wanted: Filter) -> list[Unblinded]:
         """A decision that waits for this reviewer is left out, because a filter would give it away."""
         with self._trail.reading() as connection:
-            query = self._decisions().where(*self._listed(wanted, connection))
+            query = self._decisions(connection).where(*self._listed(wanted, connection))
             rows = connection.execute(queries.paged(query, wanted)).mappings().all()
             histories = read_histories(connection, [row["id"] for row in rows], self._names)
         return [self._unblinded(row, histories[row["id"]]) for row in rows]
@@ -141,15 +141,13 @@ class Reviewer:
     def _read(self, decision_id: str) -> tuple[Unblinded, RowMapping] | None:
         turn = self._is_blind.label("is_blind"), self._is_skipped.label("is_skipped")
         with self._trail.reading() as connection:
-            query = self._decisions().add_columns(*turn).where(decisions.c.id == decision_id)
+            query = self._decisions(connection).add_columns(*turn).where(decisions.c.id == decision_id)
             row = connection.execute(query).mappings().first()
             history = read_histories(connection, [decision_id], self._names)[decision_id]
         return (self._unblinded(row, history), row) if row else None
 
-    def _decisions(self) -> Select[Any]:
-        return queries.stored_decisions(self._trail.kept_since).add_columns(
-            queries.IS_DRAWN.label("in_sample")
-        )
+    def _decisions(self, connection: Connection) -> Select[Any]:
+        return self._trail.stored_decisions(connection).add_columns(queries.IS_DRAWN.label("in_sample"))
 
     def _listed(self, wanted: Selection, connection: Connection) -> list[ColumnElement[bool]]:
         return [~self._is_blind, *queries.matching(wanted, connection, self.name)]

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from vqagate.core.files import staged
 from vqagate.review.export import exported_lines
 from vqagate.review.frames import FrameFolder
 from vqagate.review.marks import Names
 from vqagate.store import AuditTrail, ConfigurationUse
+from vqagate.store.scratch import staged_records
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def write_run(
     frames, is_drawn = FrameFolder(trail, path.with_name(f"{path.stem}-frames")), True
     with (
         ExitStack() as folder,
-        staged(path, replace=False) as partial,
+        staged_records(path, replace=False) as partial,
         partial.open("w", encoding="utf-8", newline="") as file,
     ):
         for page in exported_lines(trail, use, day_as_case, names=names):

@@ -1,4 +1,4 @@
-"""Unasked, the service checks its store, deletes expired frames, and reads reviews and renewals."""
+"""Unasked, the service tries its store and models, deletes old frames, and reads reviews and renewals."""
 
 import threading
 from collections.abc import Callable
@@ -18,11 +18,16 @@ def open_trail(settings: Settings) -> AuditTrail:
 
 class Housekeeping:
     def __init__(
-        self, trail: AuditTrail, read_reviews: Callable[[], None], renew: Callable[[], None]
+        self,
+        trail: AuditTrail,
+        read_reviews: Callable[[], None],
+        renew: Callable[[], None],
+        try_models: Callable[[], None],
     ) -> None:
         self._trail, self._stopping = trail, threading.Event()
         schedule = [
             (trail.look_after, _TICK_SECONDS),
+            (try_models, _TICK_SECONDS),
             (renew, _TICK_SECONDS),
             (read_reviews, _REVIEW_SECONDS),
             (self._purge, _PURGE_SECONDS),

@@ -45,7 +45,7 @@ async def health(service: CurrentService) -> Status:
 
 @router.get("/readyz", responses=documented(503))
 async def readiness(service: CurrentService) -> Status:
-    """The models are loaded and warm, a model server has passed its probe, and the store takes writes."""
+    """The next question can be decided and recorded: the models work, and the store takes writes."""
     service.require_ready()
     return Status(status="ready")
 

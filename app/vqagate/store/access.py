@@ -1,24 +1,22 @@
 """Transactions on a store that is known to be the one in its place, and the way back when it is not."""
 
+import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.core.errors import SetupError, StoreError
 from vqagate.core.log import log
-from vqagate.store.database import FILE_NAME, MOVE_LOCK, UNFINISHED_MOVE, open_database
+from vqagate.store.database import cause_of, open_database
 from vqagate.store.embedded import OpenFiles, count_write
-from vqagate.store.schema import decisions
+from vqagate.store.sqlite import FILE_NAME
 
 _READ_WAIT_SECONDS = 60
-_NO_MOVE = (
-    f"SELECT pg_try_advisory_xact_lock_shared({MOVE_LOCK}) AND to_regclass('{UNFINISHED_MOVE}') IS NULL"
-)
 _WORK_SECONDS, _REST_TO_WORK, _STEPS_BETWEEN_LOOKS = 0.005, 5, 5000
 _GONE = (
     "The audit store was removed or replaced. Put a sound one back, or restart the gate to begin a new one."
@@ -26,9 +24,9 @@ _GONE = (
 
 
 class Access:
-    def __init__(self, url: str | None, data_dir: Path) -> None:
+    def __init__(self, url: str | None, data_dir: Path, must_exist: bool = False) -> None:
         self._url, self._data_dir = url, data_dir
-        self.engine = open_database(url, data_dir)
+        self.engine = open_database(url, data_dir, must_exist)
         self._files = None if url else OpenFiles(self.engine, data_dir / FILE_NAME)
         self._is_lost = False
         self.models_are_idle: threading.Event | None = None
@@ -45,7 +43,7 @@ class Access:
             self._reading.has_turn = True
         try:
             with self.connected() as connection, self._paced(connection), connection.begin():
-                yield connection
+                yield connection.execution_options(reply_seconds=_READ_WAIT_SECONDS)
         finally:
             if has_turn:
                 self._reading.has_turn = False
@@ -55,38 +53,43 @@ class Access:
     def writing(self) -> Iterator[Connection]:
         with self.connected() as connection:
             with connection.begin():
-                # A gate may have opened the empty database before the move into it began.
-                if self._url and not connection.exec_driver_sql(_NO_MOVE).scalar():
-                    raise StoreError(
-                        "A move into the audit store is unfinished. Run `vqagate migrate` to its end."
-                    )
                 yield connection
                 count = count_write(connection) if self._files else 0
             if self._files:
                 self._files.last_write = count
-            self._require_in_place()
+            self.require_in_place()
 
     @contextmanager
     def connected(self) -> Iterator[Connection]:
         with self._changed:
-            self._require_in_place()
+            self.require_in_place()
             self._users += 1
         try:
             with self.engine.connect() as connection:
                 yield connection
         except SQLAlchemyError as error:
-            # By name alone: a driver's message may quote the row.
-            cause = getattr(error, "orig", error)
-            name = getattr(cause, "sqlite_errorname", type(cause).__name__)
-            raise StoreError(f"The audit store failed ({name}). Check its disk or its server.") from None
+            raise StoreError(
+                f"The audit store failed: {cause_of(error)}. Check its disk or its server."
+            ) from None
         finally:
             with self._changed:
                 self._users -= 1
                 self._changed.notify_all()
 
-    def check(self) -> None:
-        with self.connected() as connection:
-            connection.execute(select(decisions.c.number).limit(1))
+    def require_in_place(self) -> None:
+        with self._changed:
+            if not self._is_lost and self._files and (self._files.are_moved or self._files.are_overwritten):
+                self._is_lost = True
+                self._files.set_aside_the_log()
+                log.error("store_lost")
+            if self._is_lost:
+                raise StoreError(_GONE)
+
+    def require_room(self, size: int) -> None:
+        """SQLite's log has room of its own, so that a write may still work on a disk that is full."""
+        self.require_in_place()
+        if self._files and shutil.disk_usage(self._data_dir).free < size:
+            raise StoreError("The audit store's disk is full, or nearly. Make room on it.")
 
     def recover(self) -> None:
         """Opens whatever is in the store's place, if that is a sound store. Only one thread may call it."""
@@ -150,12 +153,3 @@ class Access:
             raise StoreError(_GONE) from None
         self._is_lost = False
         log.warning("store_reopened")
-
-    def _require_in_place(self) -> None:
-        with self._changed:
-            if not self._is_lost and self._files and (self._files.are_moved or self._files.are_overwritten):
-                self._is_lost = True
-                self._files.set_aside_the_log()
-                log.error("store_lost")
-            if self._is_lost:
-                raise StoreError(_GONE)

@@ -1,108 +1,112 @@
-"""Opens SQLite or PostgreSQL so that a commit is durable, and brings it to the current format."""
+"""Opens a store in SQLite or PostgreSQL: to use it, in the current format, or only to read it as it is."""
 
-import secrets
-import sqlite3
-import time
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
+from filelock import FileLock
+from sqlalchemy import Column, Connection, Engine, Table, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from vqagate.core.errors import DataError, SetupError
-from vqagate.core.files import FILE_MODE, make_folder
+from vqagate.core.files import FILE_MODE, make_folder, staged
+from vqagate.store import sqlite
+from vqagate.store.schema import metadata
+from vqagate.store.sqlite import FILE_NAME
 
-FILE_NAME = "audit.sqlite3"
-UNFINISHED_MOVE = "vqagate_move"  # a table that is there until a move has been verified
-_WAIT_SECONDS = 5
-# The trail limits its own readers, so a write never waits for a connection.
-_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1}
-MOVE_LOCK = int.from_bytes(b"vqamove")
+Place = str | Path  # a PostgreSQL address, or an SQLite file
+FORMAT_TABLE = "vqagate_format"
+UNFINISHED_MOVE = "vqagate_move"  # format 4 was moved in several transactions, with this table until the last
+LONG_WORK = {"reply_seconds": 6 * 3600}  # execution options, for a statement that goes through a whole store
 _MIGRATION_LOCK = int.from_bytes(b"vqagate")
+_CAUSES = {
+    ("SQLITE_FULL", "DiskFull"): "its disk is full",
+    ("SQLITE_BUSY", "LockNotAvailable"): "another program has locked it",
+    ("SQLITE_READONLY", "ReadOnlySqlTransaction"): "it is read-only",
+    ("SQLITE_CORRUPT", "SQLITE_NOTADB", "DataCorrupted"): "it is damaged",
+    ("InsufficientPrivilege",): "the role lacks a privilege",
+    ("ConnectionTimeout",): "its server does not reply",
+}
 
 
-def open_database(
-    url: str | None, data_dir: Path, must_exist: bool = False, is_moving: bool = False
-) -> Engine:
+def cause_of(error: BaseException) -> str:
+    """By name alone: a driver's message may quote the row."""
+    cause = getattr(error, "orig", error)
+    name: str = getattr(cause, "sqlite_errorname", type(cause).__name__)
+    return next((words for names, words in _CAUSES.items() if name in names), name)
+
+
+def open_database(url: str | None, data_dir: Path, must_exist: bool = False) -> Engine:
     """With `must_exist`, only a sound store is opened, and none is made."""
-    engine = _postgresql(url) if url else _sqlite(data_dir, must_exist)
+    engine = postgresql_engine(url) if url else _sqlite_engine(data_dir, must_exist)
+    place = url or data_dir / FILE_NAME
     try:
-        _migrate(engine, must_exist, is_moving)
-    except DBAPIError as error:
-        engine.dispose()
-        # Safe to quote: nothing but the schema has been sent, and drivers do not repeat passwords.
-        place = (
-            "the PostgreSQL address" if is_moving else "VQAGATE_DATABASE_URL" if url else data_dir / FILE_NAME
-        )
-        cause = " ".join(str(error.orig).split())
-        raise SetupError(f"The audit store at {place} cannot be opened: {cause}") from None
+        with opening(place), engine.begin() as connection:
+            if (found := read_format(connection)) is None and (must_exist or not url):
+                raise _no_store(place)
+            if found != _formats()[0] or _is_unnamed(connection):
+                _bring_up_to_date(connection)
     except SetupError:
         engine.dispose()
         raise
     return engine
 
 
-def _sqlite(data_dir: Path, must_exist: bool) -> Engine:
-    path = data_dir / FILE_NAME
+@contextmanager
+def only_reading(place: Place) -> Iterator[Connection]:
+    """The store in the format that it has. Nothing in it or beside it is changed."""
+    with ExitStack() as held:
+        with opening(place):
+            if isinstance(place, Path):
+                _require_header(place)
+                engine = held.enter_context(sqlite.reading_engine(place))
+            else:
+                held.callback((engine := postgresql_engine(place, is_reader=True)).dispose)
+            connection = held.enter_context(engine.connect())
+            if read_format(connection) is None:
+                raise _no_store(place)
+            connection.rollback()
+        yield connection.execution_options(**LONG_WORK)
+
+
+@contextmanager
+def sole_use(place: Place) -> Iterator[None]:
+    """No gate has the store open, and none can open it meanwhile."""
+    with ExitStack() as held:
+        if isinstance(place, Path):
+            with opening(place):
+                is_free = held.enter_context(sqlite.using(place.parent, alone=True))
+        else:
+            connection = held.enter_context(only_reading(place))
+            from vqagate.store.postgresql import USE_LOCK
+
+            is_free = connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({USE_LOCK})").scalar_one()
+            connection.commit()
+        if not is_free:
+            raise SetupError("A gate or another command is using the audit store. Stop it first.")
+        yield
+
+
+@contextmanager
+def opening(place: Place) -> Iterator[None]:
+    named = f"The audit store at {place}" if isinstance(place, Path) else "The audit store in PostgreSQL"
     try:
-        if must_exist and not (path.is_file() and path.stat().st_size):
-            raise SetupError(f"{data_dir} holds no audit store.")
-        make_folder(data_dir)
-        if not path.exists():
-            path.touch(FILE_MODE)  # SQLite gives its other files the same mode
+        yield
+    except DBAPIError as error:
+        # Its first line quotes no row, and drivers do not repeat passwords.
+        raise SetupError(f"{named} cannot be opened: {str(error.orig).partition(chr(10))[0]}") from None
     except OSError as error:
-        raise SetupError(f"{path} cannot be made: {error.strerror}. Set VQAGATE_DATA_DIR.") from None
-    except DataError as error:
-        raise SetupError(f"{error} Set VQAGATE_DATA_DIR.") from None
-    # With `rw`, a new connection does not make an empty store in the place of one that was removed.
-    connect = partial(sqlite3.connect, f"{path.absolute().as_uri()}?mode=rw", _WAIT_SECONDS, uri=True)
-    url = URL.create("sqlite", database=str(path.absolute()))
-    engine = create_engine(
-        url, hide_parameters=True, creator=partial(connect, check_same_thread=False), **_POOL
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        _use_write_ahead_log(connection)
-        # Sorting must not spill patient data to the temporary folder, and a deleted frame must be gone.
-        for pragma in ("synchronous=FULL", "temp_store=MEMORY", "secure_delete=ON", "foreign_keys=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
+        raise SetupError(f"{named} cannot be opened: {error.strerror}.") from None
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Readers then never hold up a decision. The first switch does not wait for a lock by itself."""
-    give_up = time.monotonic() + _WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                raise
-            time.sleep(0.02)
-
-
-def empty_log(connection: Connection) -> bool:
-    """SQLite's write-ahead log may hold copies of deleted rows. False if a reader is in the way."""
-    # Waiting for that reader would hold up every decision.
-    connection.exec_driver_sql("PRAGMA busy_timeout=0")
+def postgresql_engine(address: str, is_reader: bool = False) -> Engine:
     try:
-        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-    finally:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * _WAIT_SECONDS}")
-
-
-def _postgresql(text: str) -> Engine:
-    try:
-        url = make_url(text)
+        url = make_url(address)
     except (ArgumentError, ValueError):
         url = None
     if url is None or url.get_backend_name() not in {"postgresql", "postgres"}:
@@ -112,47 +116,123 @@ def _postgresql(text: str) -> Engine:
         )
     if not find_spec("psycopg"):
         raise SetupError("PostgreSQL needs the postgres extra. In a checkout: pip install '.[postgres]'")
-    waits = {"connect_timeout": str(_WAIT_SECONDS), "tcp_user_timeout": str(2000 * _WAIT_SECONDS)}
-    url = url.set(drivername="postgresql+psycopg", query=waits | dict(url.query))
-    engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, **_POOL)
+    from vqagate.store.postgresql import engine_for
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        # With `off`, the server would confirm a commit before it is on disk. Every other level is durable.
-        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
-            connection.execute("SET synchronous_commit = on")
-        connection.execute(f"SET lock_timeout = '{_WAIT_SECONDS}s'")
-        connection.commit()
+    return engine_for(url, is_reader)
 
+
+def read_format(connection: Connection) -> str | None:
+    """None where there is no store."""
+    found = MigrationContext.configure(
+        connection, opts={"version_table": FORMAT_TABLE}
+    ).get_current_revision()
+    if found not in [None, *(known := _formats())]:
+        raise SetupError(
+            f"Audit store format {found} is newer than this vqagate reads ({known[0]}). Upgrade it."
+        )
+    if inspect(connection).has_table(UNFINISHED_MOVE):
+        raise SetupError("A move into this audit store is unfinished. Run `vqagate migrate` again.")
+    return found
+
+
+def stored_columns(connection: Connection) -> dict[Table, list[Column[object]]]:
+    """Those that the store's format has. A table comes after those that it refers to."""
+    found = inspect(connection)
+    tables = [each for each in metadata.sorted_tables if found.has_table(each.name)]
+    return {table: [table.c[each["name"]] for each in found.get_columns(table.name)] for table in tables}
+
+
+def lock_format(connection: Connection) -> None:
+    """Until the transaction ends, so that gates which start together migrate once."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execution_options(**LONG_WORK).exec_driver_sql("SET LOCAL lock_timeout = 0")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        connection.exec_driver_sql("SET LOCAL lock_timeout = '1min'")
+
+
+def upgrade(connection: Connection, to: str = "head") -> None:
+    (config := _config()).attributes["connection"] = connection
+    command.upgrade(config, to)
+
+
+def _bring_up_to_date(connection: Connection) -> None:
+    lock_format(connection)
+    upgrade(connection)
+    if _is_unnamed(connection):
+        connection.exec_driver_sql(f"PRAGMA application_id={sqlite.random_name()}")
+
+
+def _is_unnamed(connection: Connection) -> bool:
+    return (
+        connection.dialect.name == "sqlite"
+        and not connection.exec_driver_sql("PRAGMA application_id").scalar()
+    )
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "vqagate.store:migrations")
+    return config
+
+
+def _formats() -> list[str]:
+    """The newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def _sqlite_engine(data_dir: Path, must_exist: bool) -> Engine:
+    path = data_dir / FILE_NAME
+    with ExitStack() as held, opening(path):
+        if not must_exist:
+            try:
+                make_folder(data_dir)
+            except DataError as error:
+                raise SetupError(f"{error} Set VQAGATE_DATA_DIR.") from None
+        if not held.enter_context(sqlite.using(data_dir, alone=False)):
+            raise SetupError(f"The audit store at {path} is being moved or restored. Wait for that to end.")
+        if not must_exist and not path.exists():
+            _create(path)
+        _require_header(path)
+        engine, lock = sqlite.writing_engine(path), held.pop_all()
+    event.listen(engine, "engine_disposed", lambda _: lock.close())
     return engine
 
 
-def _migrate(engine: Engine, must_exist: bool, is_moving: bool) -> None:
-    """In one transaction and under one lock, so that gates which start together migrate once."""
-    config = Config()
-    config.set_main_option("script_location", "vqagate.store:migrations")
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    with engine.begin() as connection:
-        if engine.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-        found = MigrationContext.configure(connection, opts={"version_table": "vqagate_format"})
-        if (version := found.get_current_revision()) not in [None, *known]:
-            raise SetupError(
-                f"Audit store format {version} is newer than this vqagate reads ({known[0]}). Upgrade it."
-            )
-        if not is_moving and inspect(connection).has_table(UNFINISHED_MOVE):
-            raise SetupError("A move into this audit store is unfinished. Run `vqagate migrate` again.")
-        if must_exist and version is None:
-            raise SetupError("The database holds no audit store.")
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
-        if engine.name == "sqlite" and not connection.exec_driver_sql("PRAGMA application_id").scalar():
-            connection.exec_driver_sql(f"PRAGMA application_id={random_name()}")
+def _create(path: Path) -> None:
+    """Whole or not at all, so that an empty file always means that a store was lost."""
+    log, index = sqlite.side_files(path)
+    try:
+        with FileLock(path.with_suffix(".lock"), mode=FILE_MODE):
+            if path.exists():
+                return
+            if log.exists() and log.stat().st_size:
+                raise _no_store(path)
+            index.unlink(missing_ok=True)
+            with staged(path, replace=False) as partial:
+                engine = sqlite.writing_engine(partial)
+                try:
+                    with engine.begin() as connection:
+                        _bring_up_to_date(connection)
+                finally:
+                    engine.dispose()
+    except (OSError, DataError) as error:
+        raise SetupError(f"{path} cannot be made: {error}. Set VQAGATE_DATA_DIR.") from None
 
 
-def random_name() -> int:
-    """For the header of an embedded store, where it tells one from another."""
-    return 1 + secrets.randbelow(2**31 - 1)
+def _require_header(path: Path) -> None:
+    """SQLite takes a file without one for a new database, and deletes the log beside it."""
+    if not path.is_file() or path.stat().st_size < len(sqlite.MAGIC):
+        raise _no_store(path)
+
+
+def _no_store(place: Place) -> SetupError:
+    if isinstance(place, str):
+        return SetupError("The database holds no audit store.")
+    if place.name != FILE_NAME or not (place.exists() or sqlite.side_files(place)[0].exists()):
+        return SetupError(f"{place} holds no audit store.")
+    return SetupError(
+        f"{place} is empty or gone, so its records are lost. Run `vqagate restore` on a backup, or delete "
+        "it with its -wal and -shm files to begin a new store."
+    )

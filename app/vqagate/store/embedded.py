@@ -8,9 +8,8 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from vqagate.store.database import empty_log
+from vqagate.store.sqlite import MAGIC, empty_log, side_files
 
-_MAGIC = b"SQLite format 3\0"
 _Inode = tuple[int, int]
 
 
@@ -25,7 +24,7 @@ class OpenFiles:
     """The store's files as they were when it was opened."""
 
     def __init__(self, engine: Engine, path: Path) -> None:
-        self._paths = [path, Path(f"{path}-wal"), Path(f"{path}-shm")]
+        self._paths = [path, *side_files(path)]
         # While one connection is open, SQLite keeps its log files and no inode can be given to another.
         self._connection = engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         self.last_write: int = self._connection.exec_driver_sql("PRAGMA user_version").scalar_one()
@@ -83,8 +82,8 @@ class OpenFiles:
 
     def _header(self) -> tuple[bytes | None, int]:
         """The store's random name, and its count of writes."""
-        header = os.pread(self._file.fileno(), 100, 0) if hasattr(os, "pread") else _MAGIC
-        return (header[68:72] if header.startswith(_MAGIC) else None), int.from_bytes(header[60:64])
+        header = os.pread(self._file.fileno(), 100, 0) if hasattr(os, "pread") else MAGIC
+        return (header[68:72] if header.startswith(MAGIC) else None), int.from_bytes(header[60:64])
 
 
 def _inode(path: Path) -> _Inode | None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from vqagate.limits import MAX_CASE_CHARS
+from vqagate.store.cases import case_name
 
 Verdict = Literal["right", "wrong", "unsure"]
 Finding = Literal[Verdict, "disputed", "unreviewed"]
@@ -41,7 +42,7 @@ class Entry(BaseModel):
     time: Time = Field(default_factory=_now)
     route: str
     caller: str | None = Field(None, description="The first 8 digits of the SHA-256 of the caller's key.")
-    case: str | None = None
+    case: Annotated[str, AfterValidator(case_name)] | None = None
     frame_sha256: str | None = Field(None, description="Of the image file as it was sent.")
     frame_index: int | None = None
     question: str

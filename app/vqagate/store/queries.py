@@ -1,6 +1,5 @@
 """What reviewers read."""
 
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, Select, exists, func, select
@@ -25,14 +24,12 @@ def count_of_marks(whose: ColumnElement[bool]) -> ColumnElement[int]:
     return standing.correlate(decisions).scalar_subquery()
 
 
-def stored_decisions(kept_since: datetime) -> Select[Any]:
+def stored_decisions(is_frame_kept: ColumnElement[bool]) -> Select[Any]:
     return select(
         decisions,
         configurations.c.description.label("configuration"),
         *(reviews.c[name].label(f"review_{name}") for name in HumanReview.model_fields),
-        exists()
-        .where(frames.c.decision_id == decisions.c.id, frames.c.time >= kept_since)
-        .label("has_frame"),
+        exists().where(frames.c.decision_id == decisions.c.id, is_frame_kept).label("has_frame"),
     ).select_from(_WITH_REVIEWS.join(configurations))
 
 

@@ -107,18 +107,32 @@ frames = Table(
     "frames",
     metadata,
     Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
-    Column("time", DateTime(timezone=True), nullable=False, index=True),
+    Column("time", DateTime(timezone=True), nullable=False, index=True),  # by the store's own clock
     Column("jpeg", LargeBinary, nullable=False),
 )
 
-# Erasing a case deletes its decisions, and every row of any table whose `decision_id` names one of them.
+# It has one row: what the clock last read, and the store's own time then.
+clock = Table(
+    "clock",
+    metadata,
+    Column("wall", DateTime(timezone=True), nullable=False),
+    Column("time", DateTime(timezone=True), nullable=False),
+)
+
 erasures = Table(
     "erasures",
     metadata,
     Column("id", Text, primary_key=True),
     Column("time", DateTime(timezone=True), nullable=False),
-    Column("case_digest", Text, nullable=False),  # the case's name may itself name the patient
+    Column("case_digest", Text),  # the case's name may itself name the patient
     Column("eraser", Text),
     Column("decisions", Integer, nullable=False),
     Column("frames", Integer, nullable=False),
+    Column("decision_digest", Text),
+    Column("since", DateTime(timezone=True)),
+    Column("until", DateTime(timezone=True)),
+    Column("state", Text, nullable=False, server_default="pending"),
 )
+
+# What an erasure deletes from: the decisions, and then every table whose `decision_id` names one.
+RECORDS = [decisions, *(table for table in metadata.sorted_tables if "decision_id" in table.c)]

@@ -1,5 +1,6 @@
 """The store's operations. Each is one transaction, and may be called from any thread."""
 
+import math
 import secrets
 import threading
 import time
@@ -7,27 +8,31 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import ColumnElement, Connection, Engine, Select, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from vqagate.core.errors import StoreError
-from vqagate.store import queries
+from vqagate.store import clock, queries
 from vqagate.store.access import Access
-from vqagate.store.database import empty_log
 from vqagate.store.entries import ConfigurationUse, Entry, Filter, Stored, configuration_id
 from vqagate.store.schema import configurations, decisions, frames
+from vqagate.store.sqlite import empty_log
 
 # Deleting overwrites each frame, and decisions wait for SQLite's one writer meanwhile.
 _FRAMES_AT_ONCE, _PURGE_PAUSE = 10, 0.05
-_STALLED_SECONDS = 10
+# Together with the service's tick, these keep under ten seconds.
+_TRIAL_SECONDS, _STALLED_SECONDS = 2.5, 5
+_TRIAL_BYTES, _LEAST_ROOM = 4096, 256 * 1024
 
 
 class AuditTrail:
     def __init__(self, access: Access, frame_retention: timedelta) -> None:
         self.access, self._frame_retention, engine = access, frame_retention, access.engine
-        self._failure: str | None = None  # of the last write
+        self._failure: str | None = None  # of a write; only `look_after` clears it
         self._writes: dict[int, float] = {}  # in progress: when each thread began
+        self._tried_at, self._largest_record = -math.inf, 0
         self._log_holds_frames = False
         insert = (sqlite if engine.name == "sqlite" else postgresql).insert
         self._add_configuration = insert(configurations).on_conflict_do_nothing()
@@ -51,43 +56,51 @@ class AuditTrail:
 
     def record(self, entry: Entry, jpeg: bytes | None = None) -> None:
         """On disk when this returns."""
-        configuration = {"id": configuration_id(entry.configuration), "description": entry.configuration}
-        row = entry.model_dump(exclude={"case", "configuration", "evidence"}) | {
-            "draw": entry.evidence,
-            "case_id": entry.case,
-            "configuration_id": configuration["id"],
-            "outcome": entry.reply["decision"],
-            "reason": next(iter(entry.reply["reasons"]), None),
-        }
+        self._largest_record = max(self._largest_record, len(str(entry.evidence)) + len(jpeg or b""))
         with self.writing() as connection:
-            connection.execute(self._add_configuration, configuration)
-            connection.execute(decisions.insert(), row)
-            if jpeg is not None:
-                connection.execute(frames.insert().values(decision_id=entry.id, time=entry.time, jpeg=jpeg))
+            self._insert(connection, entry, jpeg)
+
+    def holds(self, decision_id: str) -> bool:
+        """It does not wait for its turn among the readers."""
+        with self.access.connected() as connection:
+            return connection.scalar(select(decisions.c.number).filter_by(id=decision_id)) is not None
 
     def look_after(self) -> None:
-        """Notices a store that is gone, and clears the fault once a sound one takes writes."""
-        try:
-            if self._failure is None:
-                self.access.check()
-                return
-            self.access.recover()
-            self.access.check()
-        except StoreError as error:
-            self._failure = str(error)
-            raise
-        self.try_writing()
+        """Finds out, with no question asked, whether the next one could be recorded."""
+        # With room for more than failed, so that a disk which is nearly full stays a fault.
+        room, has_failed = _LEAST_ROOM + 2 * self._largest_record, self._failure is not None
+        with self._watched():
+            if has_failed:
+                self.access.recover()
+            self.access.require_room(room)
+        if has_failed:
+            self.try_writing(room)
+            self.access.require_room(room)  # the trial itself may have taken it
+            self._failure = None
+        elif time.monotonic() - self._tried_at > _TRIAL_SECONDS:
+            self._tried_at = time.monotonic()
+            # An idle SQLite is spared the write: its lock and its room are all that can be missing.
+            self.try_writing(commits=self.engine.name != "sqlite")
 
-    def try_writing(self) -> None:
-        """Clears the fault if a write as large as a decision's works again. It leaves nothing behind."""
-        trial = secrets.token_hex()
-        with self.writing() as connection:
-            connection.execute(configurations.insert().values(id=trial, description=trial * 2**9))
-            connection.execute(configurations.delete().filter_by(id=trial))
+    def try_writing(self, size: int = _TRIAL_BYTES, commits: bool = True) -> None:
+        """Records a decision with a frame and deletes it, in one transaction, so that nobody sees it."""
+        id, noise = secrets.token_hex(16), {"noise": secrets.token_hex(size // 2)}
+        reply, own = {"decision": "abstain", "reasons": []}, {"trial": id}
+        entry = Entry(
+            id=id, route="", question="", evidence=noise, signals={}, reply=reply, configuration=own
+        )
+        with self._watched(), self.access.writing() if commits else self.access.connected() as connection:
+            self._insert(connection, entry, secrets.token_bytes(size))
+            connection.execute(frames.delete().filter_by(decision_id=id))
+            connection.execute(decisions.delete().filter_by(id=id))
+            connection.execute(configurations.delete().filter_by(id=configuration_id(own)))
 
     def purge_frames(self) -> int:
-        """Deletes the frames that are past their retention, and says how many."""
-        expired = select(frames.c.decision_id).where(frames.c.time < self.kept_since).limit(_FRAMES_AT_ONCE)
+        """Deletes the frames that are past their retention by the store's own time, and says how many."""
+        with self.access.writing() as connection:
+            clock.advance(connection, self._frame_retention)
+            kept_since = clock.store_time(connection, self._frame_retention) - self._frame_retention
+        expired = select(frames.c.decision_id).where(frames.c.time < kept_since).limit(_FRAMES_AT_ONCE)
         purged = 0
         while True:
             with self.access.connected() as connection, connection.begin():
@@ -103,20 +116,19 @@ class AuditTrail:
             time.sleep(_PURGE_PAUSE)
 
     def get(self, decision_id: str) -> Stored | None:
-        query = queries.stored_decisions(self.kept_since).where(decisions.c.id == decision_id)
         with self.reading() as connection:
+            query = self.stored_decisions(connection).where(decisions.c.id == decision_id)
             return next(map(queries.as_stored, connection.execute(query).mappings().all()), None)
 
     def find(self, wanted: Filter) -> list[Stored]:
         with self.reading() as connection:
-            query = queries.stored_decisions(self.kept_since).where(*queries.matching(wanted, connection))
+            query = self.stored_decisions(connection).where(*queries.matching(wanted, connection))
             return list(map(queries.as_stored, connection.execute(queries.paged(query, wanted)).mappings()))
 
     def frame(self, decision_id: str) -> bytes | None:
-        is_kept = frames.c.time >= self.kept_since
-        query = select(frames.c.jpeg).filter_by(decision_id=decision_id).where(is_kept)
+        query = select(frames.c.jpeg).join(decisions).where(decisions.c.id == decision_id)
         with self.reading() as connection:
-            jpeg: bytes | None = connection.scalar(query)
+            jpeg: bytes | None = connection.scalar(query.where(self._is_frame_kept(connection)))
             return jpeg
 
     def configurations(self) -> list[ConfigurationUse]:
@@ -125,22 +137,45 @@ class AuditTrail:
             rows = connection.execute(queries.configuration_uses()).mappings()
             return [ConfigurationUse.model_validate(dict(row)) for row in rows]
 
-    @property
-    def kept_since(self) -> datetime:
-        return datetime.now(UTC) - self._frame_retention
+    def stored_decisions(self, connection: Connection) -> Select[Any]:
+        return queries.stored_decisions(self._is_frame_kept(connection))
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        with self._watched(), self.access.writing() as connection:
+            yield connection
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self.access.reading()
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
         self._writes[threading.get_ident()] = time.monotonic()
         try:
-            with self.access.writing() as connection:
-                yield connection
-            self._failure = None
+            yield
         except StoreError as error:
             self._failure = str(error)
             raise
         finally:
             del self._writes[threading.get_ident()]
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self.access.reading()
+    def _insert(self, connection: Connection, entry: Entry, jpeg: bytes | None) -> None:
+        configuration = {"id": configuration_id(entry.configuration), "description": entry.configuration}
+        row = entry.model_dump(exclude={"case", "configuration", "evidence"}) | {
+            "draw": entry.evidence,
+            "case_id": entry.case,
+            "configuration_id": configuration["id"],
+            "outcome": entry.reply["decision"],
+            "reason": next(iter(entry.reply["reasons"]), None),
+        }
+        connection.execute(self._add_configuration, configuration)
+        connection.execute(decisions.insert(), row)
+        if jpeg is not None:
+            made = clock.store_time(connection, self._frame_retention) - (datetime.now(UTC) - entry.time)
+            connection.execute(frames.insert().values(decision_id=entry.id, time=made, jpeg=jpeg))
+
+    def _is_frame_kept(self, connection: Connection) -> ColumnElement[bool]:
+        """A frame that only this machine's clock finds too old is not shown, and not yet deleted."""
+        retention = self._frame_retention
+        is_recent = decisions.c.time >= datetime.now(UTC) - retention
+        return is_recent & (frames.c.time >= clock.store_time(connection, retention) - retention)

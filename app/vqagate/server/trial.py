@@ -1,0 +1,39 @@
+"""After a question that the models failed on, the gate is not ready until they answer one of its own."""
+
+from itertools import count
+
+from vqagate.core.deadline import Deadline
+from vqagate.core.log import log
+from vqagate.data.media.drawn import drawn_frame
+from vqagate.gate.engine import Engine
+from vqagate.gate.request import Request
+
+_QUESTION = "What is shown?"
+
+
+class ModelTrial:
+    def __init__(self) -> None:
+        self._failures = self._cleared = 0
+        self._frames = count(1)  # a new one each time, or a cache would stand in for the image encoder
+
+    @property
+    def fault(self) -> str | None:
+        if self._cleared == self._failures:
+            return None
+        return "The models failed on a question, and have not answered a trial one since. The log says more."
+
+    def note_failure(self) -> None:
+        self._failures += 1
+
+    def run(self, gate: Engine | None) -> None:
+        """A load balancer sends nothing to a gate that is not ready, so no caller would find it mended."""
+        if gate is None or self._cleared == (failures := self._failures):
+            return
+        setup, deadline = gate.setup, Deadline(gate.setup.settings.deadline_seconds)
+        frame, question = drawn_frame(next(self._frames)), setup.backbone.trial_question or _QUESTION
+        try:
+            deadline.wait_for(gate.ask(frame, question, Request(setup.policy, deadline)))
+        except Exception as error:
+            log.debug("trial_failed", exception=type(error).__name__)
+        else:
+            self._cleared = failures

@@ -1,0 +1,40 @@
+"""Unfinished copies of the store's records, which must not outlive the command that was writing them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from vqagate.core.files import PARTIAL, staged
+
+_REMOVE_AT_THE_END = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
+
+
+@contextmanager
+def staged_records(path: Path, *, replace: bool) -> Iterator[Path]:
+    """As `staged`, with a process that outlives even `kill -9` of this one to remove what is unfinished."""
+    remove_abandoned(folder := Path(os.path.realpath(path)).parent)
+    with staged(path, replace=replace) as partial:
+        command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_THE_END, partial.parent]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
+            try:
+                yield partial
+            finally:
+                remover.kill()
+    # Or a power cut could take the new name back. Not every system can do this.
+    with suppress(OSError), ExitStack() as held:
+        held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        os.fsync(descriptor)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """What a power cut left there, under whatever name."""
+    for partial in folder.glob(f".*{PARTIAL}"):
+        writer = partial.stem.rpartition(".")[2]
+        if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+            shutil.rmtree(partial, ignore_errors=True)
