@@ -112,8 +112,8 @@ def test_a_disk_that_fills_up_under_sqlite_does_not_flap(tmp_path):
         assert is_noticed_and_recovered_from(client, filled(disk))
         seen = []
         with filled(disk, leaving=1_200_000):
-            for number in range(16):
-                answered = ask(client, encoded(noise((480, 320), number))).is_success
+            for number in range(20):
+                answered = ask(client, encoded(noise((240, 160), number))).is_success
                 time.sleep(0.05)
                 seen.append((client.get("/readyz").is_success, answered))
         assert (seen[0], seen[-1][0]) == ((True, True), False)

@@ -68,11 +68,13 @@ class Reviewer:
 
     def __init__(self, trail: AuditTrail, name: str | None, names: Names | None = None) -> None:
         self._trail, self.name, self._names = trail, name or "", names or {}
-        own_turns = select(turns.c.decision_id).where(turns.c.reviewer == self.name)
-        self._is_skipped = decisions.c.id.in_(own_turns.where(turns.c.state == "skipped"))
+        # By number, which every index holds, so that counting the others need not read their rows.
+        own = select(decisions.c.number).join(turns).where(turns.c.reviewer == self.name).correlate(None)
+        is_skipped = turns.c.state == "skipped"
+        self._is_skipped = decisions.c.number.in_(own.where(is_skipped))
         # What was skipped stops waiting once somebody has marked it.
-        awaited = (turns.c.state == "open") | (turns.c.state == "skipped") & decisions.c.finding.is_(None)
-        self._is_blind = decisions.c.id.in_(own_turns.join(decisions).where(awaited).correlate(None))
+        is_awaited = (turns.c.state == "open") | (is_skipped & decisions.c.finding.is_(None))
+        self._is_blind = decisions.c.number.in_(own.where(is_awaited))
 
     def find(self, wanted: Filter) -> list[Unblinded]:
         """A decision that waits for this reviewer is left out, because a filter would give it away."""

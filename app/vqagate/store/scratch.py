@@ -20,7 +20,7 @@ def staged_records(path: Path, *, replace: bool) -> Iterator[Path]:
     """As `staged`, with a process that outlives even `kill -9` of this one to remove what is unfinished."""
     remove_abandoned(folder := Path(os.path.realpath(path)).parent)
     with staged(path, replace=replace) as partial:
-        command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_THE_END, partial.parent]
+        command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_THE_END, str(partial.parent)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
             try:
                 yield partial

@@ -5,7 +5,7 @@ import { WORDS } from "./marks.js";
 
 let [hasReasons, asking] = [false, 0];
 
-/** The configuration and the form's filled fields, with days turned into times. */
+/** The form's filled fields, with days turned into times. */
 export function queryOf(form, ...leftOut) {
   const fields = { ...Object.fromEntries(new FormData(form)), configuration: byId("configuration").value };
   const given = new URLSearchParams(Object.entries(fields).filter(([name, value]) => value.trim() && !leftOut.includes(name)));
@@ -24,12 +24,14 @@ function offer(select, value, words) {
 const without = (given, ...names) => new URLSearchParams([...given].filter(([name]) => !names.includes(name)));
 const fetchCounts = (listed) => callJson(`v1/audit/counts?${without(listed, "order")}`);
 
+/** Of the list's filter, or nothing on the other tabs. */
 export async function showCounts(listed) {
   const asked = ++asking;
+  if (!listed) return setText(byId("count"), "");
   const { decisions, reviewed, findings, waiting_for_you: waiting } = await fetchCounts(listed);
   if (asked !== asking) return;
   const parts = Object.entries(findings).filter(([, count]) => count).map(([name, count]) => `${count} ${WORDS[name]}`);
-  const hidden = waiting && byId("review-view").dataset.tab === "list" ? ` · ${waiting} left out until you mark ${waiting > 1 ? "them" : "it"} in the queue` : "";
+  const hidden = waiting ? ` · ${waiting} left out until you mark ${waiting > 1 ? "them" : "it"} in the queue` : "";
   setText(byId("count"), `${reviewed} of ${decisions} reviewed${reviewed ? ": " : ""}${parts.join(", ")}${hidden}`);
 }
 
@@ -49,6 +51,7 @@ export async function listReasons() {
 
 /** Of the list as it is on the screen. It returns what to tell the reviewer. */
 export async function exportRun(listed) {
+  if (!listed) return "";
   const given = without(listed, "order", "configuration");
   const [id, another] = (await fetchCounts(listed)).configurations;
   if (!id || another) return id ? "Choose one configuration to export." : "No decision in this list has been reviewed.";

@@ -12,7 +12,7 @@ import { afterSaves, dropSteps, say } from "./turns.js";
 
 const [PAGE, LONGEST_PAGE, FURTHEST_PLACE] = [50, 200, 2000];
 /** `listed` is the filter of the rows, and `left` is how many more the queue may hand out in this sitting. */
-export const view = { tab: "list", rows: [], chosen: null, listed: new URLSearchParams(), left: 0 };
+export const view = { tab: "list", rows: [], chosen: null, listed: null, left: 0 };
 let promise = null; // as it stood when the queue last asked
 let loads = 0;
 
@@ -136,8 +136,8 @@ export function load(address) {
   dropSteps();
   promise = null;
   choose(null);
-  Object.assign(view, { tab: address.tab, rows: [], listed: queryOf(), left: 0 });
-  setText(byId("count"), "");
+  Object.assign(view, { tab: address.tab, rows: [], listed: null, left: 0 });
+  showCounts(null);
   byId("more").hidden = true;
   redraw();
   showPromise(null);
