@@ -1,6 +1,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.browser import browser_page
 from tests.support.service import ask, eventually, metric, serving
 from tests.support.weightless import ANSWER, QUESTION, SCATTERED, ScriptedBackbone
@@ -81,17 +83,19 @@ def test_the_api_reference_works_without_outside_assets():
     assert [url for url in requested if not url.startswith((str(client.base_url), "data:"))] == []
 
 
-def test_a_backbone_that_raises_is_not_ready_until_it_answers_again(brisk):
+@pytest.mark.parametrize("error", [RuntimeError, MemoryError])
+def test_a_backbone_that_raises_is_not_ready_until_it_answers_again(error, brisk):
     is_broken, working = threading.Event(), ScriptedBackbone().reply
 
     def reply(*asked):
         if is_broken.is_set():
-            raise RuntimeError
+            raise error
         return working(*asked)
 
     with serving(backbone := ScriptedBackbone(reply)) as client:
         is_broken.set()
-        assert (ask(client).status_code, client.get("/readyz").json()["code"]) == (500, "backbone_unfit")
+        assert ask(client).is_server_error
+        assert error is MemoryError or client.get("/readyz").json()["code"] == "backbone_unfit"
         eventually(lambda: len(backbone.calls) > 5)
         assert (client.get("/readyz").status_code, metric(client, "vqagate_ready")) == (503, 0)
         is_broken.clear()

@@ -3,11 +3,13 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from tests.support.disk import filled, own_disk, room_for
 from tests.support.postgres import execute
+from tests.support.service import eventually
 from tests.support.stores import bytes_of, fill, mark, on, opened, rows_of
 from vqagate.core.errors import DataError, SetupError, StoreError
 from vqagate.store import moving
@@ -119,6 +121,18 @@ def test_a_failed_backup_blames_the_right_side_and_leaves_nothing(tmp_path):
     with pytest.raises(DataError, match=r"audit\.sqlite3 cannot be read: it is damaged"):
         on(store, "backup", "--out", left.with_name("monday"))
     assert list(left.parent.iterdir()) == []
+
+
+def test_a_backup_that_is_killed_at_its_last_step_leaves_nothing(tmp_path):
+    with opened({"data_dir": tmp_path / "data"}) as trail:
+        fill(trail, ["a"], 3)
+    script = (
+        "import os, sys; from pathlib import Path; from vqagate.store.backups import back_up\n"
+        "sys.addaudithook(lambda name, _: name == 'os.rename' and os.kill(os.getpid(), 9))\n"
+        "back_up(Path('data/audit.sqlite3'), Path('backups/monday'))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
+    eventually(lambda: not list((tmp_path / "backups").iterdir()))
 
 
 def test_a_full_destination_is_named(tmp_path):

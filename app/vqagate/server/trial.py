@@ -13,17 +13,20 @@ _QUESTION = "What is shown?"
 
 class ModelTrial:
     def __init__(self) -> None:
-        self._failures = self._cleared = 0
+        self._failures = self._cleared = self._doubted = 0  # the last two count up to the first
         self._frames = count(1)  # a new one each time, or a cache would stand in for the image encoder
 
     @property
     def fault(self) -> str | None:
-        if self._cleared == self._failures:
+        if self._cleared >= self._doubted:
             return None
         return "The models failed on a question, and have not answered a trial one since. The log says more."
 
-    def note_failure(self) -> None:
+    def note_failure(self, is_of_one_request: bool) -> None:
+        """One large request may run out of memory alone, so that counts only if the trial fails too."""
         self._failures += 1
+        if not is_of_one_request:
+            self._doubted = self._failures
 
     def run(self, gate: Engine | None) -> None:
         """A load balancer sends nothing to a gate that is not ready, so no caller would find it mended."""
@@ -34,6 +37,7 @@ class ModelTrial:
         try:
             deadline.wait_for(gate.ask(frame, question, Request(setup.policy, deadline)))
         except Exception as error:
+            self._doubted = self._failures
             log.debug("trial_failed", exception=type(error).__name__)
         else:
             self._cleared = failures

@@ -19,13 +19,10 @@ _REMOVE_AT_THE_END = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.ar
 def staged_records(path: Path, *, replace: bool) -> Iterator[Path]:
     """As `staged`, with a process that outlives even `kill -9` of this one to remove what is unfinished."""
     remove_abandoned(folder := Path(os.path.realpath(path)).parent)
-    with staged(path, replace=replace) as partial:
+    with ExitStack() as at_the_end, staged(path, replace=replace) as partial:
         command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_THE_END, str(partial.parent)]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
-            try:
-                yield partial
-            finally:
-                remover.kill()
+        at_the_end.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))
+        yield partial
     # Or a power cut could take the new name back. Not every system can do this.
     with suppress(OSError), ExitStack() as held:
         held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
