@@ -1,4 +1,4 @@
-"""Moves a large store to PostgreSQL, kills the command halfway, resumes it, and compares every id.
+"""Moves a large store to PostgreSQL, kills the command halfway, runs it again, and compares every id.
 
 python benchmarks/moving.py postgresql://USER@HOST/EMPTY_DATABASE
 """
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -43,8 +43,8 @@ def main() -> None:
         with subprocess.Popen(command, env=env) as mover:
             while moved < arguments.decisions / 2 and mover.poll() is None:
                 time.sleep(0.1)
-                with suppress(psycopg.errors.UndefinedTable):
-                    [moved] = target.execute("SELECT coalesce(max(number), 0) FROM decisions").fetchone()
+                copied = "SELECT coalesce(max(tuples_processed), 0) FROM pg_stat_progress_copy"
+                [moved] = target.execute(copied).fetchone()
             mover.kill()
         print(f"Killed after {moved} decisions.", flush=True)
         subprocess.check_call(command, env=env)

@@ -66,7 +66,7 @@ def test_its_store_gives_the_same_replies_and_takes_new_records(tmp_path):
         premise = {"subject": "grasper", "chance": 1}
         assert new["evidence"] == old[-1]["evidence"] | {"sight": {"premises": [premise]}}
         run = client.get(f"/v1/audit/configurations/{old[-1]['configuration_id']}/run").json()
-        assert run == REPLIES["run"]
+        assert_holds(run, REPLIES["run"])
         assert client.get(f"/v1/audit/decisions/{old[-1]['id']}/meanings").json()[0]["is_the_answer"]
 
 
@@ -76,7 +76,7 @@ def test_its_reviews_are_marks_that_can_be_changed(tmp_path):
     then = REPLIES["/v1/audit/decisions"][-1]
     path = f"/v1/audit/decisions/{then['id']}"
     with serving(data_dir=tmp_path) as client:
-        assert client.get(f"{path}/mark").json()["mark"] == then["review"]
+        assert_holds(client.get(f"{path}/mark").json()["mark"], then["review"])
         changed = client.put(f"{path}/mark", json={"verdict": "right"}).json()
         assert (changed["review"]["verdict"], changed["disputed"]) == ("right", False)
 

@@ -57,8 +57,11 @@ def read(client, path, key="bob", **query):
 
 
 def test_its_store_gives_the_same_records_frames_marks_and_sample(client):
-    assert_holds(read(client, "decisions").json(), REPLIES["decisions"])
+    listed = [{name: it[name] for name in it.keys() - {"marks_hidden"}} for it in REPLIES["decisions"]]
+    assert_holds(read(client, "decisions").json(), listed)
     for verdict, ids in REPLIES["by_verdict"].items():
+        if verdict in {"right", "wrong"}:  # that release also listed the disputed there
+            ids = [each for each in ids if each not in REPLIES["by_verdict"]["disputed"]]
         assert [it["id"] for it in read(client, "decisions", verdict=verdict, order="oldest").json()] == ids
     for id, digest in REPLIES["frames"].items():
         assert hashlib.sha256(read(client, f"decisions/{id}/frame").content).hexdigest() == digest
@@ -91,7 +94,7 @@ def test_its_reviews_count_as_they_did_and_the_work_goes_on(client):
     new = ask(client).json()["id"]
     assert [it["id"] for it in read(client, "decisions", limit=2).json()] == [new, IDS["taken_back"]]
     erased = client.post("/v1/audit/erasures", json={"case": "OP9"}, headers=bearer("ann")).json()
-    assert erased == REPLIES["of_ann"]["erasures"][0]
+    assert_holds(erased, REPLIES["of_ann"]["erasures"][0] | {"state": "complete"})
 
 
 @pytest.mark.models

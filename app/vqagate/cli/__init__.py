@@ -14,7 +14,7 @@ from vqagate.cli.finetune import finetune
 from vqagate.cli.generate import generate
 from vqagate.cli.inspect import inspect
 from vqagate.cli.serve import serve
-from vqagate.cli.store import backup, erase, migrate
+from vqagate.cli.store import backup, erase, migrate, restore
 from vqagate.cli.watch import watch
 from vqagate.core.errors import VqagateError
 from vqagate.core.notice import NOTICE
@@ -29,7 +29,7 @@ app = typer.Typer(
 )
 for command in (serve, ask, watch, doctor, inspect, generate, evaluate, calibrate, finetune):
     app.command()(command)
-for upkeep in (export, erase, backup, migrate):
+for upkeep in (export, erase, backup, restore, migrate):
     app.command(rich_help_panel="The audit store")(upkeep)
 
 

@@ -1,6 +1,7 @@
 """Settings from the environment and an optional TOML file (docs/reference/settings.md)."""
 
 import difflib
+import hashlib
 import os
 import re
 import tomllib
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from vqagate.core.aligners import ROLES
@@ -157,7 +158,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
     """Callers' keys."""
     reviewer_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
-    """Reviewers' keys."""
+    """Reviewers' keys, each alone or after a name, as in `Ann Lee: KEY`."""
     allow_no_keys: bool = False
     """Serve beyond loopback without callers' keys."""
     published_on: str | None = None
@@ -210,9 +211,10 @@ class Settings(BaseSettings):
 
     @field_validator("api_keys", "reviewer_keys", "backbone_api_key")
     @classmethod
-    def _fit_a_header(cls, value: Any) -> Any:
+    def _fit_a_header(cls, value: Any, field: ValidationInfo) -> Any:
         keys = value if isinstance(value, tuple) else filter(None, [value])
-        if not all(re.fullmatch("[!-~]+", key.get_secret_value()) for key in keys):
+        name = r"(\S.{0,59}: )?" if field.field_name == "reviewer_keys" else ""
+        if not all(re.fullmatch(f"{name}[!-~]+", key.get_secret_value()) for key in keys):
             raise ValueError("A key may hold only ASCII letters, digits and punctuation, and no spaces")
         return value
 
@@ -246,7 +248,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _no_caller_is_a_reviewer(self) -> Self:
-        if set(self.api_keys) & set(self.reviewer_keys):
+        if set(map(key_digest, self.api_keys)) & set(map(key_digest, self.reviewer_keys)):
             raise ValueError(
                 f"A key is in both {PREFIX}API_KEYS and {PREFIX}REVIEWER_KEYS, so a caller could read "
                 "withheld answers. A reviewer's key may also ask"
@@ -292,6 +294,12 @@ class Settings(BaseSettings):
         return self.model_copy(update={"calibration": None, "policy": None})
 
     @property
+    def reviewer_names(self) -> dict[str, str]:
+        """By the digits under which records name a key."""
+        names = {key: key.get_secret_value().rpartition(": ")[0] for key in self.reviewer_keys}
+        return {key_digest(key).hex()[:8]: name for key, name in names.items() if name}
+
+    @property
     def frame_cache_bytes(self) -> int:
         if not self.fast_paths:
             return 0
@@ -315,6 +323,11 @@ class Settings(BaseSettings):
     @property
     def policy_name(self) -> PolicyName:
         return self.policy or ("calibrated" if self.calibration else "guarded")
+
+
+def key_digest(key: SecretStr) -> bytes:
+    """Without the name before it. A key holds no space, so none is taken for a name."""
+    return hashlib.sha256(key.get_secret_value().rpartition(": ")[2].encode()).digest()
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any) -> Settings:

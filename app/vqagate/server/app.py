@@ -39,7 +39,8 @@ _CONSOLE_POLICY = (
 def create_app(service: Service, on_loopback: bool, renewal: Renewal) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        housekeeping = Housekeeping(service.trail, service.check_certificate, partial(renewal.check, service))
+        renew = partial(renewal.check, service)
+        housekeeping = Housekeeping(service.trail, service.check_certificate, renew, service.try_models)
         service.startup.start()
         housekeeping.start()
         yield

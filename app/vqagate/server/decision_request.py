@@ -27,6 +27,7 @@ from vqagate.limits import MAX_CASE_CHARS
 from vqagate.review.frames import noting_training
 from vqagate.server.service import CurrentService
 from vqagate.store import Entry
+from vqagate.store.cases import case_name, readable_case
 
 CASE_HEADER = "X-Case-ID"
 _Result = TypeVar("_Result")
@@ -45,12 +46,13 @@ def takes(schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def case_of(headers: Mapping[str, str]) -> str | None:
-    case = unquote(headers.get(CASE_HEADER, "")).strip() or None
-    if case and (len(case) > MAX_CASE_CHARS or not case.isprintable()):
+    try:
+        return readable_case(unquote(case_name(headers.get(CASE_HEADER, "")), errors="strict"))
+    except ValueError:
         raise InputError(
-            "header_invalid", f"{CASE_HEADER} takes up to {MAX_CASE_CHARS} printable characters."
-        )
-    return case
+            "header_invalid",
+            f"{CASE_HEADER} takes up to {MAX_CASE_CHARS} printable characters, with any %XX as UTF-8.",
+        ) from None
 
 
 @dataclass(frozen=True)

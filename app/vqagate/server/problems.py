@@ -34,6 +34,7 @@ _CODES_OF_STATUS = {
     404: ("case_unknown", "decision_unknown", "frame_not_kept", "nothing_to_export", "nothing_to_sample"),
     408: ("upload_too_slow", "session_idle"),
     409: ("nothing_to_review", "nothing_to_settle", "mark_changed", "mark_first", "not_in_queue"),
+    410: ("session_erased",),
     429: ("rate_too_high",),
     413: ("body_too_large", "image_too_large", "image_too_many_pixels"),
     415: ("content_type_unsupported", "image_format_unknown"),

@@ -17,6 +17,7 @@ from vqagate.server import paths
 from vqagate.server.metrics import Metrics
 from vqagate.server.problems import Problem
 from vqagate.server.startup import Startup
+from vqagate.server.trial import ModelTrial
 from vqagate.store import AuditTrail
 
 
@@ -32,7 +33,7 @@ class Service:
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
         startup.on_loaded = lambda gate: setattr(trail.access, "models_are_idle", gate.worker.is_idle)
-        self.sessions = 0
+        self.sessions, self._trial = 0, ModelTrial()
         self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}))
         metrics.sessions.set_function(lambda: self.sessions)
         metrics.ready.set_function(self._is_ready)
@@ -50,6 +51,9 @@ class Service:
     def check_certificate(self) -> None:
         if gate := self.startup.gate:
             self.certificate_of(gate).update(gate.setup)
+
+    def try_models(self) -> None:
+        self._trial.run(self.startup.gate)
 
     def certificate_of(self, gate: Engine | None) -> CertificateWatch:
         return self._watches.setdefault(gate or self, CertificateWatch(self.trail))
@@ -71,11 +75,15 @@ class Service:
 
     def require_ready(self) -> None:
         self.require_models()
+        if fault := self._trial.fault:
+            raise UnavailableError("backbone_unfit", fault)
         if fault := self.trail.fault:
             raise UnavailableError("audit_failed", fault)
 
     def report(self, problem: Problem, error: Exception) -> None:
         self.metrics.count_error(problem.status, problem.code)
+        if problem.status == 500 or problem.code == "out_of_memory":
+            self._trial.note_failure(is_of_one_request=problem.status != 500)
         if problem.status in {500, 502} or problem.code in {"audit_failed", "out_of_memory"}:
             log.error("request_failed", detail=problem.detail, exc_info=error)
 

@@ -82,6 +82,7 @@ class Connection:
                 if isinstance(message, Watch):
                     case = (message.case or "").strip() or self._case
                     self._session.watch_in_case(name := message.watch, message.question, case)
+                    self._on_record.pop(name, None)
                     return
                 if isinstance(message, Unwatch):
                     self._session.unwatch(name := message.watch)
@@ -121,6 +122,9 @@ class Connection:
         if service.certificate_of(self._gate).is_broken:
             decision = decision.model_copy(update={"certificate": None})
         try:
+            last = self._on_record.get(decision.watch)
+            if last and not await on_threads(service.audit_writers, partial(service.trail.holds, last)):
+                raise InputError("session_erased", "This session's decisions have been erased, so it ends.")
             if self._on_record.get(decision.watch) != decision.id:
                 await on_threads(service.audit_writers, partial(self._record, shown, decision.to_dict()))
                 self._on_record[decision.watch] = decision.id

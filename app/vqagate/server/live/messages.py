@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from vqagate.core.errors import InputError
 from vqagate.limits import MAX_CASE_CHARS, MAX_WATCH_NAME_CHARS
 from vqagate.server.bodies import require_few_values
 from vqagate.server.fields import refusal
-from vqagate.store.entries import ONE_LINE
+from vqagate.store.cases import readable_case
 
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_WATCH_NAME_CHARS)]
 _MAX_VALUES = 100
@@ -22,7 +22,7 @@ class Watch(_Message):
     type: Literal["watch"]
     watch: _Name
     question: str
-    case: str | None = Field(None, max_length=MAX_CASE_CHARS, pattern=ONE_LINE)
+    case: Annotated[str, Field(max_length=MAX_CASE_CHARS), AfterValidator(readable_case)] | None = None
 
 
 class Unwatch(_Message):
