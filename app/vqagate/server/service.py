@@ -19,6 +19,7 @@ from vqagate.server import paths
 from vqagate.server.metrics import Metrics
 from vqagate.server.problems import Problem
 from vqagate.server.startup import Startup
+from vqagate.server.trial import ModelTrial
 from vqagate.store import AuditTrail
 
 
@@ -35,6 +36,7 @@ class Service:
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
         startup.on_loaded = lambda gate: setattr(trail.access, "models_are_idle", gate.worker.is_idle)
         self.sessions = self._with_the_general_model = 0
+        self._trial = ModelTrial()
         self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}), bool(settings.specialist))
         metrics.sessions.set_function(lambda: self.sessions)
         metrics.ready.set_function(self._is_ready)
@@ -53,6 +55,9 @@ class Service:
     def check_certificate(self) -> None:
         if gate := self.startup.gate:
             self.certificate_of(gate).update(gate.calibrated.setup)
+
+    def try_models(self) -> None:
+        self._trial.run(self.startup.gate)
 
     def certificate_of(self, gate: Engine | None) -> CertificateWatch:
         return self._watches.setdefault(gate or self, CertificateWatch(self.trail))
@@ -89,11 +94,15 @@ class Service:
     def require_ready(self) -> None:
         self.require_models()
         _require_fit(self.startup.require_gate())
+        if fault := self._trial.fault:
+            raise UnavailableError("backbone_unfit", fault)
         if fault := self.trail.fault:
             raise UnavailableError("audit_failed", fault)
 
     def report(self, problem: Problem, error: Exception) -> None:
         self.metrics.count_error(problem.status, problem.code)
+        if problem.status == 500 or problem.code == "out_of_memory":
+            self._trial.note_failure(is_of_one_request=problem.status != 500)
         if problem.status in {500, 502} or problem.code in {"audit_failed", "out_of_memory"}:
             log.error("request_failed", detail=problem.detail, exc_info=error)
 
