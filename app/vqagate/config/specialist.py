@@ -27,7 +27,8 @@ def settings_by_answerer(settings: Settings) -> dict[Answerer, Settings]:
     if settings.specialist is None:
         return {"backbone": settings}
     kept = {it: getattr(settings, it) for it in settings.model_fields_set - _OF_THE_GENERAL_MODEL}
-    own = Settings.model_construct(**kept | {"backbone": settings.specialist})
+    kept["backbone"] = settings.specialist
+    own = Settings.model_construct(**kept)
     wiring.require_specialist(own)
     if settings.calibration:
         recorded = read_certified(settings.calibration, settings.models_dir)[0].configuration
