@@ -8,8 +8,6 @@ from tests.support.reviews import KEYS, Reviewer, fill, sure_or_split
 from tests.support.service import serving
 from tests.support.studies import command
 
-THESE = ("--scope", "these-cases")
-
 
 def rows_used(file):
     return file["fitted_rows"] + file["tested"]["rows"]
@@ -37,13 +35,13 @@ def test_one_row_from_training_takes_its_whole_case_out(calibrate):
 @pytest.mark.parametrize(
     "identity",
     [
-        {"decision_id": "0" * 32},
+        {"decision_id": "0" * 32, "case": "op"},
         {"frame_sha256": "0" * 64, "case": "op"},
         {"image_path": "frames/1.png", "case": "op", "time": 2.0},
     ],
 )
 def test_copies_of_one_decision_count_once(calibrate, identity):
-    code, output, file = calibrate([split_row(0, True, **identity)] * 60, *THESE)
+    code, output, file = calibrate([split_row(0, True, **identity)] * 60)
     assert (code, file["certified"], rows_used(file)) == (1, False, 1)
     assert "59 rows are left out" in " ".join(output.split())
 
@@ -51,22 +49,30 @@ def test_copies_of_one_decision_count_once(calibrate, identity):
 @pytest.mark.parametrize("marks", [(True, False), (False, True)])
 def test_of_copies_that_differ_the_wrong_one_counts(calibrate, marks):
     rows = [split_row(0, True, decision_id=f"{n:032}", correct=it) for it in marks for n in range(200)]
-    code, _, file = calibrate(rows, *THESE)
+    code, _, file = calibrate(rows)
     assert (code, rows_used(file)) == (1, 200)
 
 
 def test_other_questions_on_one_frame_are_no_copies(calibrate):
     rows = [split_row(0, True, image_path="1.png", case="op") for _ in range(50)]
     rows = [row | {"question": f"{row['question']} ({number})"} for number, row in enumerate(rows)]
-    assert rows_used(calibrate(rows, *THESE)[2]) == 50
+    assert rows_used(calibrate(rows)[2]) == 50
 
 
 def test_a_row_without_premises_takes_no_check_out_of_the_certificate(calibrate):
     absent = {"sight": {"premises": [{"subject": "grasper", "chance": 0}]}}
     rows = [split_row(0, True), split_row(0, False, **absent)] * 200 + [split_row(0, True, sight={})]
-    code, output, file = calibrate(rows, *THESE)
+    code, output, file = calibrate(rows)
     assert (code, file["checks"], file["tested"]["wrong"]) == (0, ["premise"], 0)
     assert "could not run on 1 rows" in output
+
+
+def test_a_weighted_sample_is_refused_with_what_to_do(calibrate):
+    rows = honest_run(200, 40, reviewed_share=0.5, review_chance=1)
+    assert calibrate(rows)[0] == 0
+    rows[7]["review_chance"] = 0.5
+    with pytest.raises(vqagate.VqagateError, match=r"can miss an operation's served answers.*export again"):
+        calibrate(rows)
 
 
 @pytest.fixture

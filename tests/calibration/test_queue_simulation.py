@@ -1,4 +1,4 @@
-"""Each bound when only the queue's sample is reviewed. Read as a plain run, the same sample breaks it.
+"""The monitor's bounds on the queue's sample. Read as a plain run, the same sample breaks them.
 
 In each world the served answers are wrong more often than the bound allows, so every pass is a breach.
 `SIMULATION_TRIALS=1000 pytest -s` runs it at length, and prints the counts.
@@ -15,12 +15,9 @@ import pytest
 from scipy.stats import binom
 
 from vqagate.calibration.bounds import betting_p_value
-from vqagate.calibration.certify import Goal, certify
-from vqagate.calibration.observations import Observation
-from vqagate.core.selector import GATE
 from vqagate.review.monitor import watch_sample
 from vqagate.review.reviews_needed import reviews_needed
-from vqagate.review.strata import Drawn, Stratum, chances, choose_next, covered_through
+from vqagate.review.strata import Drawn, Stratum, choose_next, covered_through
 
 RISK, ALPHA, TRIALS = 0.2, 0.1, int(os.environ.get("SIMULATION_TRIALS", 15))
 ALLOWED = binom.ppf(0.99, TRIALS, ALPHA)
@@ -71,13 +68,6 @@ WORLDS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _without_fitting_or_advice(monkeypatch):
-    """All served answers have one score here, and these two would take most of the time."""
-    monkeypatch.setattr("vqagate.calibration.certify.fit_selector", lambda *_: None)
-    monkeypatch.setattr("vqagate.calibration.certify.advise", lambda *_: [])
-
-
 @cache
 def design(world, spread="new-cases"):
     """The strata that the queue draws from, in order. Sizes alone decide them, so once serves all trials."""
@@ -107,31 +97,6 @@ def reviewed_sample(world, generator, spread="new-cases"):
 
 def as_plain_marks(sample):
     return [each for each in sample if each.finding in {"right", "wrong"}]
-
-
-def calibrated(world, sample, weighed):
-    rows = zip(sample, chances(sample) if weighed else [None] * len(sample), strict=True)
-    observed = [
-        Observation(
-            "?", None, it.stratum.case, it.finding != "right", {GATE: 0.0} if it.served else None, chance=p
-        )
-        for it, p in rows
-    ]
-    return certify(observed, Goal(RISK, 1 - ALPHA, world.scope, False, "clinical", {}), None).calibration
-
-
-@pytest.mark.parametrize("name", WORLDS)
-def test_calibrate_keeps_its_bound_where_the_plain_reading_breaks_it(name):
-    world, generator = WORLDS[name], np.random.default_rng(0)
-
-    def is_breach(found):
-        return found.certified and replace(world, per_case=found.per_case).risk > RISK
-
-    samples = [reviewed_sample(world, generator) for _ in range(TRIALS)]
-    weighed = sum(is_breach(calibrated(world, each, True)) for each in samples)
-    plain = sum(is_breach(calibrated(world, as_plain_marks(each), False)) for each in samples)
-    print(f"calibrate, {name}: risk {world.risk:.3f}, {weighed} breaches, {plain} if plain, of {TRIALS}")
-    assert weighed <= ALLOWED < plain
 
 
 def seem_below(marks, risk):
@@ -188,12 +153,9 @@ def test_a_good_gate_passes_after_about_the_reviews_that_the_queue_asks_for(scop
         return sum(watch_sample(it, RISK, 1 - ALPHA, scope).upper <= RISK for it in samples(reviews)) / TRIALS
 
     shares = [shown(needed // 3), shown(needed), shown(4 * needed)]
-    certified = np.mean([calibrated(world, each, True).certified for each in samples(4 * needed)])
-    print(
-        f"{scope}: asks for {needed}; passes {shares} at a third, that and four times; certified {certified}"
-    )
+    print(f"{scope}: asks for {needed}; passes {shares} at a third, that and four times")
     assert shares[0] < 0.5 <= shares[1]
-    assert min(shares[2], certified) >= 0.7
+    assert shares[2] >= 0.7
 
 
 def test_a_long_new_case_does_not_silence_the_alarm():

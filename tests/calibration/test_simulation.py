@@ -1,95 +1,103 @@
-"""The promise itself: over many calibrations, the true risk exceeds the bound no more often than it may."""
+"""A quick run of `benchmarks/promises.py`, and the reasons for the tests' shapes."""
 
 import numpy as np
 import pytest
-from scipy.special import expit
 from scipy.stats import binom
 
-from vqagate.calibration.bounds import Tally, fallback_test, fewest_draws, p_value
-from vqagate.calibration.search import Rows, Search, number_draws
-from vqagate.core.question_types import ALL_TYPES
+from benchmarks import promises as simulation
+from benchmarks.promises import ALPHA, BOUND, WORLDS, in_the_queue, measure, verdicts, wholly_marked
+from vqagate.calibration.promises import Tally, chosen_step, operations_needed, thresholds_for
 
-RISK, ALPHA, TRIALS = 0.15, 0.1, 200
-# More breaches than this would occur once in a thousand runs of a sound method.
-ALLOWED = binom.ppf(0.999, TRIALS, ALPHA)
-
-
-def population(generator, cases, rows_each, spread, groups=(ALL_TYPES,)):
-    """Risk rises with the score, and each case has its own difficulty."""
-    case = np.repeat(np.arange(cases), rows_each)
-    scores = generator.random(len(case)).round(2)
-    difficulty = generator.normal(0, spread, cases)[case]
-    wrong = generator.random(len(case)) < expit(-4.5 + 6 * scores + difficulty)
-    return Rows(scores, wrong, case, generator.choice(groups, len(case)))
+TRIALS = 100
+QUICK = {"trials": TRIALS, "population": 600, "reruns": (10, 20, 30, 35, 40, 60, 82, 140, 207)}
+# A sound method would exceed this in one run of a hundred.
+ALLOWED = binom.ppf(0.99, TRIALS, ALPHA) / TRIALS
+THRESHOLDS = thresholds_for(BOUND)
 
 
-def certified(rows, by_case, seed):
-    draws, fitted = number_draws(list(rows.draws) if by_case else range(len(rows.draws)), seed)
-    rows = Rows(rows.scores, rows.wrong, draws, rows.groups)
-    return Search(rows.where(fitted), rows.where(~fitted), RISK, ALPHA).thresholds()
+@pytest.mark.parametrize("is_sample", [False, True], ids=["whole", "sample"])
+@pytest.mark.parametrize("world", WORLDS)
+def test_both_promises_hold_through_reruns(world, is_sample):
+    found = measure(world, is_sample, **QUICK)
+    assert found["confident ever false"] <= ALLOWED
+    assert found["average's highest mean"] <= BOUND
+    if world == "a sound risk":  # a method that never certified would never be false either
+        assert found["average serves, from 20"] > 0.8
+        assert found["confident serves, from 40"] > 0.5
 
 
-def best_on_the_data(rows):
-    passing = [each for each in np.unique(rows.scores) if rows.wrong[rows.scores <= each].mean() <= RISK]
-    return {ALL_TYPES: max(passing) + 0.005} if passing else {}
+@pytest.mark.parametrize("world", ["a risk that is too sure", "bursts of ten"])
+def test_the_simulation_exposes_the_best_threshold_on_the_data(world, monkeypatch):
+    def best_on_the_data(tally, bound, _):
+        passed = tally.rates.sum(axis=-1) <= bound * (tally.served > 0).sum(axis=-1)
+        return np.where(passed, np.arange(len(THRESHOLDS)), -1).max(axis=-1)
+
+    monkeypatch.setattr(simulation, "chosen_step", best_on_the_data)
+    assert measure(world, False, **QUICK)["confident ever false"] > 0.5
 
 
-def simulate(choose, cases, rows_each, spread, groups=(ALL_TYPES,)):
-    """How often some group's true risk breaks the bound, and the mean true coverage."""
-    generator = np.random.default_rng(1)
-    future = population(generator, 100_000, 1, spread, groups)
-    members = {group: future.groups == group for group in groups}
-    breaches, coverage = 0, 0.0
-    for trial in range(TRIALS):
-        thresholds = choose(population(generator, cases, rows_each, spread, groups), trial)
-        served = [members[group] & (future.scores < threshold) for group, threshold in thresholds.items()]
-        breaches += any(future.wrong[each].mean() > RISK for each in served)
-        coverage += sum(each.mean() for each in served) / TRIALS
-    return breaches, coverage
+@pytest.mark.parametrize("spread", ["alike", "unlike"])
+def test_the_monitor_notices_twice_the_bound_in_200_reviews(spread):
+    assert verdicts(spread, 2 * BOUND, 20, in_the_queue, 300)[0] >= 0.6
+
+
+@pytest.mark.parametrize(("operations", "reading"), [(20, in_the_queue), (100, wholly_marked)])
+@pytest.mark.parametrize("spread", simulation.SPREADS)
+def test_at_the_bound_the_monitor_seldom_says_broken_or_kept(spread, operations, reading):
+    assert max(verdicts(spread, BOUND, operations, reading, TRIALS)) <= ALLOWED
+
+
+def threshold_of(served, rates, alpha):
+    _, *columns = np.broadcast_arrays(THRESHOLDS[:, None], served, rates)
+    step = chosen_step(Tally(*columns), BOUND, alpha)
+    return THRESHOLDS[step] if step >= 0 else None
+
+
+def test_strict_thresholds_that_serve_nothing_do_not_end_the_search():
+    assert threshold_of(np.outer(THRESHOLDS > 0.06, np.ones(30)), 0, ALPHA) == pytest.approx(0.0707, abs=1e-4)
+    assert threshold_of(np.outer(THRESHOLDS > 0.15, np.ones(70)), 0, ALPHA) == 0.2
+
+
+def test_a_risk_that_is_far_too_sure_passes_at_a_strict_threshold():
+    assert threshold_of(np.ones(70), 0.3 * (THRESHOLDS[:, None] > 0.03), ALPHA) == 0.025
+
+
+def test_a_wholly_wrong_operation_is_outweighed_by_enough_others():
+    assert [bool(threshold_of(1, np.arange(count) == 0, ALPHA)) for count in (40, 100)] == [False, True]
+
+
+@pytest.mark.parametrize("alpha", [ALPHA, None])
+def test_operations_without_an_answer_earn_nothing(alpha):
+    assert threshold_of(np.arange(200) < 8, 0, alpha) is None
+
+
+@pytest.mark.parametrize("alpha", [ALPHA, None])
+def test_a_busy_and_bad_operation_in_the_data_stops_it(alpha):
+    is_bad = np.arange(60) == 0
+    assert threshold_of(10, 0.4 * is_bad, alpha)
+    assert threshold_of(10 + 990 * is_bad, 0.4 * is_bad, alpha) is None
+
+
+def test_room_under_the_bound_is_not_filled_with_answers_that_are_mostly_wrong():
+    is_loose = THRESHOLDS[:, None] > 0.3
+    assert threshold_of(np.full(20, 100) + 3 * is_loose, 2 / 103 * is_loose, None) < 0.3
+
+
+def test_the_average_counts_an_operation_s_worst_rate_so_far():
+    served = np.outer(1 + 99 * (THRESHOLDS > 0.1), np.ones(20))
+    assert threshold_of(served, (np.arange(20) < 1) / served, None) > 0.1
+    assert threshold_of(served, (np.arange(20) < 2) / served, None) is None
 
 
 @pytest.mark.parametrize(
-    ("cases", "rows_each", "spread"), [(600, 1, 0.0), (150, 20, 1.0)], ids=["independent", "clustered"]
+    ("rates", "alpha", "needed"),
+    [
+        ([], ALPHA, 30),
+        ([0, 0], None, 9),
+        ([0.05] * 3, None, 18),
+        ([0.05] * 3, ALPHA, 58),
+        ([0.1], ALPHA, None),
+    ],
 )
-def test_the_bound_holds_where_the_best_threshold_on_the_data_fails(cases, rows_each, spread):
-    breaches, coverage = simulate(lambda rows, seed: certified(rows, True, seed), cases, rows_each, spread)
-    naive, _ = simulate(lambda rows, _: best_on_the_data(rows), cases, rows_each, spread)
-    assert breaches <= ALPHA * TRIALS
-    assert naive > 2 * ALLOWED
-    assert coverage > 0.3  # a method that never certified would never break the bound either
-
-
-def test_rows_taken_as_draws_say_nothing_of_new_cases():
-    by_row, _ = simulate(lambda rows, seed: certified(rows, False, seed), 5, 400, 1.5)
-    by_case, coverage = simulate(lambda rows, seed: certified(rows, True, seed), 5, 400, 1.5)
-    assert by_row > ALLOWED
-    assert (by_case, coverage) == (0, 0)
-
-
-def test_the_bounds_of_several_types_hold_at_once():
-    breaches, coverage = simulate(
-        lambda rows, seed: certified(rows, False, seed), 2400, 1, 0.0, tuple("abcd")
-    )
-    assert breaches <= ALPHA * TRIALS
-    assert coverage > 0.3
-
-
-@pytest.mark.parametrize("rows_each", [1, 10])
-def test_a_p_value_is_seldom_small_when_the_risk_is_exactly_the_bound(rows_each):
-    """Wholly right and wholly wrong cases are the hardest for a test of their mean."""
-    generator, size = np.random.default_rng(2), np.full(80, float(rows_each))
-    values = [p_value(Tally(size, size, size * (generator.random(80) < RISK)), RISK) for _ in range(2000)]
-    assert np.mean(np.array(values) <= ALPHA) <= ALPHA
-
-
-def test_ten_percent_at_ninety_five_needs_twenty_nine_draws():
-    def flawless(draws):
-        return p_value(Tally(np.ones(draws), np.ones(draws), np.zeros(draws)), 0.1)
-
-    assert fewest_draws(0.1, 0.05) == 29
-    assert flawless(29) <= 0.05 < flawless(28)
-
-
-def test_a_rejected_hypothesis_hands_on_its_level_and_an_accepted_one_does_not():
-    assert fallback_test([0.02, 0.05, 0.05], [0.5, 0.5, 0], 0.05) == [True, True, True]
-    assert fallback_test([0.03, 0.03, 0.0], [0.5, 0.5, 0], 0.05) == [False, False, False]
+def test_it_says_how_many_operations_would_do(rates, alpha, needed):
+    assert operations_needed(np.full(len(rates), 20), rates, BOUND, alpha) == needed

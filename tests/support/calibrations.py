@@ -3,7 +3,7 @@
 import random
 
 from tests.support.weightless import ANSWER, QUESTION
-from vqagate.data.calibration_file import Calibration, state_bound
+from vqagate.data.calibration_file import Calibration, state_promise
 
 OPPOSITE = "grasper is located at right bottom"
 
@@ -16,10 +16,10 @@ class _Writable(Calibration):
 def calibration(**fields):
     made = {
         "certified": True,
-        "scope": "these-cases",
+        "scope": "new-cases",
         "max_risk": 0.1,
         "confidence": 0.95,
-        "statement": state_bound(0.1, 0.95, "these-cases"),
+        "statement": state_promise({"all": 0.1}, 0.95, 40),
         "coverage": 0.5,
         "label": "clinical",
         "fitted_rows": 30,

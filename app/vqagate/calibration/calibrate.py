@@ -1,12 +1,15 @@
 """From a labelled run to a calibration: all that `vqagate calibrate` does, but for printing and saving."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vqagate.calibration.certify import Calibrated, Goal, certify
+from vqagate.calibration.certify import Calibrated, certify
 from vqagate.calibration.eligibility import EligibleRows
 from vqagate.calibration.observations import Observation, candidate_policy, observe, usable_scores
+from vqagate.calibration.rows import Goal
+from vqagate.calibration.sample import SAMPLE_SIZE
 from vqagate.calibration.sequences import Sequences
 from vqagate.config import wiring
 from vqagate.config.calibration import lacks_probe
@@ -19,7 +22,7 @@ from vqagate.core.evidence import PERTURBED, UNFAMILIAR
 from vqagate.core.policy import MIRROR, PREMISE, Policy
 from vqagate.core.selector import DISAGREEMENT, GATE
 from vqagate.core.signal import Signal
-from vqagate.data.calibration_file import Origin
+from vqagate.data.calibration_file import Calibration, Origin
 from vqagate.data.runs.summary import RunSummary, summarize_run
 from vqagate.labels import read_vocabulary
 from vqagate.signals.mirror import gives_a_side
@@ -27,22 +30,22 @@ from vqagate.signals.mirror import gives_a_side
 Progress = Callable[[Iterable[Observation], str, int], Iterator[Observation]]
 _NO_CONFIGURATION = (
     "The run recorded no configuration, so nothing ties this calibration to a backbone. "
-    "The service will apply its thresholds, but no decision will state the bound."
+    "No decision will state the bound, and the gate will serve no more than the default policy."
 )
 
 
 def calibrate(
-    run: Path,
+    rows: EligibleRows,
     goal: Goal,
     settings: Settings,
     signals: Sequence[Signal] | None,
     vocabulary_files: Sequence[Path],
+    attempts: Sequence[Calibration],
     with_progress: Progress,
 ) -> Calibrated:
     """`signals` are those that the selector may use beside the gate's own. Without any, the run decides."""
     # All that can be refused is refused before a model loads.
-    vocabulary, rows = read_vocabulary(vocabulary_files), EligibleRows.of(run)
-    summary = summarize_run(run, rows)
+    vocabulary, summary = read_vocabulary(vocabulary_files), summarize_run(rows.path, rows)
     signals = usable_scores(summary) if signals is None else signals
     policies = Policies.of(settings.without_calibration(), others=signals)
     policy = candidate_policy(policies, [each.name for each in signals])
@@ -50,7 +53,7 @@ def calibrate(
     if MIRROR not in checks and not any(gives_a_side(row.evidence) for row in rows if not row.error):
         checks.append(MIRROR)  # it would have had nothing to ask
     checks = [name for name in checks if name != MIRROR or MIRROR in policy.cross_checks]
-    _require_usable(summary, policies, policy, goal)
+    _require_usable(summary, policies, policy, goal, any(row.time is not None for row in rows))
     configuration = _recorded_configuration(summary, PERTURBED in policy.needs)
     notes = [*([] if configuration else [_NO_CONFIGURATION]), *rows.notes, *_notes_on(summary, goal)]
 
@@ -59,20 +62,29 @@ def calibrate(
     aligners.load(policy.needs)
     observing = observe(rows, policy, checks, aligners, goal.label, vocabulary)
     observations = list(with_progress(observing, "Scoring", summary.rows))
+    if any(each.lot is not None for each in observations):
+        notes.append(
+            f"Each operation's error rate is estimated from up to {SAMPLE_SIZE} of its served answers."
+        )
     if failed := sum(each.signal_failed for each in observations):
         notes.append(f"A check could not run on {failed} rows, which count as withheld.")
     if isinstance(sequences := Sequences.of(observations, rows, goal.label, vocabulary), str):
         notes, sequences = [*notes, sequences], None
 
-    result = certify(observations, goal, aligners["multilingual"], sequences)
-
-    found, plug_ins = result.calibration, policies.plug_in_versions
-    used = policies.needs_of([DISAGREEMENT, *plug_ins, *found.scorer.inputs.values()])
     origin = Origin(
-        run=str(run.absolute()),
+        run=str(rows.path.absolute()),
         methods=",".join(each.name for each in signals) or GATE,
         vocabulary=[str(each.absolute()) for each in vocabulary_files],
     )
+    of_this_gate = [
+        each
+        for each in attempts
+        if each.configuration == configuration and each.origin and each.origin.methods == origin.methods
+    ]
+    result = certify(observations, goal, aligners["multilingual"], sequences, of_this_gate)
+
+    found, plug_ins = result.calibration, policies.plug_in_versions
+    used = policies.needs_of([DISAGREEMENT, *plug_ins, *found.scorer.inputs.values()])
     # A fine-tuned backbone, which has a range, is never probed.
     is_probed = found.certified and configuration and UNFAMILIAR not in summary.holds
     probes = {PREMISE: settings.premise_probe, MIRROR: settings.mirror_probe}
@@ -87,10 +99,12 @@ def calibrate(
         "origin": origin,
         "notes": [*notes, *found.notes],
     }
-    return replace(result, calibration=found.model_copy(update=provenance), advice=lacking or result.advice)
+    return replace(result, calibration=found.model_copy(update=provenance), advice=lacking + result.advice)
 
 
-def _require_usable(summary: RunSummary, policies: Policies, policy: Policy, goal: Goal) -> None:
+def _require_usable(
+    summary: RunSummary, policies: Policies, policy: Policy, goal: Goal, is_timed: bool
+) -> None:
     summary.require_observers(policies.observer_versions)
     for name in policy.scores:
         if lack := summary.lacks(policies.needs_of([name])):
@@ -99,12 +113,12 @@ def _require_usable(summary: RunSummary, policies: Policies, policy: Policy, goa
         flag = "--by-type" if goal.by_type else "--own-risk"
         raise DataError(f"{flag} needs a `type` in the rows, and {summary.path} has none.")
     lacks_cases = 0 < summary.rows_without_case < summary.rows or (
-        summary.rows_without_case and summary.has_frames
+        summary.rows_without_case and (summary.has_frames or is_timed)
     )
-    if goal.scope == "new-cases" and lacks_cases:
+    if lacks_cases:
         raise DataError(
             f"{summary.rows_without_case} rows of {summary.path} name no case, and frames of one "
-            "operation are not independent. Add `case` to each row, or use --scope these-cases."
+            "operation are not independent. Add `case` to each row, or export with --day-as-case."
         )
 
 
@@ -131,11 +145,8 @@ def _recorded_configuration(summary: RunSummary, perturbs: bool) -> Configuratio
 
 def _notes_on(summary: RunSummary, goal: Goal) -> Iterator[str]:
     """What limits the certificate."""
-    if goal.scope == "new-cases" and summary.rows_without_case:
-        yield "No row names a case or a frame, so each row is taken for a case of its own."
-    if summary.drawn:
-        yield f"It rests on the {summary.drawn} rows that the queue drew, each weighed by its chance."
-    if summary.doubt_warning:
-        yield summary.doubt_warning
+    # Most rows of a sample need no review. The advice counts those that do.
+    if warning := replace(summary, doubts=summary.doubts - Counter(waiting=summary.rows)).doubt_warning:
+        yield warning
     if goal.label == "rouge":
         yield '"Wrong" is by the ROUGE-L label, which accepts "left top" for "right bottom".'

@@ -12,6 +12,10 @@ from vqagate.data.runs.rows import RunRow, read_run
 _TRAINED_ON = "come from cases that the backbone was trained or validated on"
 _HAND_PICKED = "were marked outside the review queue, so they are no fair sample"
 _REPEATED = "repeat a decision that the run already holds"
+_WEIGHTED = (
+    "is a sample with a `review_chance` below 1. Such a sample can miss an operation's served answers, which "
+    "makes either promise false. Review the rest of the queue, or every decision, and export again."
+)
 _CURES = {
     _TRAINED_ON: "Record a run on cases that it has never seen.",
     _HAND_PICKED: "Review the decisions that the queue draws, or all of them, and export without a filter.",
@@ -31,16 +35,19 @@ class EligibleRows:
         """It raises if no row is left."""
         # One frame of a case in the training is enough, because its other frames are alike.
         trained_on = {row.case.casefold() for _, row in read_run(path) if row.seen_in_training and row.case}
-        copies: dict[Hashable, list[tuple[bool, float, int]]] = {}
+        copies: dict[Hashable, list[tuple[bool, bool, bool, int]]] = {}
         left_out = Counter[str]()
         for position, (_, row) in enumerate(read_run(path)):
             if row.seen_in_training or (row.case and row.case.casefold() in trained_on):
                 left_out[_TRAINED_ON] += 1
+            elif (row.review_chance or 1) < 1:
+                raise DataError(f"{path} {_WEIGHTED}")
             elif row.is_hand_picked:
                 left_out[_HAND_PICKED] += 1
             else:
-                # Of copies that differ, the less favourable mark counts, and then the later export's chance.
-                preference = row.correct is False, row.review_chance or 1.0, position
+                # Of copies that differ, one that has been reviewed counts, and then the less favourable mark.
+                is_reviewed = row.review_doubt != "waiting"
+                preference = is_reviewed, row.correct is False, row.review_lot is not None, position
                 copies.setdefault(_identity(row) or position, []).append(preference)
         if repeats := sum(len(each) - 1 for each in copies.values()):
             left_out[_REPEATED] = repeats

@@ -40,7 +40,8 @@ class Observation:
     time: float | None = None
     view: View | None = None
     frame_result: FrameResult[None] | None = None  # of a timed row; its risk is not known yet
-    chance: float | None = None  # of being drawn by the queue
+    lot: float | None = None  # in an operation of which a sample is reviewed
+    is_waiting: bool = False  # for a review, and so far taken for wrong
 
 
 def usable_scores(summary: RunSummary) -> list[Signal]:
@@ -102,7 +103,8 @@ def observe(
             time=row.time,
             view=row.view,
             frame_result=frame_result,
-            chance=row.review_chance,
+            lot=row.review_lot,
+            is_waiting=row.review_doubt == "waiting",
         )
 
 

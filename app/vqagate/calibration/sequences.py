@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from vqagate.calibration.observations import Observation
-from vqagate.calibration.search import Rows
+from vqagate.calibration.rows import Rows
 from vqagate.core.policy import HIGHEST_RISK
 from vqagate.data.runs.rows import RunRow
 from vqagate.labels import Label, Vocabulary, judge
@@ -39,7 +39,7 @@ class Sequences:
             return None
         if untimed:
             return f"{_NO_BOUND} {untimed} rows have no `time` in seconds."
-        if any(each.chance for each in observations):
+        if any(each.lot is not None for each in observations):
             return f"{_NO_BOUND} the run is a sample, which leaves out the frames between its rows."
         rule, *others = {each.view.rule if each.view else "" for each in observations}
         if others or rule.partition(" ")[0] != str(LIVE_RULE):
@@ -58,7 +58,7 @@ class Sequences:
 
     def as_shown(self, single: Rows) -> Rows:
         """`single` has each frame's own risk. A held answer is judged by the frame that it stands beside."""
-        scores, groups = np.full(len(single.scores), math.inf), single.groups.copy()
+        risks, groups = np.full(len(single.risks), math.inf), single.groups.copy()
         held: dict[int, int] = {}  # the row whose answer stands beside each
         for order in self._orders:
             steadiness = Steadiness[int]()
@@ -68,10 +68,10 @@ class Sequences:
                     steadiness.forget()
                 if view is None or view.fault or own is None:
                     continue
-                risk = min(HIGHEST_RISK, float(single.scores[number]))
+                risk = min(HIGHEST_RISK, float(single.risks[number]))
                 standing = steadiness.add(replace(own, risk=risk, source=number))  # type: ignore[arg-type]
                 if standing.risk < HIGHEST_RISK:
-                    scores[number], groups[number] = standing.risk, single.groups[standing.worded_by.source]
+                    risks[number], groups[number] = standing.risk, single.groups[standing.worded_by.source]
                     if standing.worded_by.text != own.text:
                         held[number] = standing.worded_by.source
         wrong = single.wrong.copy()
@@ -86,4 +86,4 @@ class Sequences:
                 # A reviewer's verdict was on the row's own answer.
                 other = row.model_copy(update=answers[held[number]] | {"correct": None})
                 wrong[number] = not (row.reference and judge(other, self._vocabulary).right(self._label))
-        return Rows(scores, wrong, single.draws, groups)
+        return replace(single, risks=risks, wrong=wrong, groups=groups)

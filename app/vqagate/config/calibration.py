@@ -9,21 +9,21 @@ from typing import Self
 
 from vqagate.core.decision import Certificate
 from vqagate.core.errors import SetupError
-from vqagate.data.calibration_file import Calibration, read_calibration
+from vqagate.data.calibration_file import FORMAT_VERSION, Calibration, read_calibration
 from vqagate.data.fields import reading
 from vqagate.language.rules import RULES
 
+_MEANWHILE = "The gate serves only what both its thresholds and the default policy allow."
 _OTHER_RULES = (
-    "No bound is stated, because this calibration was made with other rules or signals for reading "
-    "answers, or another VQAGATE_MIN_ODDS or VQAGATE_WITHHOLD. Its thresholds still apply. "
-    "Renew it from its stored run with:"
+    "with other rules or signals for reading answers, or another VQAGATE_MIN_ODDS or VQAGATE_WITHHOLD"
 )
+_OTHER_TEST = "by an earlier release, whose test could pass a false bound"
 
 
 def lacks_probe(check: str) -> str:
     return (
         f"No bound is stated while the gate runs the {check} check, because the calibration's run was "
-        "recorded without it. Its thresholds still apply. Record the run again, or turn the check off with "
+        f"recorded without it. {_MEANWHILE} Record the run again, or turn the check off with "
         f"VQAGATE_{check.upper()}_PROBE=false."
     )
 
@@ -31,15 +31,20 @@ def lacks_probe(check: str) -> str:
 @dataclass(frozen=True)
 class CalibrationInUse:
     file: Calibration
-    renewal: str | None = None  # the command that makes it again, if it was made with other rules or signals
+    renewal: str | None = None  # the command that makes it again, if it is outdated
     void_because: str | None = None  # why its bound does not hold for this gate
 
     @classmethod
     def of(cls, file: Calibration, path: Path, rules: str, plug_in_versions: Mapping[str, str]) -> Self:
-        if file.scored_with.get(RULES, rules) == rules and file.signals == plug_in_versions:
+        if file.version < FORMAT_VERSION:
+            made = _OTHER_TEST
+        elif file.scored_with.get(RULES, rules) != rules or file.signals != plug_in_versions:
+            made = _OTHER_RULES
+        else:
             return cls(file)
         renewal = file.renewal_command(path, plug_in_versions)
-        return cls(file, renewal, f"{_OTHER_RULES} {renewal}")
+        cause = f"No bound is stated, because this calibration was made {made}."
+        return cls(file, renewal, f"{cause} {_MEANWHILE} Renew it from its stored run with: {renewal}")
 
     def beside_the_probe(self, check: str) -> Self:
         """For a gate that withholds answers which the run's rows were never checked for."""

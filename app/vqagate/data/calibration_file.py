@@ -1,27 +1,36 @@
-"""The calibration file, format 2 (docs/reference/formats.md)."""
+"""The calibration file, format 3 (docs/reference/formats.md)."""
 
 import json
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from vqagate.core.decision import Certificate, Scope, Share
 from vqagate.core.errors import DataError
-from vqagate.core.question_types import QuestionType
+from vqagate.core.question_types import ALL_TYPES, YES, QuestionType
 from vqagate.core.selector import GATE, Selector
 from vqagate.data.fields import read_lines, reading, validated
 from vqagate.limits import MIB
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 16 * MIB
+USUAL_CONFIDENCE = 0.95
+PromiseName = Literal["confident", "average"]
 
 
 class Counts(BaseModel):
     rows: int
     served: int
-    wrong: int  # among the served
+    wrong: int  # among the served, or among the checked
+    # In a review sample, how many of the served answers were drawn, if not all.
+    checked: int | None = Field(None, exclude_if=lambda checked: checked is None)
+
+    @property
+    def error(self) -> float | None:
+        return self.wrong / (self.checked or self.served) if self.served else None
 
 
 class Origin(BaseModel):
@@ -49,7 +58,7 @@ class Calibration(BaseModel):
     certified: bool
     scope: Scope
     max_risk: float = Field(gt=0, lt=1)
-    confidence: float = Field(gt=0, lt=1)
+    confidence: float | None = Field(None, gt=0, lt=1)  # None for the promise `average`
     statement: str
     coverage: Share  # this, `risk` and the counts are of the rows that were not fitted on
     risk: Share | None = None
@@ -72,10 +81,25 @@ class Calibration(BaseModel):
     checks: list[str] = Field([], exclude_if=lambda checks: not checks)
     # The types of question that have a bound of their own. The other types then share `max_risk`.
     own_bounds: dict[str, Share] | None = Field(None, exclude_if=lambda bounds: bounds is None)
-    # Whether the bound is on the mean of the cases' error rates.
+    # Whether the bound is on the mean of the cases' error rates, as it always is from format 3 on.
     per_case: bool = Field(False, exclude_if=lambda per_case: not per_case)
     live: LiveBound | None = Field(None, exclude_if=lambda live: live is None)
     origin: Origin | None = Field(None, exclude_if=lambda origin: origin is None)
+    # Formats 1 and 2 have none of these.
+    promise: PromiseName | None = Field(None, exclude_if=lambda promise: promise is None)
+    operations: int | None = Field(None, exclude_if=lambda operations: operations is None)  # tested on
+    fitted_on: list[str] = Field([], exclude_if=lambda cases: not cases)  # set aside for the selector
+
+    @model_validator(mode="after")
+    def _only_the_average_lacks_a_confidence(self) -> Self:
+        if (self.confidence is None) != (self.promise == "average"):
+            raise ValueError("confidence must be given, except for the promise average, which has none")
+        return self
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """For each group of answers that is served, under the name of its threshold."""
+        return {group: (self.own_bounds or {}).get(group, self.max_risk) for group in self.thresholds}
 
     @property
     def certificate(self) -> Certificate:
@@ -88,8 +112,9 @@ class Calibration(BaseModel):
         origin = self.origin or Origin(run="RUN.jsonl", methods=",".join(self.scorer.weights or [GATE]))
         methods = ",".join(dict.fromkeys([*origin.methods.split(","), *plug_ins]))
         flags = [
-            *("--max-risk", f"{self.max_risk:g}", "--confidence", f"{self.confidence:g}"),
-            *("--scope", self.scope, "--label", self.label, "--methods", methods),
+            *("--max-risk", f"{self.max_risk:g}"),
+            *(("--confidence", f"{self.confidence:g}") if self.confidence else ("--promise", "average")),
+            *("--label", self.label, "--methods", methods),
             *(["--by-type"] if self.question_types and self.own_bounds is None else []),
             *(
                 part
@@ -101,21 +126,29 @@ class Calibration(BaseModel):
         return shlex.join(["vqagate", "calibrate", origin.run, *flags, "--out", str(path)])
 
 
-def state_bound(
-    max_risk: float,
-    confidence: float,
-    scope: Scope,
-    per_case: bool = False,
-    own_bounds: Mapping[str, float] | None = None,
-) -> str:
-    sure, own = f"With {percent(confidence)} confidence,", own_bounds or {}
-    bound = f"{sure} at most {percent(max_risk)} of served answers are wrong"
-    others = "".join(f" For {name}, the bound is {percent(risk)}." for name, risk in own.items())
-    if per_case:
-        return f"{bound} in a new case like those of the calibration, on average over such cases.{others}"
-    if scope == "new-cases":
-        return f"{bound}, on new cases like those of the calibration.{others}"
-    return f"{bound}, on these cases only: it says nothing of another operation.{others}"
+def state_promise(bounds: Mapping[str, float], confidence: float | None, operations: int) -> str:
+    """One sentence: in which operations, of which answers, and how surely. `bounds` is by group."""
+    questions: dict[float, list[str]] = {}
+    for group in sorted(bounds.keys() - {ALL_TYPES}):
+        kind = f"to {group.removesuffix(YES)} questions{' (other than a plain no)' * group.endswith(YES)}"
+        questions.setdefault(bounds[group], []).append(kind)
+    shares = [
+        f"at most {percent(bound)} of the answers that the gate gives {', and likewise '.join(kinds)}"
+        for bound, kinds in sorted(questions.items())
+    ]
+    if ALL_TYPES in bounds:
+        which = "its other answers" if shares else "the answers that the gate gives"
+        shares.append(f"at most {percent(bounds[ALL_TYPES])} of {which}")
+    opening = f"In a typical new operation like the {operations} that were tested, {' and '.join(shares)}"
+    if confidence is None:
+        return (
+            f"{opening} are expected to be wrong; this is an average over operations and over calibrations, "
+            "so a single operation, or this calibration, can be worse."
+        )
+    return (
+        f"{opening} are wrong, with {percent(confidence)} confidence; this is an average over operations, "
+        "so a single one can be worse."
+    )
 
 
 def percent(share: float) -> str:
