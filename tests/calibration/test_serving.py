@@ -20,6 +20,7 @@ from vqagate.calibration.drift import FEWEST
 from vqagate.cli import app
 from vqagate.config import wiring
 from vqagate.config.description import bound_part
+from vqagate.config.policies import Policies
 from vqagate.config.settings import Settings, load_settings
 from vqagate.core.errors import DataError, SetupError
 from vqagate.data.calibration_file import read_calibration
@@ -152,9 +153,12 @@ def test_a_file_of_format_1_opens_whole_and_decides():
     assert "calibrate RUN.jsonl --max-risk 0.1 --confidence 0.95 --label" in gate.setup.calibration.renewal
 
 
-def test_a_file_of_format_2_opens_whole():
+def test_a_file_of_format_2_opens_whole_and_names_its_renewal():
     stored = ROOT / "tests/release/format-4/calibration.json"
     assert read_calibration(stored).model_dump(mode="json") == json.loads(stored.read_text())
+    renewal = Policies.of(Settings(calibration=stored)).calibration.renewal
+    assert renewal.startswith("vqagate calibrate all.jsonl --max-risk 0.3 --confidence 0.9 --label clinical")
+    assert "--own-risk safety=0.25" in renewal
 
 
 @pytest.mark.parametrize("scope", ["new-cases", "these-cases"])

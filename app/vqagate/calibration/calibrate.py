@@ -53,7 +53,7 @@ def calibrate(
     if MIRROR not in checks and not any(gives_a_side(row.evidence) for row in rows if not row.error):
         checks.append(MIRROR)  # it would have had nothing to ask
     checks = [name for name in checks if name != MIRROR or MIRROR in policy.cross_checks]
-    _require_usable(summary, policies, policy, goal, any(row.time is not None for row in rows))
+    _require_usable(summary, policies, policy, goal)
     configuration = _recorded_configuration(summary, PERTURBED in policy.needs)
     notes = [*([] if configuration else [_NO_CONFIGURATION]), *rows.notes, *_notes_on(summary, goal)]
 
@@ -102,9 +102,7 @@ def calibrate(
     return replace(result, calibration=found.model_copy(update=provenance), advice=lacking + result.advice)
 
 
-def _require_usable(
-    summary: RunSummary, policies: Policies, policy: Policy, goal: Goal, is_timed: bool
-) -> None:
+def _require_usable(summary: RunSummary, policies: Policies, policy: Policy, goal: Goal) -> None:
     summary.require_observers(policies.observer_versions)
     for name in policy.scores:
         if lack := summary.lacks(policies.needs_of([name])):
@@ -112,10 +110,7 @@ def _require_usable(
     if (goal.by_type or goal.own_bounds) and not summary.has_types:
         flag = "--by-type" if goal.by_type else "--own-risk"
         raise DataError(f"{flag} needs a `type` in the rows, and {summary.path} has none.")
-    lacks_cases = 0 < summary.rows_without_case < summary.rows or (
-        summary.rows_without_case and (summary.has_frames or is_timed)
-    )
-    if lacks_cases:
+    if summary.rows_without_case and (summary.has_frames or summary.rows_without_case < summary.rows):
         raise DataError(
             f"{summary.rows_without_case} rows of {summary.path} name no case, and frames of one "
             "operation are not independent. Add `case` to each row, or export with --day-as-case."

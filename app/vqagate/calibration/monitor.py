@@ -35,11 +35,11 @@ class Marks:
     @property
     def least(self) -> Floats:
         """Each operation's error rate if every missing mark is right."""
-        return self.wrong / self.size.clip(min=1)
+        return np.asarray(self.wrong / self.size.clip(min=1))
 
     @property
     def most(self) -> Floats:
-        return (self.size - self.right) / self.size.clip(min=1)
+        return np.asarray((self.size - self.right) / self.size.clip(min=1))
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Reviews:
         marked = replace(known, size=known.right + known.wrong)
         # Each test is monotone in the rate, so halving finds where it turns.
         above = bisect_left(_RATES, True, key=lambda rate: not self.show_above(rate, alpha))
-        below = bisect_left(_RATES, True, key=lambda rate: self.show_below(rate, alpha))
+        below = bisect_left(_RATES, True, key=lambda rate: bool(self.show_below(rate, alpha)))
         exposed = bisect_left(_RATES, True, key=lambda rate: self._power(rate, bound, alpha) >= _POWER)
         return Health(
             state="broken" if is_broken else "kept" if is_kept else "open",

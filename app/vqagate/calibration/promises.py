@@ -22,7 +22,7 @@ _HIGHEST_THRESHOLD = 0.99
 # The share of `alpha` that enters at each. Nearly all enters at 0.7 times the bound, where most operations
 # are served and few answers are wrong. The rest rescues a score that is far too sure, or far too timid.
 _SHARES = {-8: 0.02, -2: 0.95, 4: 0.02, 8: 0.01}
-_ENTERED = np.cumsum([0, *(_SHARES.get(each, 0) for each in _QUARTER_OCTAVES)])
+_ENTERED = np.cumsum([0, *(_SHARES.get(int(each), 0) for each in _QUARTER_OCTAVES)])
 MAIN_STEP = int(np.diff(_ENTERED).argmax())
 # The share of its wealth that a bettor loses on a wholly wrong operation, and what it starts with.
 # A few dozen operations pass only for the boldest. The others survive bad ones, and so win in the long run.
@@ -107,9 +107,11 @@ def operations_needed(served: ArrayLike, rates: ArrayLike, bound: float, alpha: 
     tally, so_far = Tally(*columns), columns[0].shape[-1]
     if not so_far:
         return fewest_operations(bound, alpha)
-    needed = bisect_left(
-        range(_MOST_OPERATIONS), True, key=lambda total: chosen_step(tally, bound, alpha, total / so_far) >= 0
-    )
+
+    def would_pass(total: int) -> bool:
+        return bool(chosen_step(tally, bound, alpha, total / so_far) >= 0)
+
+    needed = bisect_left(range(_MOST_OPERATIONS), True, key=would_pass)
     return needed if needed < _MOST_OPERATIONS else None
 
 
