@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.support.files import BROUGHT, coco, frame, put
 from tests.support.studies import command, dataset, write_jsonl
-from vqagate.calibration.bounds import fewest_draws
+from vqagate.calibration.promises import fewest_operations
 from vqagate.core.errors import DataError
 from vqagate.evaluation.inspection.summary import lowest_max_risk
 
@@ -21,7 +21,7 @@ def test_it_shows_rows_cases_answers_and_the_bound_and_writes_nothing(tmp_path, 
     found = inspected(table)
     assert (found["rows"], found["frames"], found["cases"], found["warnings"]) == (12, 6, 3, [])
     assert found["types"]["untyped"]["answers"]["preparation"] == 6
-    assert "3 cases could at best certify an error rate of 63.2%" in command("inspect", table)
+    assert "3 cases could at best certify an error rate of 64.1%" in command("inspect", table)
     assert set(tmp_path.iterdir()) == before
 
 
@@ -41,7 +41,7 @@ def test_it_counts_a_run():
 @pytest.mark.parametrize("cases", [1, 5, 29, 300])
 def test_the_bound_is_the_lowest_for_which_calibration_has_cases_enough(cases):
     bound = lowest_max_risk(cases)
-    assert fewest_draws(bound + 1e-9, 0.05) <= cases < fewest_draws(bound - 0.001, 0.05)
+    assert fewest_operations(bound, 0.05) <= cases < fewest_operations(bound - 0.001, 0.05)
 
 
 def test_it_warns_of_what_splits_share(tmp_path):

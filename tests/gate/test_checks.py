@@ -126,9 +126,9 @@ def test_a_self_check_that_cannot_be_read_withholds_the_answer():
 def calibration_without_premises(tmp_path, monkeypatch):
     monkeypatch.setenv("VQAGATE_BACKBONE", f"{__name__}:Probed")
     command("generate", dataset(tmp_path), "--out", tmp_path / "one.jsonl", "--limit", 1)
-    rows = honest_run(300, 3, configuration=read_jsonl(tmp_path / "one.jsonl")[0]["configuration"])
+    rows = honest_run(300, 40, configuration=read_jsonl(tmp_path / "one.jsonl")[0]["configuration"])
     run = write_jsonl(tmp_path / "run.jsonl", [row | {"sight": {}} for row in rows])
-    command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", tmp_path / "c.json")
+    command("calibrate", run, "--max-risk", 0.1, "--out", tmp_path / "c.json")
     return tmp_path / "c.json"
 
 

@@ -179,9 +179,12 @@ def test_a_run_keeps_the_mirror_and_a_bound_needs_it(tmp_path, monkeypatch):
     }
 
     def certificate_from(sight):
-        rows = [row | {"sight": sight, "correct": True, "row": number} for number in range(100)]
+        rows = [
+            row | {"sight": sight, "correct": True, "row": number, "case": f"op{number}"}
+            for number in range(100)
+        ]
         run, out = write_jsonl(tmp_path / "rows.jsonl", rows), tmp_path / "calibration.json"
-        command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", out)
+        command("calibrate", run, "--max-risk", 0.1, "--out", out)
         return decide(General(mirrored="On the right."), WHERE, calibration=out).certificate
 
     assert certificate_from(row["sight"] | {"mirrored_answer": "On the right."}).max_risk == 0.1

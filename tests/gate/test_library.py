@@ -138,9 +138,9 @@ def test_the_public_names_load_no_model_library():
 def test_a_model_of_one_s_own_can_be_recorded_and_calibrated(tmp_path, monkeypatch):
     monkeypatch.setenv("VQAGATE_BACKBONE", f"{__name__}:Mine")
     command("generate", dataset(tmp_path), "--out", tmp_path / "one.jsonl", "--limit", 1)
-    rows = honest_run(300, 3, configuration=read_jsonl(tmp_path / "one.jsonl")[0]["configuration"])
+    rows = honest_run(300, 40, configuration=read_jsonl(tmp_path / "one.jsonl")[0]["configuration"])
     run, path = write_jsonl(tmp_path / "run.jsonl", rows), tmp_path / "calibration.json"
-    command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", path)
+    command("calibrate", run, "--max-risk", 0.1, "--out", path)
     monkeypatch.setenv("VQAGATE_CALIBRATION", str(path))
     with vqagate.Gate(backbone=Mine()) as certified, vqagate.Gate(backbone=Mine(), policy="paper") as plain:
         assert certified.ask(scene(), QUESTION).certificate.max_risk == 0.1

@@ -69,7 +69,8 @@ class Wordy:
 
 def calibrated(weights):
     checks = ["premise", "region", "answer-probability"]
-    return {"scorer": {"weights": weights, "intercept": -2}, "checks": checks}
+    scorer = {"weights": weights, "intercept": -2}
+    return {"scorer": scorer, "checks": checks, "configuration": {"samples": 20}}
 
 
 POLICIES = {

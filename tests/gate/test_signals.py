@@ -156,7 +156,7 @@ def test_the_example_package_is_served_recorded_ranked_and_calibrated_on(tmp_pat
     # Only this signal tells the wrong rows, whose samples say the same at another length.
     command("generate", dataset(tmp_path), "--out", tmp_path / "generated.jsonl", "--limit", 1)
     [generated] = read_jsonl(tmp_path / "generated.jsonl")
-    rows = honest_run(400, 4, configuration=generated["configuration"])
+    rows = honest_run(400, 100, configuration=generated["configuration"])
     for number, row in enumerate(rows):
         row["correct"] = number % 3 > 0
         row["generated_answers"] = [ANSWER] * 10 + [ANSWER + ("" if row["correct"] else " ." * 20)] * 10
@@ -164,7 +164,7 @@ def test_the_example_package_is_served_recorded_ranked_and_calibrated_on(tmp_pat
     assert (figures["spread"]["auroc"], figures["gate"]["auroc"]) == (1, 0.5)
 
     run, path = write_jsonl(tmp_path / "run.jsonl", rows), tmp_path / "calibration.json"
-    command("calibrate", run, "--max-risk", 0.1, "--scope", "these-cases", "--out", path)
+    command("calibrate", run, "--max-risk", 0.1, "--out", path)
     assert json.loads(path.read_text())["scorer"]["weights"]["spread"] > 0
     monkeypatch.delenv("VQAGATE_SIGNALS")
     replies = iter([[ANSWER] * 21, [ANSWER, *rows[0]["generated_answers"]], [ANSWER] * 20 + ["so " * 600]])

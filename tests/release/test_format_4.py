@@ -104,14 +104,20 @@ def test_its_run_gives_the_same_figures(tmp_path, monkeypatch):
 
 
 @pytest.mark.models
-def test_its_calibration_makes_the_same_decisions_but_its_bound_is_of_other_rules():
+def test_its_calibration_makes_the_same_decisions_within_the_default_policy_and_states_no_bound():
     settings = {"profile": "cpu", "dtype": "float32", "models_dir": MODELS, "samples": 5}
-    with Gate(backbone=Toy(), calibration=FILES / "calibration.json", **settings) as gate:
+    with (
+        Gate(backbone=Toy(), calibration=FILES / "calibration.json", **settings) as gate,
+        Gate(backbone=Toy(), **settings) as default,
+    ):
         for colour, question, then in RESULTS["decisions"]:
             now, expected = gate.ask(frame(*colour), question).to_dict(), then | {"probability_correct": None}
             assert "the bound is 25%" in expected.pop("certificate")["statement"]
             assert "certificate" not in now
-            assert_holds(now, expected, f"{colour} {question}", 1e-3)
+            if then["answer"] and (reasons := default.ask(frame(*colour), question).reasons):
+                assert now["reasons"] == reasons
+            else:
+                assert_holds(now, expected, f"{colour} {question}", 1e-3)
 
 
 @pytest.mark.models

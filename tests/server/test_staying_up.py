@@ -46,7 +46,7 @@ def test_keys_and_a_calibration_are_renewed_under_load_and_bad_ones_change_nothi
 
     def renew(threshold=None, **keys):
         if threshold:
-            calibration(thresholds={"all": threshold}).write(file)
+            calibration(thresholds={"all": threshold}, configuration={"samples": 20}).write(file)
         lines = {"profile": "cpu", "data_dir": str(tmp_path), "calibration": str(file), **keys}
         config.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in lines.items()))
 

@@ -13,6 +13,7 @@ from tests.support.reviews import KEYS, Reviewer, fill, sure_or_split
 from tests.support.service import metric, serving
 from tests.support.studies import command
 from tests.support.weightless import ANSWER, without_weights
+from vqagate.core.errors import DataError
 from vqagate.review.queue import Queue, QueueOptions
 from vqagate.review.sample import read_drawn
 from vqagate.store import Entry, Filter
@@ -144,10 +145,8 @@ def test_the_monitor_the_page_and_calibrate_rest_on_the_sample_alone(tmp_path, m
         assert (found["state"], found["progress"]["findings"]["unsure"]) == ("broken", 14)
 
     without_weights(monkeypatch)
-    output = command("calibrate", run, "--max-risk", 0.3, "--out", path)
-    assert f"rests on the {needed['reviews']} rows that the queue drew" in output
-    assert "20 rows are left out, because they were marked outside" in output
-    assert "on average" not in json.loads(path.read_text())["statement"]
+    with pytest.raises(DataError, match="can miss an operation's served answers"):
+        command("calibrate", run, "--max-risk", 0.3, "--out", path)
 
 
 def test_the_sample_outlives_a_move_and_an_erased_case_leaves_the_rest_of_it_whole(postgres):

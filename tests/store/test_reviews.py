@@ -8,7 +8,7 @@ from tests.support.calibrations import OPPOSITE
 from tests.support.images import encoded, noise
 from tests.support.reviews import SPLIT, sure_or_split
 from tests.support.service import FRAME, ask, serving
-from tests.support.studies import command, read_jsonl
+from tests.support.studies import command, read_jsonl, write_jsonl
 from tests.support.weightless import (
     ANSWER,
     QUESTION,
@@ -152,5 +152,6 @@ def test_reviews_become_a_run_that_evaluates_and_calibrates(store, tmp_path, mon
     calibrate = ("calibrate", run, "--max-risk", 0.1, "--out", tmp_path / "calibration.json")
     with pytest.raises(DataError, match="name no case"):
         command(*calibrate)
-    command(*calibrate, "--scope", "these-cases")
+    write_jsonl(run, [row | {"case": f"op{number}"} for number, row in enumerate(read_jsonl(run))])
+    command(*calibrate)
     assert json.loads((tmp_path / "calibration.json").read_text())["configuration"]["weights"] == "scripted"

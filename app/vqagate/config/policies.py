@@ -96,6 +96,7 @@ class Policies:
             cross_checks=tuple(name for name, is_on in cross_checks.items() if is_on and risk),
             withholds=bool(self.settings.withhold),
             extra_signals=self.extra_signals,
+            ceiling=self._ceiling(name, self.calibration),
         )
 
     @property
@@ -116,6 +117,7 @@ class Policies:
             required=tuple(name for name in checks if supplied.issuperset(BUILT_IN[name].needs)),
             cross_checks=policy.cross_checks if backbone.takes_probes else (),
             certificate=calibration.certificate if calibration else None,
+            ceiling=self._ceiling(policy.name, calibration),
         )
 
     def for_texts(self, name: PolicyName | None = None, method: str | None = None) -> Policy:
@@ -173,6 +175,11 @@ class Policies:
             if self.calibration and policy.name == "calibrated"
             else None,
         }
+
+    def _ceiling(self, name: PolicyName, calibration: CalibrationInUse | None) -> Policy | None:
+        """Only a bound earns a calibration the right to serve more than the default policy."""
+        states_no_bound = name == "calibrated" and calibration and calibration.certificate is None
+        return self.named("guarded", self.settings.method) if states_no_bound else None
 
     def _probes(self, backbone: BaseBackbone) -> list[str]:
         return [check for check in (PREMISE, MIRROR) if backbone.takes_probes and self._is_on(check)]

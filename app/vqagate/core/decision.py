@@ -87,7 +87,7 @@ class Certificate(_Figures):
     """The bound on the error among served answers. It speaks of many answers, never of one."""
 
     max_risk: float
-    confidence: float
+    confidence: float | None = Field(description="Null for the promise `average`, which states none.")
     scope: Scope
     statement: str
 

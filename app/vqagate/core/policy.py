@@ -76,6 +76,8 @@ class Policy:
     withholds: bool = False  # some types of question
     extra_signals: tuple[str, ...] = ()  # the operator's own: they are recorded, and their vetoes hold
     certificate: Certificate | None = None
+    # Its risk must be low enough too. For a calibration that states no bound, it is the default policy.
+    ceiling: "Policy | None" = field(default=None, repr=False)
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -88,7 +90,8 @@ class Policy:
     def scores(self) -> tuple[str, ...]:
         """The signals that it reads from any evidence."""
         weighed = (DISAGREEMENT, RELEVANCE, *self.risk.selector.inputs.values()) if self.risk else ()
-        return tuple(dict.fromkeys((self.method, *self.extra_signals, *weighed)))
+        limiting = self.ceiling.scores if self.ceiling else ()
+        return tuple(dict.fromkeys((self.method, *self.extra_signals, *weighed, *limiting)))
 
     @cached_property
     def needs(self) -> frozenset[str]:

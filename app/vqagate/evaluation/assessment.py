@@ -56,7 +56,7 @@ class Assessor:
             mark=None if row.review_doubt else row.correct,
             right_by=judged.right_by if row.reference and not row.review_doubt else {},
             label=self.label,
-            true_answer=_true_answer(row, judged),
+            true_answer=true_answer_of(row, judged),
             rouge_l=judged.rouge_l,
             meteor=self.meteor.score(answer, reference),
             bleu_counts=bleu_counts(answer, reference),
@@ -67,7 +67,7 @@ class Assessor:
         )
 
 
-def _true_answer(row: RunRow, judged: Judgement) -> str | None:
+def true_answer_of(row: RunRow, judged: Judgement) -> str | None:
     """By its claims, so that a reviewer's "upper left" and the model's "located at left top" are one."""
     if row.reference or row.key:
         is_the_same = plain_text(judged.reference.meaning) == plain_text(judged.answer.meaning)

@@ -199,6 +199,10 @@ def _judge_one(readings: Readings, policy: Policy) -> Verdict:
     risk, probability = rule.highest if rule else None, None
     if rule and not reasons:
         risk, reasons, probability = weigh(readings, rule, policy)
+    limit = policy.ceiling.risk_rule(readings.evidence) if policy.ceiling else None
+    if limit and risk and not reasons and (reasons := weigh(readings, limit, policy).reasons):
+        # The two risks have different scales, so its objection counts as a failed check does.
+        risk, probability = Risk(score=HIGHEST_RISK, threshold=risk.threshold), None
     uncertainty = _uncertainty(readings, policy)
     if policy.method_decides and uncertainty and uncertainty.score >= uncertainty.threshold:
         reasons.append(Reason.UNCERTAIN)

@@ -17,6 +17,10 @@ class LivePolicy:
     @classmethod
     def of(cls, setup: Setup) -> Self:
         policy = setup.policy
+        if default := policy.ceiling:
+            # The live rule reads the risks' values, so they must be the default's for it to serve no more.
+            swapped = replace(policy, risk=default.risk, bundled_risk=default.bundled_risk, ceiling=policy)
+            return cls(swapped, None)
         bound = setup.calibration.file.live if setup.calibration else None
         if bound is None or policy.risk is None or bound.rule != rule_name(setup.settings.view_check):
             return cls(replace(policy, certificate=None), None)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from vqagate.config.setup import Setup
 from vqagate.core.log import log
+from vqagate.data.calibration_file import USUAL_CONFIDENCE
 from vqagate.review.monitor import ServedError, watch_sample
 from vqagate.review.sample import certified_configurations, read_marks_by_hand, read_sample
 from vqagate.review.strata import Drawn
@@ -39,7 +40,7 @@ class CertificateWatch:
                 sample, is_fair = read_marks_by_hand(self._trail, ids, file.scope)
             if (sample, from_queue, is_fair) == self._read:
                 return
-            bound = file.certificate.max_risk, file.confidence
+            bound = file.certificate.max_risk, file.confidence or USUAL_CONFIDENCE
             found = watch_sample(sample, *bound, file.scope, file.per_case)
             if found and not from_queue:
                 # Whoever picks the answers can pass over the wrong ones.

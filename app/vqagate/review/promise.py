@@ -71,7 +71,7 @@ def read_promise(
 ) -> Promise:
     """`read_together` holds the configuration, and all others that have served under its calibration."""
     certificate = calibration.certificate if calibration else None
-    stated = certificate.model_dump(exclude={"statement"}) if certificate else {}
+    stated = certificate.model_dump(exclude={"statement"}, exclude_none=True) if certificate else {}
     bound = Bound(**stated | query.model_dump(exclude={"configuration"}, exclude_none=True))
     per_case = bool(calibration and calibration.per_case and bound.scope == "new-cases")
     sample = read_sample(trail, read_together, up_to_now=False)

@@ -70,13 +70,15 @@ class RunRow(BaseModel):
     frame_sha256: Text | None = None
     reviewed_share: float | None = Field(None, ge=0, le=1)
     review_chance: float | None = Field(None, ge=1e-9, le=1)  # of being drawn by the queue
+    # Every row of an operation of which a sample is reviewed has one: see `calibration/sample.py`.
+    review_lot: float | None = Field(None, ge=0, le=1)
     # Why it counts as wrong, though no reviewer's verdict says so.
     review_doubt: Literal["unsure", "disputed", "skipped", "waiting"] | None = None
 
     @property
     def is_hand_picked(self) -> bool:
         """A reviewer chose it among others that were left."""
-        return self.review_chance is None and self.reviewed_share not in {None, 1}
+        return self.review_chance is None and self.review_lot is None and self.reviewed_share not in {None, 1}
 
     @property
     def is_partial(self) -> bool:

@@ -40,7 +40,6 @@ class RunSummary:
     has_frames: bool = False
     has_types: bool = False
     reviewed_share: float = 1.0  # of the decisions that an exported run was taken from
-    drawn: int = 0  # rows of the queue's sample
     doubts: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -74,9 +73,8 @@ def summarize_run(path: Path, rows: Iterable[RunRow] | None = None) -> RunSummar
             run.seen_in_training[row.case] += 1
         run.rows += 1
         run.rows_without_case += row.case is None
-        run.has_frames |= row.image_path is not None or row.frame_sha256 is not None
+        run.has_frames |= row.image_path is not None or row.frame_sha256 is not None or row.time is not None
         run.reviewed_share = min(run.reviewed_share, row.reviewed_share or 1.0)
-        run.drawn += row.review_chance is not None
         run.doubts.update([row.review_doubt] if row.review_doubt else [])
         run.has_types |= row.type is not None
         holds = row.evidence.holds - (set() if len(row.generated_answers) >= 2 else {"samples"})

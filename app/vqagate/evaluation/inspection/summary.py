@@ -1,6 +1,6 @@
 """The figures of a data set or a run, and the bound that so many cases could certify."""
 
-import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from vqagate.calibration.promises import fewest_operations
 from vqagate.data.datasets import Dataset, Example
 from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.inspection.warnings import warnings_on_cases, warnings_on_labels
@@ -86,8 +87,10 @@ def inspect_run(path: Path) -> Inspection:
 
 
 def lowest_max_risk(cases: int) -> float | None:
-    """With no wrong answer on any of them. It is `fewest_draws` solved for the risk, and rounded up."""
-    return math.ceil(round(1000 * (1 - (1 - CONFIDENCE) ** (1 / cases)), 6)) / 1000 if cases else None
+    """With no wrong answer on any of them, to a thousandth."""
+    bounds = [each / 1000 for each in range(1, 1000)]
+    found = bisect_left(bounds, True, hi=998, key=lambda it: fewest_operations(it, 1 - CONFIDENCE) <= cases)
+    return bounds[found] if cases else None
 
 
 def _rows_by_case(cases: Iterable[str | None]) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from vqagate.calibration.bounds import fewest_draws
+from vqagate.calibration.promises import fewest_operations
 from vqagate.data.calibration_file import percent
 from vqagate.evaluation.inspection.summary import CONFIDENCE, Inspection, Part
 
@@ -34,7 +34,8 @@ def lines_of(inspection: Inspection) -> Iterator[str]:
 
 
 def _bound(inspection: Inspection) -> str:
-    usual = f"A bound of {percent(_USUAL_BOUND)} needs at least {fewest_draws(_USUAL_BOUND, 1 - CONFIDENCE)}."
+    confident, average = (fewest_operations(_USUAL_BOUND, alpha) for alpha in (1 - CONFIDENCE, None))
+    usual = f"A bound of {percent(_USUAL_BOUND)} needs at least {confident}, or {average} on average."
     if inspection.lowest_max_risk is None:
         return f"A bound for new operations is certified on cases, and none is named. {usual}"
     which = "case" if inspection.calibration_cases == inspection.cases else "held-out case"

@@ -68,7 +68,7 @@ def _section(study: Study, run: RunResult, console: str) -> _Section:
         _data_url("image/svg+xml", plots.histograms(run, study.setup["thresholds"])),
         stated and _data_url("image/svg+xml", plots.reliability(stated["bins"])),
         featured,
-        [_Card(row, _thumbnail(row.image), _link(row.decision_id, console)) for row in wrong[:cards]],
+        [_Card(row, thumbnail(row.image), _link(row.decision_id, console)) for row in wrong[:cards]],
     )
 
 
@@ -77,7 +77,7 @@ def _link(decision_id: str | None, console: str) -> str | None:
     return f"{console.rstrip('/')}/#review/{decision_id}" if is_an_id else None
 
 
-def _thumbnail(path: Path | None) -> str | None:
+def thumbnail(path: Path | None) -> str | None:
     try:
         # A run made elsewhere may name anything, a pipe that never ends included.
         if path is None or not has_image(path):
