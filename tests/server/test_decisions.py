@@ -35,6 +35,7 @@ def test_an_answer_has_the_contract_s_fields(client):
     assert body == {
         "decision": "answer",
         "answer": ANSWER,
+        "answered_by": "backbone",
         "claims": [{"kind": "place", "subject": "grasper", "value": "top left"}],
         "partial": False,
         "reasons": [],

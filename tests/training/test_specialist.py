@@ -142,3 +142,30 @@ def test_a_run_says_who_answered_and_resumes_only_with_the_same_two(tmp_path, mo
             command("generate", dataset, "--out", run)
     command("generate", dataset, "--out", run)
     assert read_jsonl(run) == recorded
+
+
+@pytest.mark.parametrize(("flags", "covered"), [([], TAUGHT), (["--answered-by", "backbone"], OPEN)])
+def test_a_certificate_covers_the_model_of_its_rows_and_says_so(tmp_path, monkeypatch, flags, covered):
+    monkeypatch.setenv("VQAGATE_BACKBONE", NAMING)
+    HOOK.save(tmp_path / "hook.png")
+    rows = [
+        {"image": "hook.png", "question": question, "reference": reference, "case": f"new{number}"}
+        for number in range(12)
+        for question, reference in [(TAUGHT, "right bottom"), (OPEN, "hook")]
+    ]
+    run, out = tmp_path / "run.jsonl", tmp_path / "calibration.json"
+    command("generate", write_jsonl(tmp_path / "qa.jsonl", rows), "--out", run)
+    printed = command("calibrate", run, "--max-risk", 0.2, "--promise", "average", "--out", out, *flags)
+    assert "12 rows are left out, because they were answered by the gate's other model" in printed
+    with vqagate.Gate(calibration=out) as gate:
+        decisions = {question: gate.ask(HOOK, question) for question in (TAUGHT, OPEN)}
+    assert all(each.answer for each in decisions.values())
+    assert [question for question, each in decisions.items() if each.certificate] == [covered]
+    assert ("specialist's" if covered == TAUGHT else "general model's") in decisions[
+        covered
+    ].certificate.statement
+
+    monkeypatch.delenv("VQAGATE_SPECIALIST")
+    if covered == OPEN:
+        with pytest.raises(SetupError, match="specialist was"):
+            vqagate.Gate(calibration=out)

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from vqagate.core.decision import Answerer
 from vqagate.core.errors import DataError
 from vqagate.data.runs.rows import RunRow, read_run
 
 _TRAINED_ON = "come from cases that the backbone was trained or validated on"
 _HAND_PICKED = "were marked outside the review queue, so they are no fair sample"
 _REPEATED = "repeat a decision that the run already holds"
+_OF_THE_OTHER_MODEL = "were answered by the gate's other model, which this promise does not cover"
 _WEIGHTED = (
     "is a sample with a `review_chance` below 1. Such a sample can miss an operation's served answers, which "
     "makes either promise false. Review the rest of the queue, or every decision, and export again."
 )
 _CURES = {
+    _OF_THE_OTHER_MODEL: "--answered-by chooses the model.",
     _TRAINED_ON: "Record a run on cases that it has never seen.",
     _HAND_PICKED: "Review the decisions that the queue draws, or all of them, and export without a filter.",
 }
@@ -31,14 +34,18 @@ class EligibleRows:
     left_out: Counter[str]  # by cause
 
     @classmethod
-    def of(cls, path: Path) -> Self:
-        """It raises if no row is left."""
+    def of(cls, path: Path, answerer: Answerer | None = None) -> Self:
+        """It raises if no row is left. Of a gate with two models, it takes the specialist's by default."""
+        answerers = {row.answered_by or "backbone" for _, row in read_run(path)}
+        answerer = answerer or max(answerers, key=lambda it: it == "specialist", default="backbone")
         # One frame of a case in the training is enough, because its other frames are alike.
         trained_on = {row.case.casefold() for _, row in read_run(path) if row.seen_in_training and row.case}
         copies: dict[Hashable, list[tuple[bool, bool, bool, int]]] = {}
         left_out = Counter[str]()
         for position, (_, row) in enumerate(read_run(path)):
-            if row.seen_in_training or (row.case and row.case.casefold() in trained_on):
+            if (row.answered_by or "backbone") != answerer:
+                left_out[_OF_THE_OTHER_MODEL] += 1
+            elif row.seen_in_training or (row.case and row.case.casefold() in trained_on):
                 left_out[_TRAINED_ON] += 1
             elif (row.review_chance or 1) < 1:
                 raise DataError(f"{path} {_WEIGHTED}")

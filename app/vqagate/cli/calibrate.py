@@ -70,6 +70,10 @@ def calibrate(
     label: Annotated[
         Literal["rouge", "clinical"], typer.Option(case_sensitive=False, help="What counts as right.")
     ] = "clinical",
+    answered_by: Annotated[
+        Literal["specialist", "backbone"] | None,
+        typer.Option(case_sensitive=False, help="Whose rows, in a run of both; by default the specialist's."),
+    ] = None,
     vocabulary: VocabularyOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -94,7 +98,7 @@ def calibrate(
     signals = None if methods is None else list(filter(None, named_signals(methods, settings).values()))
     check_output(out, inputs := [run, *(vocabulary or ())])
     check_output(page_beside(out), inputs)
-    rows = EligibleRows.of(run)
+    rows = EligibleRows.of(run, answered_by)
     result = calibrate(rows, goal, settings, signals, vocabulary or (), earlier_attempts(out), with_progress)
     calibration = result.calibration
     written = save(calibration, committee_page(result, rows, out), out)

@@ -74,7 +74,7 @@ def finetune(
     ] = None,
     rounds: Annotated[
         int | None,
-        typer.Option(min=1, help="The most rounds. But for compact, a few final ones follow."),
+        typer.Option(min=1, help="The most rounds before the final ones, of which compact has as many."),
     ] = None,
     max_minutes: Annotated[
         float | None, typer.Option(min=0.01, help="Spend about this long on rounds at most.")

@@ -33,6 +33,7 @@ class CalibrationInUse:
     file: Calibration
     renewal: str | None = None  # the command that makes it again, if it is outdated
     void_because: str | None = None  # why its bound does not hold for this gate
+    covers: str = ""  # a further sentence, where the gate has two models
 
     @classmethod
     def of(cls, file: Calibration, path: Path, rules: str, plug_in_versions: Mapping[str, str]) -> Self:
@@ -59,7 +60,13 @@ class CalibrationInUse:
 
     @property
     def certificate(self) -> Certificate | None:
-        return None if self.file.configuration is None or self.void_because else self.file.certificate
+        return self.stating(self.file.statement)
+
+    def stating(self, statement: str) -> Certificate | None:
+        """None where no bound may be stated."""
+        if self.file.configuration is None or self.void_because:
+            return None
+        return self.file.certificate.model_copy(update={"statement": f"{statement} {self.covers}".strip()})
 
     @cached_property
     def digest(self) -> str:

@@ -108,7 +108,7 @@ class Policies:
     def for_frames(self, models: Models) -> Policy:
         """The operator's policy, with the checks that these models have."""
         self.require_supplied_by(backbone := models.backbone)
-        policy, calibration = self.configured, self.calibration_for(backbone)
+        policy, calibration = self.configured, self.calibration_for(models)
         supplied = backbone.supplies | (
             {*BUILT_IN[PREMISE].needs} if PREMISE in self._probes(backbone) else set()
         )
@@ -137,10 +137,13 @@ class Policies:
                 raise InputError("method_needs_frame", f"{signal} needs the frame, so ask with that.")
         return replace(policy, cross_checks=())
 
-    def calibration_for(self, backbone: BaseBackbone) -> CalibrationInUse | None:
+    def calibration_for(self, models: Models) -> CalibrationInUse | None:
         """A calibration never takes a check away. Its bound holds only with those that it was found with."""
         calibration = self.calibration
-        for check in self._probes(backbone):
+        if calibration and (models.specialist or models.answerer == "specialist"):
+            model = "general model" if models.specialist else "specialist"
+            calibration = replace(calibration, covers=f"It covers only the {model}'s answers.")
+        for check in self._probes(models.backbone):
             if calibration and check not in calibration.file.checks:
                 calibration = calibration.beside_the_probe(check)
         return calibration

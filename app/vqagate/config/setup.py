@@ -95,7 +95,7 @@ class Setup:
 
     @cached_property
     def calibration(self) -> CalibrationInUse | None:
-        return self.policies.calibration_for(self.backbone)
+        return self.policies.calibration_for(self.models)
 
     @property
     def configuration(self) -> Configuration:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from vqagate.core.decision import Certificate, Scope, Share
 from vqagate.core.errors import DataError
+from vqagate.core.policy import SPECIALIST
 from vqagate.core.question_types import ALL_TYPES, YES, QuestionType
 from vqagate.core.selector import GATE, Selector
 from vqagate.data.fields import read_lines, reading, validated
@@ -115,6 +116,7 @@ class Calibration(BaseModel):
             *("--max-risk", f"{self.max_risk:g}"),
             *(("--confidence", f"{self.confidence:g}") if self.confidence else ("--promise", "average")),
             *("--label", self.label, "--methods", methods),
+            *(["--answered-by", "backbone"] if SPECIALIST in (self.configuration or {}) else []),
             *(["--by-type"] if self.question_types and self.own_bounds is None else []),
             *(
                 part

@@ -127,6 +127,8 @@ def _describe_calibration(setup: Setup, served_error: ServedError | None) -> Cal
         return None
     calibration, live = in_use.file, LivePolicy.of(setup).policy.certificate
     fields = calibration.model_dump(include=set(CalibrationInfo.model_fields) - {"notes", "question_types"})
+    if in_use.certificate:
+        fields["statement"] = in_use.certificate.statement
     if in_use.void_because:
         fields |= {"max_risk": None, "confidence": None, "statement": in_use.void_because}
     return CalibrationInfo(
