@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.paths import CASES
+from tests.support.studies import read_jsonl
 from vqagate.core.evidence import Evidence
 from vqagate.core.generation import Detection, Generation, Sighting
 from vqagate.signals.specialist import SpecialistCheck
@@ -16,6 +18,7 @@ SEEN = Sighting(
         Detection(name="cystic duct", chance=0.5, centres=[(0.5, 0.6)]),
         Detection(name="scissors", chance=0.02),
         Detection(name="clipper", chance=0.03),
+        *(Detection(name=name, chance=0.01) for name in ("bipolar", "irrigator", "specimen bag")),
     ],
     names={"scissors": ["snips"]},
 )
@@ -51,6 +54,8 @@ TRUE = [
     ("Is any instrument touching the liver?", "No."),
     ("Is there bleeding?", "No."),
     ("How many shiny scissors are there?", "0"),
+    ("What is the tool on the left doing?", "It is a grasper, and it is holding the gallbladder."),
+    (WHAT, "A clipper has not been introduced."),
 ]
 UNCONFIRMED = [
     (WHAT, "Scissors."),
@@ -102,6 +107,13 @@ UNCONFIRMED = [
     ("How many shiny scissors are there?", "Two."),
     ("How many shiny hooks are there?", "None."),
     ("Which tool is it? A. hook B. scissors", "B"),
+    (WHAT, "Left instrument: hook. Right instrument: grasper."),
+    (WHAT, "The hook is the only instrument in view."),
+    (WHAT, "The hook has not been introduced yet."),
+    (WHAT, "The clipper on the duct should be fired and then withdrawn."),
+    (WHAT, "It shows liver and fat, with no instruments on that side."),
+    ("Is the hook the only tool in the field?", "Yes."),
+    ("Which is higher, the hook or the grasper?", "The grasper."),
 ]
 
 
@@ -117,6 +129,14 @@ def test_what_the_detections_bear_out_passes(question, reply):
 @pytest.mark.parametrize(("question", "reply"), UNCONFIRMED)
 def test_what_they_do_not_is_withheld(question, reply):
     assert veto(question, reply) == "not_confirmed"
+
+
+def test_of_model_written_replies_no_false_one_passes_and_most_true_ones_do():
+    seen = SEEN.model_copy(update={"things": [it for it in SEEN.things if it.name != "cystic duct"]})
+    rows = read_jsonl(CASES / "assertions-design.jsonl")
+    passed = [row for row in rows if veto(row["question"], row["reply"], seen) is None]
+    assert [row for row in passed if not row["true"]] == []
+    assert len(passed) >= 0.85 * sum(row["true"] for row in rows)
 
 
 def test_a_check_that_cannot_run_never_passes():

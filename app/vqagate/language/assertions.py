@@ -51,11 +51,13 @@ def assertions_in(
 ) -> set[Assertion]:
     """`names` are a team's own for some of the things."""
     offered = [term for each in question.alternatives for term in each]
+    if len(sides := list(filter(_sides_of, offered))) == 1:
+        offered.remove(sides[0])  # it is asked for in "Which is higher, the hook or the grasper?"
     asked, found = _Passage(question.text, things, names, offered), set[Assertion]()
     for statement in answer.statements:
         key = _Passage(statement.key, things, names) if statement.key else None
         said = _Passage(statement.text, things, names)
-        if key and key.known:
+        if key and (key.known or key.loose_placings):
             found.update(_exchange(key, said, statement, is_closed=False))
         else:
             found.update(_exchange(asked, said, statement, question.kind in {"yes_no", "terse"}))
@@ -68,9 +70,9 @@ def _exchange(asked: "_Passage", said: "_Passage", statement: Statement, is_clos
     if value in ("no", 0, ()):
         return own | set(asked.denials(is_of_all=not is_closed and value == "no"))
     # "Where is the hook?" is answered by "left", and "What is on the left?" by "a hook".
-    for placings, subjects in ((said.loose_placings, granted), (asked.loose_placings, own)):
-        for name in {each.thing for each in subjects if each.holds}:
-            own.update(Assertion(name, each.holds, each.place) for each in placings)
+    for placed, named in ((said, asked), (asked, said)):
+        for name in named.subjects:
+            own.update(Assertion(name, each.holds, each.place) for each in placed.loose_placings)
     corrected = {each.thing for each in own if not each.holds and not each.place.sides}
     return own | {each for each in granted if each.thing not in corrected}
 
@@ -98,14 +100,26 @@ class _Passage:
     def assertions(self) -> Iterator[Assertion]:
         for mention in self.known:
             name, placings = str(mention.name), self._placings_of(mention)
-            is_gone = bool(cue("gone").search(" ".join(self._tokens_after(mention))))
-            if not (mention.term.denied or is_gone) or (is_gone and self._is_negated(mention)):
+            after = self._tokens_after(mention)
+            is_gone = bool(cue("gone").search(" ".join(after)))
+            is_negated = any(0 <= it.start - mention.end < len(after) for it in self._text.negations)
+            is_only_of_being_there = not (placings or self._describes(mention))
+            if is_gone and not is_only_of_being_there:
+                # "It should be fired and then withdrawn" is of one that is there.
+                yield from (Assertion(name, holds) for holds in (True, False))
+            elif is_gone != is_negated and is_only_of_being_there:
+                yield Assertion(name, False)
+            elif is_gone or not mention.term.denied:
                 yield Assertion(name, True)
                 yield from (Assertion(name, each.holds, each.place) for each in placings)
-            elif is_gone or not self._is_only_an_object(mention):
+            elif not self._is_only_an_object(mention):
                 yield from self._absent_from(name, placings)
-        if any(_ANY_INSTRUMENT.intersection(self._text.tokens[it.stop :][:1]) for it in self._text.negations):
-            yield from self._without_instruments()
+        if cue("no_other_instrument").search(" ".join(self._text.tokens)):
+            unnamed = self._things.instruments - {each.name for each in self.known}
+            yield from (Assertion(name, False) for name in unnamed)
+        for negation in self._text.negations:
+            if _ANY_INSTRUMENT.intersection(self._text.tokens[negation.stop : negation.stop + 2]):
+                yield from self._without_instruments(self._text.clause_at(negation.start))
 
     def denials(self, is_of_all: bool) -> Iterator[Assertion]:
         """What a "no" to it says. That to "Is the hook hot?" is true whether there is one or not."""
@@ -118,7 +132,15 @@ class _Passage:
             elif is_of_all or placings or "the" not in mention.term.article or not self._describes(mention):
                 yield from self._absent_from(name, placings)
         if _ANY_INSTRUMENT.intersection(self._text.tokens):
-            yield from self._without_instruments()
+            yield from self._without_instruments(range(len(self._text.tokens)))
+
+    @property
+    def subjects(self) -> set[str]:
+        """The things of the first clause that names any, if they are said to be there."""
+        first = self._text.clause_at(self.known[0].term.start) if self.known else range(0)
+        there = {each.thing for each in self.assertions() if each.holds}
+        anchors = {placing.place.of for placing, _ in self._owners}
+        return there & {each.name for each in self.known if each.term.start in first} - anchors
 
     @property
     def loose_placings(self) -> list[_Placing]:
@@ -128,8 +150,8 @@ class _Passage:
     def _absent_from(self, name: str, placings: Sequence[_Placing]) -> Iterator[Assertion]:
         return (Assertion(name, False, place) for place in [it.place for it in placings] or [Place()])
 
-    def _without_instruments(self) -> Iterator[Assertion]:
-        if not self.known and all(map(_is_idle, self._others)):
+    def _without_instruments(self, span: range) -> Iterator[Assertion]:
+        if all(_is_idle(term) for term in self._terms if term.start in span):
             for name in self._things.instruments:
                 yield from self._absent_from(name, self.loose_placings)
 
@@ -138,15 +160,11 @@ class _Passage:
         stops = [it.term.start for it in self._mentions if it.term.start >= mention.end]
         return self._text.tokens[mention.end : min([*stops, self._text.clause_at(mention.term.start).stop])]
 
-    def _is_negated(self, mention: _Mention) -> bool:
-        clause = self._text.clause_at(mention.term.start)
-        return any(each.start in clause for each in self._text.negations)
-
     def _describes(self, mention: _Mention) -> bool:
         """Whether more is asked of it than whether it is in view."""
         clause = self._text.clause_at(mention.term.start)
         later = (term for term in self._terms if mention.end <= term.start < clause.stop)
-        return not all(map(_is_idle, later))
+        return not all(_is_idle(term) or cue("gone").fullmatch(term.tokens[0]) for term in later)
 
     def _is_only_an_object(self, mention: _Mention) -> bool:
         """As the liver is in "it is not touching the liver", which says nothing of whether one is in view."""
@@ -212,6 +230,8 @@ class _Passage:
 
 
 def _sides_of(term: Term) -> frozenset[str]:
+    if compared := cue("top", "bottom").fullmatch(term.tokens[0]):
+        return frozenset({str(compared.lastgroup)})
     return _SIDES.intersection(it.name for it in term.concepts if it.kind in {"side", "height"})
 
 
