@@ -1,6 +1,6 @@
 """Trains `compact` on the four gallbladder data sets, and records its answers on other operations.
 
-    python benchmarks/folds.py DATA_FOLDER [--folds 3 4]
+    python benchmarks/folds.py DATA_FOLDER [--folds 3 4] [--anatomy-only]
 
 Run it again to resume. It writes models/fold-N and runs/folds/fold-N, where report/report.html has every
 figure by type, true answer and operation. `grounding.py` and `refusals.py` print those of the manual.
@@ -9,6 +9,7 @@ figure by type, true answer and operation. `grounding.py` and `refusals.py` prin
 import argparse
 import json
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 import typer
@@ -47,12 +48,14 @@ def vqagate(*arguments: object, backbone: Path | None = None) -> None:
     typer.main.get_command(app)([*map(str, arguments), "--config", str(config)], standalone_mode=False)
 
 
-def train_and_record(data: Path, fold: int) -> None:
-    cases, backbone, folder = held_out(data, fold), Path(f"models/fold-{fold}"), RUNS / f"fold-{fold}"
-    boxes = [part for name in (CHOLEC, ENDOSCAPES) for part in ("--boxes", data / name / "frames.jsonl")]
+def train_and_record(data: Path, fold: int, sets: Collection[str]) -> None:
+    cases = {name: own for name, own in held_out(data, fold).items() if name in sets}
+    backbone, folder = Path(f"models/fold-{fold}"), RUNS / f"fold-{fold}"
+    boxed = [name for name in (CHOLEC, ENDOSCAPES) if name in sets]
+    boxes = [part for name in boxed for part in ("--boxes", data / name / "frames.jsonl")]
     unseen = ",".join(case for own in cases.values() for case in own)
     vqagate("finetune", *(dataset(data, it) for it in cases), *boxes, "--hold-out", unseen, "--out", backbone)
-    runs = {name: folder / f"{name}.jsonl" for name in (CHOLEC, ENDOSCAPES, SAGES)}
+    runs = {name: folder / f"{name}.jsonl" for name in (CHOLEC, ENDOSCAPES, SAGES) if name in sets}
     for name, run in runs.items():
         vqagate(
             "generate", dataset(data, name), "--cases", ",".join(cases[name]), "--out", run, backbone=backbone
@@ -61,18 +64,23 @@ def train_and_record(data: Path, fold: int) -> None:
         vqagate("evaluate", *runs.values(), "--methods", "gate", "--out", folder / "report")
 
 
-def arguments_of(description: str | None) -> argparse.Namespace:
+def arguments_of(description: str | None, trains: bool = False) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="holds the data sets that docs/reference/results.md names")
     parser.add_argument("--folds", type=int, nargs="+", default=UNTOUCHED, choices=range(len(VIDEOS)))
+    if trains:
+        parser.add_argument(
+            "--anatomy-only", action="store_true", help="train on those two sets, which is quick"
+        )
     return parser.parse_args()
 
 
 def main() -> None:
-    arguments = arguments_of(__doc__)
+    arguments = arguments_of(__doc__, trains=True)
+    sets = [ENDOSCAPES, SAGES] if arguments.anatomy_only else [CHOLEC, ENDOSCAPES, SAGES, CHOLEC80]
     RUNS.mkdir(parents=True, exist_ok=True)
     for fold in arguments.folds:
-        train_and_record(arguments.data, fold)
+        train_and_record(arguments.data, fold, sets)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.models.tuned.assembly import read_tensors
 from vqagate.models.tuned.manifest import read_manifest
 from vqagate.models.tuned.reading import Choices, region_of
+from vqagate.models.tuned.tuned_encoder import TunedEncoder
 from vqagate.server.startup import warm_gate
 from vqagate.training.compact_learner import CompactLearner
 from vqagate.training.label_space import build_label_space, build_repertoire
@@ -96,34 +97,47 @@ def test_without_boxes_it_learns_what_is_absent_from_the_list_of_tools(finetune,
     assert "the one member that left it out" in (tmp_path / "README.md").read_text()
 
 
-def test_a_member_never_learns_from_the_cases_that_it_is_judged_on(finetune, tmp_path, monkeypatch):
-    seen, find = set(), CompactLearner.find
-
-    def noting(self, member, images, rows):
-        seen.update((member, int(each.stem) // 12, self.model.training) for each in images)
-        return find(self, member, images, rows)
-
-    monkeypatch.setattr(CompactLearner, "find", noting)
-    finetune(tmp_path, "--rounds", 1)
-    learnt, judged = ({pair[:2] for pair in seen if pair[2] == training} for training in (True, False))
-    assert (len(learnt), len(judged), learnt & judged) == (8, 4, set())
-
-
 def test_the_labels_of_a_left_out_case_do_not_reach_its_member_through_the_encoder(
     finetune, data, tmp_path, monkeypatch
 ):
     # One limit on all members' gradients would scale their steps alike.
     monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", lambda *_: torch.zeros(()))
+    apart, merge = [], TunedEncoder.merge
+
+    def recording(encoder):
+        apart.append([branch[0].widen.weight.detach().clone() for branch in encoder.branches])
+        merge(encoder)
+        torch.testing.assert_close(encoder.branches[0][0].widen.weight.data, sum(apart[-1]) / 3)
+
+    monkeypatch.setattr(TunedEncoder, "merge", recording)
     rows, other = [row | {"image": str(data.parent / row["image"])} for row in read_jsonl(data)], []
     for row in rows:
         is_changed = row["case"] == "op1" and row["question"] == WHERE
         other.append(row | {"reference": "marker is at left top"} if is_changed else row)
     for name, own in {"first": rows, "second": other}.items():
         finetune(tmp_path / name, "--rounds", 1, dataset=write_jsonl(tmp_path / f"{name}.jsonl", own))
-    first, second = (read_tensors(tmp_path / it / "weights.safetensors") for it in ("first", "second"))
-    names = [f"encoder.branches.{member}.0.widen.weight" for member in range(3)]
-    assert [torch.equal(first[name], second[name]) for name in names] == [False, True, False]
-    assert not any(name.startswith("encoder.trunk") for name in first)
+    assert list(map(torch.equal, *apart)) == [False, True, False]
+    saved = read_tensors(tmp_path / "first/weights.safetensors")
+    assert all(name.startswith("encoder.branches.0.") for name in saved if name.startswith("encoder."))
+
+
+def test_a_member_is_judged_on_cases_that_it_learns_from_only_afterwards(finetune, tmp_path, monkeypatch):
+    steps, losses, find = [], CompactLearner._losses, CompactLearner.find
+
+    def learning(self, images, members, *arguments):
+        steps.extend(("learnt", image, member) for image in images for member in members)
+        return losses(self, images, members, *arguments)
+
+    def answering(self, member, images, rows):
+        assert not any(("learnt", image, member) in steps for image in images)
+        steps.extend(["answered"] * len(images))
+        return find(self, member, images, rows)
+
+    monkeypatch.setattr(CompactLearner, "_losses", learning)
+    monkeypatch.setattr(CompactLearner, "find", answering)
+    finetune(tmp_path, "--rounds", 1)
+    assert steps.count("answered") == 48
+    assert len(set(steps) - {"answered"}) == 48 * 3
 
 
 def test_questions_that_were_each_asked_once_are_not_served_from_memory(finetune, data, tmp_path):

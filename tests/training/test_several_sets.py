@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import torch
 
 from tests.datasets.test_downloads import TOP_LEFT, cholect50, endoscapes, sages, triplet
 from tests.support.lessons import disc
@@ -14,7 +13,6 @@ from vqagate.config import wiring
 from vqagate.config.settings import Settings
 from vqagate.data.datasets import Example, load_dataset, open_image
 from vqagate.data.fields import Place
-from vqagate.models.tuned.assembly import read_tensors
 from vqagate.models.tuned.manifest import read_manifest
 from vqagate.training.folds import assign_folds
 from vqagate.training.label_space import build_label_space, build_repertoire
@@ -110,9 +108,7 @@ def test_split_votes_teach_less_certainty_than_unanimous_ones(finetune, data, tm
 
 def test_more_blocks_can_be_tuned_but_no_more_than_there_are(finetune, tmp_path):
     finetune(tmp_path, "--rounds", 1, "--tuned-blocks", 7, encoder="vit")
-    weights = read_tensors(tmp_path / "weights.safetensors")
     assert read_manifest(tmp_path).design.tuned_blocks == 1
-    assert not torch.equal(*(weights[f"encoder.branches.{member}.0.widen.weight"] for member in (0, 1)))
 
 
 def test_members_leave_out_whole_sites_and_a_share_of_each_set():

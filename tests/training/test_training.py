@@ -133,11 +133,11 @@ def test_a_time_limit_ends_the_search(finetune, tmp_path, monkeypatch):
         "vqagate.training.loop.time", SimpleNamespace(monotonic=itertools.count(0, 10).__next__)
     )
     finetune(tmp_path, "--max-minutes", 0.5)
-    assert len(read_manifest(tmp_path).history) == 2
+    assert len(read_manifest(tmp_path).history) == 2 + 2  # apart, and merged
     assert {path.stat().st_mode & 0o077 for path in (tmp_path, *tmp_path.glob("*.*"))} == {0}
 
 
-@pytest.mark.parametrize("after_rounds", [0, 1, 3])
+@pytest.mark.parametrize("after_rounds", [0, 1, 3, 4])
 def test_a_resumed_training_ends_as_an_unbroken_one(finetune, tmp_path, after_rounds):
     flags = ["--rounds", 3, "--no-paraphrases"]
     with pytest.MonkeyPatch.context() as patch:

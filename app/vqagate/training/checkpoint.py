@@ -19,6 +19,7 @@ class Progress(BaseModel):
     history: list[dict[str, float]] = []
     best_round: int = 0
     stopped_at: int | None = None  # the last round before the final ones
+    merged_after: int | None = None  # the last round in which `compact`'s members left cases out
     seconds: float = 0
 
 

@@ -18,7 +18,7 @@ _FRAMES_FOR_PROJECTION = 128
 
 class CompactBank:
     def __init__(self, network: CompactNetwork, encoder: TunedEncoder) -> None:
-        self._network, self._encoder = network, encoder
+        self._network, self.encoder = network, encoder
         self._shared: dict[Path, Tensor] = {}
         self._frozen: dict[Path, Tensor] | None = None
         self._bytes = 0
@@ -27,17 +27,17 @@ class CompactBank:
         """[frames, 1 + patches, width], after the blocks that are never tuned."""
         return torch.stack([self._shared_of(image) for image in images]).to(self._network.priors.device)
 
-    def features(self, member: int, images: Sequence[Path]) -> Tensor:
+    def features(self, branch: int, images: Sequence[Path]) -> Tensor:
         """[frames, patches, features]"""
         if (kept := self._frozen) is None:
-            return self._network.features(self._encoder.by_member(member, self.shared(images)))
+            return self._network.features(self.encoder.tuned(self.shared(images), branch))
         own = [kept[image] if image in kept else self._frozen_features(image) for image in images]
         return torch.stack(own).to(self._network.priors.device).float()
 
     @contextmanager
     def frozen(self, images: Sequence[Path], track: Progress) -> Iterator[None]:
         """Before any tuning. All members then read the same features, which are computed once."""
-        self._encoder.branches.requires_grad_(False)
+        self.encoder.branches.requires_grad_(False)
         self._fit_projection(images[:: max(1, len(images) // _FRAMES_FOR_PROJECTION)])
         self._frozen = {}
         for image in track(images, "Encoding frames", len(images)):
@@ -47,22 +47,22 @@ class CompactBank:
         yield
         self._bytes -= sum(each.nbytes for each in self._frozen.values())
         self._frozen = None
-        self._encoder.branches.requires_grad_(True)
+        self.encoder.branches.requires_grad_(True)
 
     def _shared_of(self, image: Path) -> Tensor:
         if (shared := self._shared.get(image)) is None:
-            fitted = self._encoder.frames.fit(open_image(image), self._network.layout.grid)
-            shared = self._encoder.shared([fitted])[0].bfloat16().cpu()
+            fitted = self.encoder.frames.fit(open_image(image), self._network.layout.grid)
+            shared = self.encoder.shared([fitted])[0].bfloat16().cpu()
             if self._bytes < MAX_FRAME_BYTES:
                 self._shared[image], self._bytes = shared, self._bytes + shared.nbytes
         return shared
 
     def _frozen_features(self, image: Path) -> Tensor:
-        return self._network.features(self._encoder.by_member(0, self.shared([image])))[0].half().cpu()
+        return self._network.features(self.encoder.tuned(self.shared([image])))[0].half().cpu()
 
     def _fit_projection(self, images: Sequence[Path]) -> None:
         """Onto the main directions in which patches vary, halfway to whitening them. It reads no label."""
-        patches = torch.cat([self._encoder.by_member(0, self.shared([image]))[0].cpu() for image in images])
+        patches = torch.cat([self.encoder.tuned(self.shared([image]))[0].cpu() for image in images])
         spread, mean = torch.std_mean(patches, dim=0)
         patches = patches.sub_(mean).div_(spread.clamp(min=1e-4))
         variances, directions = torch.linalg.eigh(patches.T @ patches / len(patches))

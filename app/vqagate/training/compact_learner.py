@@ -1,4 +1,4 @@
-"""The loss of `compact`. Each member tunes its own blocks, on the cases that it does not leave out."""
+"""The loss of `compact`. Each member leaves out some cases, until the branches of the encoder are merged."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -34,6 +34,7 @@ class CompactLearner:
         self._places = [
             {it: at for at, it in enumerate(each.answers)} for each in label_space.repertoire.questions
         ]
+        self._is_merged = False
         self._heat_weights = self._weigh_by_size()
         self.counts = self._count_answers()
         priors = (self.counts + _UNSEEN_COUNT).log()
@@ -43,14 +44,33 @@ class CompactLearner:
         self, items: Sequence[TrainingFrame], training: bool
     ) -> Iterator[tuple[Tensor, Tensor | float]]:
         self.model.train(training)
-        members = len(self.model.members)
-        for member in range(members):
-            if not (images := [it.view.image for it in items if self.folds[it.view.image] != member]):
-                continue
-            rows = [[it for it in self.label_space.rows[image] if it.output != ABSENT] for image in images]
-            found = self.find(member, images, rows)
-            answers = cross_entropy(found.answers, self._soft_targets(rows), reduction="sum")
-            yield answers / max(1, members - 1), self._detection_loss(found, images) / max(1, members - 1)
+        images, members = [it.view.image for it in items], range(len(self.model.members))
+        if self._is_merged:
+            yield self._losses(images, members, 0, len(members))
+            return
+        for member in members:
+            if own := [image for image in images if self.folds[image] != member]:
+                yield self._losses(own, [member], member, max(1, len(members) - 1))
+
+    def merge(self) -> None:
+        """From here on every member learns from every case, so none can answer one as a new case."""
+        self.frames.encoder.merge()
+        self._is_merged = True
+
+    def _losses(
+        self, images: Sequence[Path], members: Sequence[int], branch: int, learners: int
+    ) -> tuple[Tensor, Tensor]:
+        """Of the answers and of the detections. `learners` is how many members see each frame."""
+        taught = [[it for it in self.label_space.rows[image] if it.output != ABSENT] for image in images]
+        features, rows, targets = (
+            self.frames.features(branch, images),
+            self.rows(taught),
+            self._soft_targets(taught),
+        )
+        found = [self.model.by_member(member, features, rows) for member in members]
+        answers = torch.stack([cross_entropy(each.answers, targets, reduction="sum") for each in found])
+        detections = torch.stack([self._detection_loss(each, images) for each in found])
+        return answers.sum() / learners, detections.sum() / learners
 
     def find(self, member: int, images: Sequence[Path], rows: Sequence[Sequence[TrainingRow]]) -> Findings:
         return self.model.by_member(member, self.frames.features(member, images), self.rows(rows))

@@ -1,4 +1,4 @@
-"""Builds `compact` for its data, and trains it in two stages."""
+"""Builds `compact` for its data, and trains it in three stages."""
 
 import math
 import random
@@ -11,6 +11,7 @@ from vqagate.core.repertoire import Repertoire
 from vqagate.core.sampling import Sampling
 from vqagate.data.datasets.downloads.labelled import Progress
 from vqagate.data.datasets.paraphrases import Paraphrases
+from vqagate.models.tuned.assembly import learnt_state, restore
 from vqagate.models.tuned.compact import CompactNetwork
 from vqagate.models.tuned.encoders import FrameEncoder
 from vqagate.models.tuned.manifest import Design
@@ -26,6 +27,7 @@ from vqagate.training.folds import assign_folds
 from vqagate.training.frames import FrameSampler
 from vqagate.training.label_space import build_label_space, build_repertoire
 from vqagate.training.loop import Trainer
+from vqagate.training.out_of_fold import Predictions, predict
 from vqagate.training.plan import Plan
 from vqagate.training.splits import Report
 from vqagate.training.synthetic_questions import synthetic_questions
@@ -33,6 +35,7 @@ from vqagate.training.training_data import TrainingData
 
 _MOST_REPEATS = 4  # of a small data set's frame, for each time that the largest one's are seen
 _HEADS_RATE, _HEADS_PASSES, _HEADS_SHARE_OF_TIME = 8e-3, 5, 0.2
+_MEMBERS_SHARE_OF_TIME = 0.55  # as many merged rounds follow, and take half as long
 _MOST_ATTEMPTS = 6000
 
 
@@ -60,9 +63,34 @@ def fit_compact(
     folder: Path,
     report: Report,
     track: Progress,
+) -> Predictions:
+    """It returns the members' answers to the cases that they left out, from before they were merged."""
+    sampler, progress = _balanced_sampler(data, plan.seed), checkpoint.progress
+    if progress.merged_after is None:
+        _fit_members(learner, sampler, plan, checkpoint, folder, report, track)
+        apart = {name: it.detach().clone() for name, it in learnt_state(learner.model).items()}
+        checkpoint.groups, progress.merged_after = {"members": apart}, len(progress.history)
+    restore(learner.model, checkpoint.groups["members"])
+    predicted = predict(learner, track)
+    learner.merge()
+    trainer = Trainer(
+        learner, plan, checkpoint, folder, lambda it: report(f"Merged. {it}"), progress.merged_after
+    )
+    trainer.go_on(sampler, rounds=progress.merged_after)
+    return predicted
+
+
+def _fit_members(
+    learner: CompactLearner,
+    sampler: FrameSampler,
+    plan: Plan,
+    checkpoint: Checkpoint,
+    folder: Path,
+    report: Report,
+    track: Progress,
 ) -> None:
     """First the heads alone, since the gradients of random ones would spoil what the encoder knows."""
-    sampler, recipe, minutes = _balanced_sampler(data, plan.seed), plan.recipe, plan.max_minutes
+    recipe, minutes = plan.recipe, plan.max_minutes
     if not checkpoint.progress.history:
         heads = replace(
             recipe,
@@ -76,7 +104,7 @@ def fit_compact(
             unsaved = Checkpoint(TrainingProgress(plan={}))
             trainer = Trainer(learner, first, unsaved, None, lambda line: report(f"Heads alone. {line}"))
             trainer.fit_for_a_set_time(sampler)
-    second = replace(plan, max_minutes=minutes and minutes * (1 - _HEADS_SHARE_OF_TIME))
+    second = replace(plan, max_minutes=minutes and minutes * _MEMBERS_SHARE_OF_TIME)
     Trainer(learner, second, checkpoint, folder, report).fit_for_a_set_time(sampler)
 
 

@@ -42,7 +42,7 @@ from vqagate.training.frames import FrameSampler, plain_frames
 from vqagate.training.label_space import build_repertoire
 from vqagate.training.loop import Learner, Trainer
 from vqagate.training.lora_learner import LoraLearner
-from vqagate.training.out_of_fold import calibrate, predict
+from vqagate.training.out_of_fold import calibrate
 from vqagate.training.plan import Plan
 from vqagate.training.prefix_learner import PrefixLearner
 from vqagate.training.ranges import learn_range
@@ -144,9 +144,8 @@ class Finetuning:
     ) -> _Trained:
         torch.manual_seed(self.plan.seed)
         learner = compact_learner(design, encoder, data, self.plan)
-        fit_compact(learner, data, self.plan, checkpoint, self.folder, self.report, self.track)
-
-        predicted, repertoire = predict(learner, self.track), learner.label_space.repertoire
+        predicted = fit_compact(learner, data, self.plan, checkpoint, self.folder, self.report, self.track)
+        repertoire = learner.label_space.repertoire
         attempts = attempts_for_the_selector(calibrate(learner, predicted), repertoire, self.sampling)
         return _Trained(learner.model, repertoire, predicted.gists.__getitem__, attempts)
 

@@ -39,6 +39,7 @@ class Trainer:
     checkpoint: Checkpoint
     folder: Path | None  # for the checkpoint, unless the rounds are too quick to need one
     report: Callable[[str], None]
+    after: int = 0  # the rounds of an earlier stage, which had an optimizer of its own
 
     def __post_init__(self) -> None:
         self._recipe, self._progress = self.plan.recipe, self.checkpoint.progress
@@ -60,7 +61,7 @@ class Trainer:
         # In float16, as on a GPU without bfloat16, small gradients would round to zero.
         in_float16 = any(each.dtype == torch.float16 for each in self.learner.model.parameters())
         self._scaler = torch.amp.GradScaler(next(iter(self._learnt.values())).device.type, enabled=in_float16)
-        if self._progress.history:
+        if len(self._progress.history) > self.after:
             self._resume()
 
     def fit_for_a_set_time(self, training: FrameSampler) -> None:
@@ -68,11 +69,18 @@ class Trainer:
         usual = max(recipe.least_rounds, math.ceil(recipe.passes * len(training) / recipe.frames_per_round))
         while (done := len(progress.history)) < (rounds := progress.stopped_at or recipe.rounds or usual):
             started = time.monotonic()
-            record = self._round(training, *(min(1, 2 * (1 - at / rounds)) for at in (done, done + 1)))
+            record = self._round(training, *_rates(done, rounds))
             seconds = time.monotonic() - started
             if not done and self.plan.max_minutes:
                 progress.stopped_at = min(rounds, max(2, int(60 * self.plan.max_minutes / seconds)))
             self._finish_round(record, f"of {progress.stopped_at or rounds}", seconds)
+
+    def go_on(self, training: FrameSampler, rounds: int) -> None:
+        """For so many rounds after the earlier stage's."""
+        while (done := len(self._progress.history) - self.after) < rounds:
+            started = time.monotonic()
+            record = self._round(training, *_rates(done, rounds))
+            self._finish_round(record, f"of {self.after + rounds}", time.monotonic() - started)
 
     def fit(self, training: FrameSampler, validation: Sequence[TrainingFrame]) -> None:
         progress, history = self._progress, self._progress.history
@@ -112,7 +120,7 @@ class Trainer:
         total = 0.0
         for step, items in enumerate(batches):
             share = first_rate + (last_rate - first_rate) * step / len(batches)
-            warmth = min(1, (number * len(batches) + step + 1) / _WARM_UP_STEPS)
+            warmth = min(1, ((number - self.after) * len(batches) + step + 1) / _WARM_UP_STEPS)
             for group in self._optimizer.param_groups:
                 group["lr"] = group["full_rate"] * share * warmth
             for answers, other in self.learner.losses(items, training=True):
@@ -157,6 +165,12 @@ class Trainer:
         state = {n: own for n, name in enumerate(self._learnt) if (own := groups.get(f"optimizer {name}"))}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
         self.report(f"Resuming after round {len(self._progress.history)}.")
+
+
+def _rates(done: int, rounds: int) -> tuple[float, float]:
+    """At a round's start and end, as shares of the full rate. It fades over the second half of the rounds."""
+    first, last = (min(1, 2 * (1 - at / rounds)) for at in (done, done + 1))
+    return first, last
 
 
 def _rows(items: Sequence[TrainingFrame]) -> int:

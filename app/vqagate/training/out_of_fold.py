@@ -28,8 +28,8 @@ _ABSENT_PASSED = 0.015
 _MOST_BENEFIT = 2.0
 # How many rows' worth of evidence a kind or a thing needs to have a scale of its own.
 _PULL = 10.0
-# Together the members err less than one alone, so what they see in the frame counts for that much more.
-_ENSEMBLE_GAIN = 1.3
+# Merged, the members err less than one alone, so what they see in the frame counts for that much more.
+_ENSEMBLE_GAIN = 1.1
 # A thing that this share of its frames show would be placed from habit. So its faintest finds are withheld.
 _NEARLY_ALWAYS, _FAINTEST = 0.9, 0.1
 

@@ -55,7 +55,7 @@ class TunedBackbone(BaseBackbone):
             self._questions = QuestionEncoder.load(design.question_encoder.name, loader.in_float32())
         self._encode_question = lru_cache(_QUESTIONS_KEPT if cache_bytes else 0)(self._encoded)
         # A request reads its frame's patches several times, so one frame is kept whatever the setting.
-        outputs = max(design.members + 1, len(design.layers))
+        outputs = max(2, len(design.layers))
         one_frame = 4 * math.prod(design.grid) * self._frames.width * outputs
         self._recent = LRUCache[bytes, Tensor](max(cache_bytes, one_frame), lambda patches: patches.nbytes)
         self._last_frame: tuple[weakref.ref[Image], Tensor] | None = None

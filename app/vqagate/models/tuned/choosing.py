@@ -8,7 +8,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from vqagate.core.backbone import Completion, FastPath
-from vqagate.core.generation import PREMISES, REGIONS, Generation
+from vqagate.core.generation import PREMISES, REGIONS, Detection, Generation
 from vqagate.core.repertoire import Repertoire
 from vqagate.core.sampling import Sampling
 from vqagate.data.media.drawn import drawn_frame
@@ -18,6 +18,7 @@ from vqagate.models.runtime.loading import Loader
 from vqagate.models.tuned.assembly import read_tensors, restore
 from vqagate.models.tuned.backbone import TunedBackbone
 from vqagate.models.tuned.compact import CompactNetwork, Findings, Rows
+from vqagate.models.tuned.detecting import detections
 from vqagate.models.tuned.manifest import WEIGHTS_FILE, Manifest
 from vqagate.models.tuned.reading import Choices, region_of, whole_choices
 from vqagate.models.tuned.sure_part import offered
@@ -39,15 +40,14 @@ class CompactBackbone(TunedBackbone):
         width = self._frames.width * (len(design.layers) or DEPTHS_READ)
         self.network = CompactNetwork(self.repertoire, design.grid, width, design.members)
         if design.tuned_blocks:
-            self.network.encoder = self._encoder = TunedEncoder(
-                self._frames, design.tuned_blocks, design.members
-            )
+            self.network.encoder = self._encoder = TunedEncoder(self._frames, design.tuned_blocks)
         restore(self.network.to(loader.device).eval(), read_tensors(folder / WEIGHTS_FILE))
         if self._encoder:
             self._proofs = self._encoder.prepare_to_serve(loader, self._trial)
         else:
             _set_floors_of_format_2(self.repertoire, self.network.priors)
         self.supplies |= {PREMISES, REGIONS} if self.repertoire.located else {PREMISES}
+        self.detects = self.repertoire.detectable
         self.trial_question = self.repertoire.questions[0].text
         self._last: tuple[Tensor, int, Findings, Choices] | None = None
 
@@ -79,24 +79,26 @@ class CompactBackbone(TunedBackbone):
             update={"regions": regions if known.located else None, "selector": self.selector}
         )
 
+    def detect(self, frame: Image) -> list[Detection]:
+        patches = self._patches(frame)
+        distance = float(self._range.distance(patches))
+        return list(detections(self._find(patches, 0)[0], self.repertoire, self._design.grid, distance))
+
     @torch.inference_mode()
     def _encode_frame(self, fitted: Image) -> Tensor:
-        """Each member's features, and last those that the range reads."""
-        network, members = self.network, self._design.members
+        """The features that the members read, and then those that the range reads."""
         if self._encoder is None:
             patches = super()._encode_frame(fitted)
-            own, plain = [network.features(patches)] * members, patches[..., -self._frames.width :].float()
+            plain = patches[..., -self._frames.width :].float()
         else:
             shared = self._encoder.shared([fitted])
-            own = [network.features(self._encoder.by_member(number, shared)) for number in range(members)]
-            plain = untuned(shared)
-        return torch.cat([*own, plain], dim=-1)
+            patches, plain = self._encoder.tuned(shared), untuned(shared)
+        return torch.cat([self.network.features(patches), plain], dim=-1)
 
     @torch.inference_mode()
     def _find(self, patches: Tensor, taught: int) -> tuple[Findings, Rows]:
         rows = Rows(*torch.tensor([[0], [taught], [1]], device=patches.device))
-        features = patches[..., : -self._frames.width].chunk(self._design.members, dim=-1)
-        return self.network(features, rows), rows
+        return self.network(patches[..., : -self._frames.width], rows), rows
 
     def _trial(self) -> Tensor:
         patches = self._encode_frame(self._frames.fit(drawn_frame(), self._design.grid))

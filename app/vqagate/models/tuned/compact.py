@@ -1,6 +1,5 @@
 """`compact`'s network: small members that find things in a frame, and read each answer from those."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -162,9 +161,8 @@ class CompactNetwork(nn.Module):
         findings: Findings = self.members[number](features, rows, self.layout, self.priors[number])
         return findings
 
-    def forward(self, features: Sequence[Tensor], rows: Rows) -> Findings:
-        """Each member reads its own features."""
-        each = [self.by_member(number, own, rows) for number, own in enumerate(features)]
+    def forward(self, features: Tensor, rows: Rows) -> Findings:
+        each = [self.by_member(number, features, rows) for number in range(len(self.members))]
         mean = Findings(*(torch.stack(parts).mean(dim=0) for parts in zip(*each, strict=True)))
         return self.rescaled(mean, rows)
 

@@ -38,7 +38,7 @@ class Design(BaseModel):
     # In format 2, the encoder's layers that `compact` reads, counted from 1.
     layers: list[int] = Field([], exclude_if=lambda layers: not layers)
     members: int = Field(0, exclude_if=lambda members: not members)  # of `compact`, from format 2
-    # The encoder's last blocks, of which each member has its own; from format 3.
+    # How many of the encoder's last blocks were tuned; from format 3.
     tuned_blocks: int = Field(0, exclude_if=lambda blocks: not blocks)
 
 

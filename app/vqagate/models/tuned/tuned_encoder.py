@@ -1,4 +1,4 @@
-"""An image encoder whose first blocks stay frozen and shared, and whose last ones each member tunes."""
+"""An image encoder whose first blocks stay frozen, and whose last ones are tuned."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -20,16 +20,26 @@ DEPTHS_READ = 3  # before the tuned blocks, halfway through them, and after them
 
 
 class TunedEncoder(nn.Module):
-    """The shared blocks have seen no label, so nothing of a case reaches the member that leaves it out."""
+    """It serves with one branch of tuned blocks. In training each member first has its own.
 
-    def __init__(self, frames: FrameEncoder, tuned_blocks: int, members: int) -> None:
+    The shared blocks have seen no label, so nothing of a case reaches the member that leaves it out.
+    """
+
+    def __init__(self, frames: FrameEncoder, tuned_blocks: int, branches: int = 1) -> None:
         super().__init__()
         self.frames, blocks = frames, blocks_of(frames.model)
         self.trunk = nn.Sequential(*blocks[:-tuned_blocks]).requires_grad_(False)
         self.norm = deepcopy(frames.model.layernorm).float().requires_grad_(False)
         # In float32, since small updates would vanish in bfloat16.
         last = nn.Sequential(*blocks[-tuned_blocks:]).float()
-        self.branches = nn.ModuleList(deepcopy(last) for _ in range(members))
+        self.branches = nn.ModuleList(deepcopy(last) for _ in range(branches))
+
+    @torch.no_grad()
+    def merge(self) -> None:
+        """Into their mean. Branches that start alike and move little lose next to nothing by that."""
+        for first, *others in zip(*(each.parameters() for each in self.branches), strict=True):
+            first.copy_(torch.stack([first, *others]).mean(dim=0))
+        del self.branches[1:]
 
     @torch.no_grad()
     def shared(self, fitted: Sequence[Image]) -> Tensor:
@@ -37,9 +47,9 @@ class TunedEncoder(nn.Module):
         hidden: Tensor = self.trunk(self.frames.tokens(fitted))
         return hidden
 
-    def by_member(self, number: int, shared: Tensor) -> Tensor:
+    def tuned(self, shared: Tensor, branch: int = 0) -> Tensor:
         """[frames, patches, depths × width], in float32."""
-        blocks = list(self.branches[number].children())
+        blocks = list(self.branches[branch].children())
         states = [shared.to(next(blocks[0].parameters()).dtype)]
         with torch.autocast(shared.device.type, torch.bfloat16, self.frames.model.dtype == torch.bfloat16):
             for block in blocks:
