@@ -65,11 +65,12 @@ def test_calibrate_counts_exactly_what_a_session_shows_and_the_session_states_it
     assert not any(each.certificate for gap in (0.04, 5) for each in followed(file, states[:5], gap)[2:])
 
 
-def test_answers_that_are_held_past_their_truth_cost_the_live_bound(study):
-    states = [0, 0, 0, 1, 1, 1, 0, 1, 1, 1, 0, 1, 1, 1]
-    file, said, _ = study(states, truth_when_unsure="grasper is located at left bottom")
-    assert "not certified for live video" in said
-    assert not any(each.certificate for each in followed(file, states))
+def test_no_answer_is_held_on_frames_that_give_another(study):
+    states = [0, 0, 0, 1, 1, 1, 0, 0, 0, 1, 1, 1]
+    file, _, _ = study(states, truth_when_unsure="grasper is located at left bottom")
+    assert json.loads(file.read_text())["live"]["tested"]["wrong"] == 0
+    shown = zip(states, followed(file, states), strict=True)
+    assert {state for state, each in shown if each.answer} == {0}
 
 
 def test_frames_that_are_far_apart_certify_no_video(study):

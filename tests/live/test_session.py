@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ from PIL import Image
 import vqagate
 from tests.support.service import eventually
 from tests.support.video import OTHER, SIZE, reading_the_scene, tissue
-from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, weightless_gate
+from tests.support.weightless import ANSWER, QUESTION, SCATTERED, ScriptedBackbone, weightless_gate
 from vqagate.core.errors import InputError
+
+FAST = "Where is the grasper now?"
 
 
 def opened(backbone=None, **settings):
@@ -57,17 +60,28 @@ def test_a_black_or_frozen_stream_never_reaches_the_backbone(frame):
 
 
 @pytest.mark.parametrize("policy", ["guarded", "paper"])
-def test_an_unsure_frame_is_bridged_and_a_refusal_or_another_answer_is_not(policy):
-    unsure, script = [ANSWER] + [f"grasper word{each}" for each in range(20)], []
+@pytest.mark.parametrize(
+    "against", [[ANSWER, *SCATTERED], [OTHER] * 21, [""] * 21]
+)
+def test_a_frame_that_speaks_against_the_answer_withdraws_it(policy, against):
+    script = []
     backbone = ScriptedBackbone(lambda _, question, __: script[-1] if question == QUESTION else ["yes"])
     with opened(backbone, policy=policy) as session:
         shown = []
-        for step, texts in enumerate([[ANSWER] * 21, unsure, *[[OTHER] * 21] * 2, [""] * 21], 1):
+        for step, texts in enumerate([*[[ANSWER] * 21] * 2, against, *[[ANSWER] * 21] * 2], 1):
             script.append(texts)
-            [decision] = session.decide(tissue(step), step / 2)
-            shown.append((decision.answer, decision.held_ms))
-    assert [answer for answer, _ in shown] == [ANSWER, ANSWER, None, OTHER, None]
-    assert shown[0][1] == shown[3][1] == 0
+            shown += session.decide(tissue(step), step / 2)
+    assert [each.answer for each in shown] == [ANSWER, ANSWER, None, None, ANSWER]
+
+
+def test_a_frame_that_is_a_little_less_sure_keeps_the_answer_and_says_so():
+    script = [[ANSWER] * 21]
+    backbone = ScriptedBackbone(lambda _, question, __: script[-1] if question == QUESTION else ["yes"])
+    with opened(backbone) as session:
+        assert session.decide(tissue(1), 0.5)[0].held_ms == 0
+        script.append([ANSWER] * 16 + [OTHER] * 5)
+        [decision] = session.decide(tissue(2), 1)
+    assert (decision.answer, decision.held_ms) == (ANSWER, 500)
 
 
 def test_the_newest_frame_wins_and_a_reused_buffer_does_not_change_it(patient):
@@ -156,6 +170,48 @@ def test_no_answer_comes_back_beside_a_stream_that_has_stalled(monkeypatch):
         permits.release()
         time.sleep(0.3)
     assert [each.answer for each in decisions] == [ANSWER, None]
+
+
+def test_a_slow_model_s_lane_holds_up_no_other_and_keeps_its_own_frame(patient):
+    slow, permits = held_back()
+    gates = {QUESTION: weightless_gate(slow), FAST: weightless_gate(reading_the_scene())}
+    own = gates[FAST].engine
+    both = SimpleNamespace(
+        setup=own.setup,
+        worker=own.worker,
+        ask=lambda frame, question, request: gates[question].engine.ask(frame, question, request),
+    )
+    with vqagate.Session(both, lane_of=lambda question: question) as session:
+        session.watch("slow", QUESTION)
+        session.watch("fast", FAST)
+        session.decide(tissue(), 0)
+        decisions = collecting(session)
+
+        def times(name):
+            return [each.time for each in decisions if each.watch == name and each.answer]
+
+        for step in range(1, 6):
+            session.offer(tissue(step), step)
+            eventually(lambda step=step: step in times("fast"))
+        assert times("slow") == []
+        permits.release(2)
+        eventually(lambda: times("slow") == [1, 5])
+        session.offer(tissue(scene=1), 6)
+        eventually(lambda: sum(each.reasons == ["scene_changed"] for each in decisions) == 2)
+        eventually(lambda: 6 in times("fast"))
+        permits.release()
+
+
+def test_each_lane_s_answers_live_by_its_own_pace(monkeypatch):
+    monkeypatch.setattr("vqagate.live.standing.SHORTEST_LIFE_SECONDS", 0.01)
+    backbone = ScriptedBackbone(lambda _, asked, __: time.sleep(0.5 * (asked == QUESTION)) or [ANSWER] * 21)
+    gate = weightless_gate(backbone, max_batch=1)
+    with vqagate.Session(gate.engine, lane_of=lambda question: question) as session:
+        session.watch("fast", FAST)
+        session.watch("slow", QUESTION)
+        session.decide(tissue(), 0)
+        fast, slow = session.decide(tissue(1), 1)
+    assert fast.expires_ms < slow.expires_ms > 1250
 
 
 def test_decisions_keep_the_order_of_the_questions():

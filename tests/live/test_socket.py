@@ -2,6 +2,7 @@ import base64
 import json
 import signal
 import threading
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -41,7 +42,10 @@ def test_each_change_is_on_record_before_it_is_shown_and_only_frames_with_a_view
         with live(client, QUESTION, additional_headers={"X-Case-ID": "op 1"}) as session:
             for frame in [*[None] * 5, face, face, None]:
                 decision = session.show(frame)
-                assert client.service.trail.get(decision["id"]).reply["answer"] == decision["answer"]
+                stored = partial(client.service.trail.get, decision["id"])
+                # A withdrawal alone does not wait for its record.
+                record = stored() if decision["answer"] else eventually(stored)
+                assert record.reply["answer"] == decision["answer"]
             session.socket.send(encoded(tissue(scene=1)))
             last = session.until(lambda message: message["answer"] == OTHER)
         stored = client.service.trail.find(Filter(order="oldest", case="op 1"))

@@ -78,6 +78,16 @@ def test_a_cut_is_another_scene_or_a_step_back_in_time_and_not_a_pan_or_a_change
     assert [viewer.look(*each).is_cut for each in frames] == [False, False, False, True, True]
 
 
+@pytest.mark.parametrize("scene", [0, 1, 2])
+def test_a_fast_move_or_a_bright_instrument_is_no_cut(scene):
+    entered = tissue(1, scene)
+    ImageDraw.Draw(entered).line((0, 0, 250, 120), "white", 90)
+    for frame in (tissue(17, scene), entered):
+        viewer = Viewer("endoscope")
+        viewer.look(tissue(0, scene), 0)
+        assert not viewer.look(frame, 0.3).is_cut
+
+
 def test_real_clips_have_a_view_unless_they_are_inside_the_trocar():
     for clip in shared_data("clips").glob("*.mp4"):
         viewer = Viewer("endoscope")

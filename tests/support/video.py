@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 
 from tests.support.images import encoded
 from tests.support.weightless import ANSWER, ScriptedBackbone
+from vqagate.data.media.video import Source, open_video
 
 SIZE = (320, 180)
 OTHER = "grasper is located at right bottom"
@@ -62,6 +63,11 @@ def write_video(path, frames, times=None, rotation=(), codec="libx264", **option
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def decoded(path):
+    with open_video(Source.of(str(path))) as video:
+        return [(frame.time, frame.image()) for frame in video.frames()]
 
 
 def motion_jpeg(path, frames):

@@ -12,6 +12,7 @@ from vqagate.core.view import View
 class Timestamp:
     time: float  # in the stream's seconds
     arrived: float  # by this machine's monotonic clock
+    late: float = 0.0  # how many seconds earlier it should have arrived
 
 
 @dataclass(frozen=True)

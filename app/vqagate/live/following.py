@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from os import PathLike, fspath
 from time import monotonic
 from typing import Protocol
 
@@ -16,6 +15,8 @@ from vqagate.live.decision import LiveDecision
 
 _RETRY_SECONDS = 1.0
 _BEHIND_SECONDS, _HOPELESS_SECONDS = 1.0, 5.0
+# Of a recording's gap, as where its recorder was paused, no more than this is played.
+_LONGEST_GAP_SECONDS = 2.0
 
 
 class FrameTaker(Protocol):
@@ -27,9 +28,8 @@ class FrameTaker(Protocol):
     def __next__(self) -> LiveDecision: ...
 
 
-def follow(session: FrameTaker, given: str | PathLike[str], fps: float | None) -> Iterator[LiveDecision]:
+def follow(session: FrameTaker, source: Source, fps: float | None) -> Iterator[LiveDecision]:
     """A damaged file raises after the decisions on all that could be read."""
-    source = Source.of(fspath(given))
     if fps is not None and not 0 < fps < math.inf:
         raise InputError("field_invalid", "fps: Give a number of frames a second above 0.")
     if fps and source.kind == "file":
@@ -125,6 +125,7 @@ class _Player(threading.Thread):
                 start, offset = now - frame.time, now - self._began
             elif not is_file and (video.has_waited or now - frame.time < start):
                 start = now - frame.time  # a frame that had to be waited for was lying in no buffer
+            start = min(start, now + _LONGEST_GAP_SECONDS - frame.time)
             late = now - start - frame.time
             video.is_behind = late > _BEHIND_SECONDS
             if self.stopping.wait(max(0.0, -late)):

@@ -5,9 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike
+from os import PathLike, fspath
 from time import monotonic
 from typing import Any, Self
 
@@ -20,12 +20,14 @@ from vqagate.core.errors import DeadlineError, InputError, UnavailableError, Vqa
 from vqagate.core.question import checked_question
 from vqagate.data.media import as_frame
 from vqagate.gate.engine import Engine
-from vqagate.gate.request import DecisionRecord, Request
+from vqagate.gate.request import DecisionRecord
 from vqagate.language.follow_ups import Turn, understand
 from vqagate.limits import MAX_WATCH_NAME_CHARS, MAX_WATCHES
+from vqagate.live.clock import Lag, Pace
 from vqagate.live.decision import LiveDecision
 from vqagate.live.events import PendingFrame, Timestamp, ViewedFrame
-from vqagate.live.standing import SHORTEST_LIFE_SECONDS, Pace, StandingQuestion
+from vqagate.live.lane import Lane, Round
+from vqagate.live.standing import SHORTEST_LIFE_SECONDS, Answered, StandingQuestion
 from vqagate.live.view import Viewer
 
 # While the models are busy or there is no view, arriving frames are only looked at this often.
@@ -44,16 +46,6 @@ class Update:
     watch: StandingQuestion | None = None  # set as it leaves the session
 
 
-@dataclass
-class _Round:
-    """The standing questions on one frame."""
-
-    seen: ViewedFrame
-    waiting: deque[StandingQuestion]
-    asked: deque[tuple[StandingQuestion, Deadline, Future[DecisionRecord]]] = field(default_factory=deque)
-    answered: int = 0
-
-
 def _closed() -> UnavailableError:
     return UnavailableError("session_closed", "The session is closed.")
 
@@ -64,19 +56,19 @@ class Session:
     Its work is done by the thread that takes the decisions, so a session that nobody reads costs nothing.
     """
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, lane_of: Callable[[str], str] = lambda _: "") -> None:
+        """`lane_of` names the model that answers a question. A slow one holds up no other's decisions."""
         self._open_engine: Engine | None = engine
+        self._lane_of, self._lanes = lane_of, dict[str, Lane]()
         self._settings = engine.setup.settings
         self._viewer = Viewer(self._settings.view_check)
         self._changed, self._started = threading.Condition(), monotonic()
         self._watches: dict[str, StandingQuestion] = {}
         self._last_watch: StandingQuestion | None = None
-        self._newest: PendingFrame | ViewedFrame | None = None  # the one frame that may wait
+        self._newest: PendingFrame | None = None  # the one frame that may wait to be looked at
         self._latest = Timestamp(0.0, self._started)
-        self._arrivals, self._looked_at = Pace(), -math.inf
+        self._arrivals, self._lag, self._looked_at = Pace(), Lag(), -math.inf
         self._has_view = True
-        self._takes_turns = True  # the client waited for its decisions before it sent its last frame
-        self._round: _Round | None = None
         self._ready: deque[Update] = deque()
         self._is_ending = False
 
@@ -91,7 +83,10 @@ class Session:
             self._drop(name)
 
     def offer(self, image: Any, time: float | None = None) -> None:
-        """Returns at once. The frame replaces any that is still waiting. Without a time, it is timed now."""
+        """Returns at once. The frame replaces any that is still waiting.
+
+        Without a time, it is timed now. With one, it counts as late by as much as it falls behind that clock.
+        """
         if isinstance(image, Image | np.ndarray | bytearray):
             image = image.copy()  # a capture library writes the next frame into the same buffer
         self.take(partial(as_frame, image), time)
@@ -99,7 +94,7 @@ class Session:
     def decide(self, image: Any, time: float) -> list[LiveDecision]:
         """Waits for one decision for each standing question. For a recording, where no frame is dropped."""
         frame = as_frame(image)
-        self.take(lambda: frame, time)
+        self.take(lambda: frame, time, late=0.0)
         decided: dict[str, LiveDecision] = {}
         with self._changed:
             self._ready.clear()
@@ -109,10 +104,11 @@ class Session:
 
     def follow(self, source: str | PathLike[str], fps: float | None = None) -> Iterator[LiveDecision]:
         """The decisions on a file, an RTSP stream or a camera. `fps` reads a file by its own time."""
+        from vqagate.data.media.video import Source
         from vqagate.live.following import follow
 
         self._engine.warm_up(self._engine.setup.policy)
-        return follow(self, source, fps)
+        return follow(self, Source.of(fspath(source), self._settings.stream_ca_file), fps)
 
     def __iter__(self) -> Self:
         return self
@@ -130,6 +126,7 @@ class Session:
             self._watches.clear()
             self._ready.clear()
             self._abandon()
+            self._lanes.clear()
             self._changed.notify_all()
 
     def __enter__(self) -> Self:
@@ -148,13 +145,15 @@ class Session:
         last = self._last_watch
         before = Turn(last.question, (last.shown and last.shown.answer) or "") if last else None
         watch = StandingQuestion(name, understand(checked_question(question), before), self._engine, case)
+        lane_name = self._lane_of(watch.question)
         with self._changed:
             if len(self._watches.keys() | {name}) > MAX_WATCHES:
                 raise InputError("too_many_watches", f"A session holds up to {MAX_WATCHES} questions.")
             self._drop(name)
-            if not self._round and monotonic() - self._arrivals.last > self._patience:
+            if not self._is_busy and monotonic() - self._arrivals.last > self._patience:
                 self._newest = None
             self._watches[name] = watch
+            self._lanes.setdefault(lane_name, Lane()).watches.append(watch)
             if watch.is_clear:
                 self._last_watch = watch
             else:
@@ -163,19 +162,27 @@ class Session:
         return watch.question
 
     def take(
-        self, decode: Callable[[], Image], time: float | None, data: bytes | None = None, late: float = 0.0
+        self,
+        decode: Callable[[], Image],
+        time: float | None,
+        data: bytes | None = None,
+        late: float | None = None,
     ) -> None:
-        """`late` is how many seconds ago the frame should have arrived."""
+        """`late` is how many seconds ago the frame should have arrived. By default, its time tells."""
         now = monotonic()
         if time is not None and not math.isfinite(time):
             raise InputError("field_invalid", "time: Give a finite number of seconds.")
         with self._changed:
             if self._open_engine is None:
                 raise _closed()
-            self._latest = Timestamp(round(now - self._started, 3) if time is None else time, now - late)
+            if time is None:
+                self._latest = Timestamp(round(now - self._started, 3), now)
+            else:
+                self._latest = Timestamp(time, now, self._lag.of(time, now) if late is None else late)
             self._newest = PendingFrame(decode, self._latest, data)
             self._arrivals.note(now)
-            self._takes_turns = not (self._round and (self._round.asked or self._round.waiting))
+            for lane in self._lanes.values():
+                lane.takes_turns = not (lane.round and (lane.round.asked or lane.round.waiting))
             self._changed.notify()
 
     def end(self, is_ending: bool = True) -> None:
@@ -196,13 +203,6 @@ class Session:
     def is_watching(self, watch: StandingQuestion) -> bool:
         return self._watches.get(watch.name) is watch
 
-    def retract(self, name: str) -> None:
-        """Its last decision never reached the screen, so the next one starts afresh."""
-        with self._changed:
-            if watch := self._watches.get(name):
-                watch.forget()
-                watch.shown = None
-
     def next_shown(self, waits_for_frames: bool = True) -> Update | None:
         """It raises InputError for a frame that cannot be decoded, and may then be called again."""
         while True:
@@ -213,7 +213,7 @@ class Session:
                     shown = self._ready.popleft()
                     return replace(shown, watch=self._watches[shown.decision.watch])
                 if (step := self._next_step(waits_for_frames)) is None:
-                    if self._round is None and (self._is_ending or not waits_for_frames):
+                    if not self._is_busy and (self._is_ending or not waits_for_frames):
                         return None
                     if (wait := self._withdraw_the_outdated() if waits_for_frames else None) != 0:
                         self._changed.wait(wait)
@@ -222,22 +222,27 @@ class Session:
             step()
 
     def _next_step(self, is_live: bool) -> Callable[[], None] | None:
-        newest, running, since_look = self._newest, self._round, monotonic() - self._looked_at
-        if newest and monotonic() - self._arrivals.last > self._settings.max_age_seconds:
-            newest = self._newest = None
-        is_done = running and running.asked and running.asked[0][2].done()
-        is_free = not running and (self._has_view or self._is_ending or not is_live)
-        # An answer is not shown before a recent frame is known to continue its scene.
-        is_due = is_free or since_look >= _GLANCE_SECONDS
-        if isinstance(newest, PendingFrame) and self._watches and is_due:
+        lanes = self._lanes.values()
+        if monotonic() - self._arrivals.last > self._settings.max_age_seconds:
             self._newest = None
-            return partial(self._look, newest)
-        if running and is_done:
-            return partial(self._finish, is_live, running, *running.asked.popleft())
-        if running and not running.asked:
-            return partial(self._ask, running)
-        if isinstance(newest, ViewedFrame) and not running and self._watches:
-            return partial(self._begin, newest)
+            for lane in lanes:
+                lane.next_frame = None
+        is_wanted = any(not lane.round for lane in lanes) and (
+            self._has_view or self._is_ending or not is_live
+        )
+        # An answer is not shown before a recent frame is known to continue its scene.
+        if self._newest and lanes and (is_wanted or monotonic() - self._looked_at >= _GLANCE_SECONDS):
+            arrival, self._newest = self._newest, None
+            return partial(self._look, arrival)
+        for running in (lane.round for lane in lanes):
+            if running and running.has_an_answer:
+                watch, _, future = running.asked.popleft()
+                return partial(self._finish, running, watch, future)
+        for lane in lanes:
+            if lane.round and not lane.round.asked:
+                return partial(self._ask, lane)
+            if lane.next_frame and not lane.round:
+                return partial(self._begin, lane)
         return None
 
     def _look(self, arrival: PendingFrame) -> None:
@@ -254,54 +259,50 @@ class Session:
                         self._ready.append(Update(watch.withhold(reason, arrival.at, seen.view.fault), seen))
             if seen.view.fault:
                 return
-            if self._round is None:
-                self._begin(seen)
-            elif self._newest is None:
-                self._newest = seen
+            for lane in self._lanes.values():
+                lane.next_frame = seen
+                self._begin(lane)
 
-    def _begin(self, seen: ViewedFrame) -> None:
+    def _begin(self, lane: Lane) -> None:
         with self._changed:
-            if self._newest is seen:
-                self._newest = None
-            watches = self._watches.values()
-            unclear = (each for each in watches if not each.is_clear)
+            if lane.round or (seen := lane.next_frame) is None:
+                return
+            unclear = (each for each in lane.watches if not each.is_clear)
             self._ready.extend(
                 Update(it.withhold(Reason.UNCLEAR_QUESTION, seen.arrival.at)) for it in unclear
             )
-            self._round = _Round(seen, deque(each for each in watches if each.is_clear))
+            lane.round, lane.next_frame = Round(seen, deque(it for it in lane.watches if it.is_clear)), None
 
-    def _ask(self, running: _Round) -> None:
+    def _ask(self, lane: Lane) -> None:
         """One batch at a time, so that others get their turn at the worker in between."""
         with self._changed:
-            if not running.waiting and self._round is running:
-                self._round = None
+            if (running := lane.round) is None or not running.waiting:
+                lane.round = None
+                return
             while running.waiting and len(running.asked) < self._settings.max_batch:
-                watch, deadline = running.waiting.popleft(), Deadline(self._settings.deadline_seconds)
-                future = self._engine.ask(running.seen.frame, watch.question, Request(watch.policy, deadline))
-                running.asked.append((watch, deadline, future))
-                future.add_done_callback(self._wake)
+                deadline = Deadline(self._settings.deadline_seconds)
+                running.asked.append((running.waiting.popleft(), deadline, Future()))
+        for watch, deadline, future in running.asked:
+            future.add_done_callback(self._wake)
+            try:
+                watch.ask(running.seen.frame, deadline, future)
+            except UnavailableError:
+                if future.cancel() and self._open_engine:  # or else the session was closed before its gate
+                    raise
 
-    def _finish(
-        self,
-        is_live: bool,
-        running: _Round,
-        watch: StandingQuestion,
-        deadline: Deadline,
-        future: Future[DecisionRecord],
-    ) -> None:
+    def _finish(self, running: Round, watch: StandingQuestion, future: Future[Answered]) -> None:
         seen, at = running.seen, running.seen.arrival.at
         running.answered += 1
-        if self._watches.get(watch.name) is not watch or future.cancelled():
+        if not self.is_watching(watch) or future.cancelled():
             return
         try:
-            record = future.result()
-            # While this thread waits for the worker, no frame is looked at.
-            patience = Deadline(_GLANCE_SECONDS) if is_live else deadline
-            decision, held = watch.weigh(record.decision, record.evidence, at.time, patience)
+            decision, held = watch.weigh(answered := future.result(), at.time)
             share_done = running.answered / (running.answered + len(running.asked) + len(running.waiting))
             turn = 0.0 if watch.pace.seconds else (monotonic() - at.arrived) / share_done
             watch.pace.note(monotonic())
-            shown = Update(watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, record)
+            shown = Update(
+                watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, answered.record
+            )
         except DeadlineError:
             shown = Update(watch.withhold(Reason.EXPIRED, at), seen)
         except Exception as error:
@@ -309,8 +310,12 @@ class Session:
             cause = str(error) if isinstance(error, VqagateError) else f"It met a {type(error).__name__}."
             shown = Update(watch.withhold(Reason.GATE_FAILED, at, cause=cause), seen, error=error)
         with self._changed:
-            if self._watches.get(watch.name) is watch:
+            if self.is_watching(watch):
                 self._ready.append(shown)
+
+    @property
+    def _is_busy(self) -> bool:
+        return any(lane.round for lane in self._lanes.values())
 
     @property
     def _engine(self) -> Engine:
@@ -324,50 +329,50 @@ class Session:
 
     def _withdraw_the_outdated(self) -> float | None:
         """It returns the seconds until the next thing that time alone brings about."""
-        now, dues = monotonic(), []
-        if isinstance(self._newest, PendingFrame) and self._watches:
-            dues.append(self._looked_at + _GLANCE_SECONDS)
-        is_busy, has_stalled = self._round is not None, False
-        for watch in self._watches.values():
+        now = monotonic()
+        dues = [self._looked_at + _GLANCE_SECONDS] if self._newest and self._watches else []
+        for lane in self._lanes.values():
+            dues += self._withdraw_in(lane, now)
+        return max(0.0, min(dues) - now) if dues else None
+
+    def _withdraw_in(self, lane: Lane, now: float) -> list[float]:
+        """It returns when each of its decisions is due to be withdrawn."""
+        running, dues, has_stalled = lane.round, [], False
+        is_silent = now - self._arrivals.last >= self._patience
+        for watch in lane.watches:
             if not watch.shown or not watch.is_clear or Reason.STALLED in watch.shown.reasons:
                 continue
-            if is_busy and watch.shown.answer is None:
+            if running and watch.shown.answer is None:
                 continue
             # The time that the models took is no silence of the client's, if it waited for them.
-            waited = watch.pace.last if is_busy or self._takes_turns else -math.inf
-            stalls_at = (
-                math.inf
-                if is_busy and self._takes_turns
-                else max(self._arrivals.last, waited) + self._patience
-            )
-            due = min(stalls_at, watch.expires_at if watch.shown.answer else math.inf)
-            if (
-                due <= now
-                and self._round
-                and (self._takes_turns or now - self._arrivals.last < self._patience)
-            ):
-                self._ready.append(Update(watch.withhold(Reason.EXPIRED, self._round.seen.arrival.at)))
-            elif due <= now:
+            waited = watch.pace.last if running or lane.takes_turns else -math.inf
+            is_waited_for = running and lane.takes_turns
+            stalls_at = math.inf if is_waited_for else max(self._arrivals.last, waited) + self._patience
+            dues.append(min(stalls_at, watch.expires_at if watch.shown.answer else math.inf))
+            if dues[-1] > now:
+                continue
+            if running and (lane.takes_turns or not is_silent):
+                self._ready.append(Update(watch.withhold(Reason.EXPIRED, running.seen.arrival.at)))
+            else:
                 self._ready.append(Update(watch.withhold(Reason.STALLED, self._latest)))
                 has_stalled = True
-            dues.append(due)
-        if has_stalled and now - self._arrivals.last >= self._patience:
-            self._abandon()  # or its answer would come back beside a dead stream
+        if has_stalled and is_silent:
+            lane.abandon()  # or its answer would come back beside a dead stream
             self._newest = None
-        return max(0.0, min(dues) - now) if dues else None
+        return dues
 
     def _wake(self, _: object) -> None:
         with self._changed:
             self._changed.notify()
 
     def _drop(self, name: str) -> None:
-        self._watches.pop(name, None)
+        dropped = self._watches.pop(name, None)
         self._ready = deque(each for each in self._ready if each.decision.watch != name)
+        for lane_name, lane in self._lanes.copy().items():
+            lane.watches = [each for each in lane.watches if each is not dropped]
+            if not lane.watches:
+                self._lanes.pop(lane_name).abandon()
 
     def _abandon(self) -> None:
-        running, self._round = self._round, None
-        if running:
-            running.waiting.clear()
-            for _, deadline, future in running.asked:
-                deadline.abandon()
-                future.cancel()
+        for lane in self._lanes.values():
+            lane.abandon()

@@ -4,18 +4,22 @@ import math
 import statistics
 import uuid
 from collections import deque
+from concurrent.futures import Future
 from functools import partial
 from itertools import pairwise
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
+
+from PIL.Image import Image
 
 from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Decision, Reason, Risk
-from vqagate.core.evidence import Evidence
 from vqagate.core.policy import HIGHEST_RISK
 from vqagate.core.view import NoView
 from vqagate.gate.engine import Engine
+from vqagate.gate.request import DecisionRecord, Request
 from vqagate.language.follow_ups import ASK_AGAIN, Understood
+from vqagate.live.clock import Pace
 from vqagate.live.decision import LiveDecision
 from vqagate.live.events import Timestamp
 from vqagate.live.picture import CAUSES
@@ -32,21 +36,9 @@ _PAPER_THRESHOLD = 0.5
 _STATES = frozenset({Reason.NO_VIEW, Reason.STALLED, Reason.UNCLEAR_QUESTION, Reason.GATE_FAILED})
 
 
-class Pace:
-    """The usual time between events, which one long pause does not move."""
-
-    def __init__(self) -> None:
-        self.last = -math.inf
-        self._gaps = deque([0.0, 0.0], maxlen=5)
-
-    def note(self, now: float) -> None:
-        if math.isfinite(self.last):
-            self._gaps.append(now - self.last)
-        self.last = now
-
-    @property
-    def seconds(self) -> float:
-        return statistics.median_low(self._gaps)
+class Answered(NamedTuple):
+    record: DecisionRecord
+    meaning: str  # equal for two wordings of one answer
 
 
 class StandingQuestion:
@@ -54,6 +46,7 @@ class StandingQuestion:
         self.name, self.question, self.is_clear = name, understood.question, understood.is_clear
         self.shown: LiveDecision | None = None
         self.expires_at = math.inf
+        self._passed_at = -math.inf  # the time of the last frame that the gate served by itself
         self.case, self.pace = case, Pace()
         self._times = deque[float](maxlen=6)  # of the last frames that were decided on
         self.move_to(engine)
@@ -70,37 +63,60 @@ class StandingQuestion:
     def forget(self) -> None:
         self._steadiness.forget()
 
-    def weigh(
-        self, own: Decision, evidence: Evidence, time: float, deadline: Deadline
-    ) -> tuple[Decision, float]:
-        """In the light of recent frames; and for how many seconds no frame has given that answer."""
-        risk = own.risk.score if own.risk else 0.0 if own.answer else HIGHEST_RISK
+    @property
+    def highest_risk(self) -> Risk | None:
+        return self.policy.risk.highest if self.policy.risk else None
+
+    def ask(self, frame: Image, deadline: Deadline, answered: Future[Answered]) -> None:
+        """Cancelling `answered` takes the question back."""
+        asked = self._engine.ask(frame, self.question, Request(self.policy, deadline))
+        answered.add_done_callback(lambda _: asked.cancel())
+        asked.add_done_callback(partial(self._pass_on, deadline, answered))
+
+    def _pass_on(self, deadline: Deadline, answered: Future[Answered], asked: Future[DecisionRecord]) -> None:
+        """On the thread that made the answer, so that the session's never waits for a slow model's worker."""
+        if answered.set_running_or_notify_cancel():
+            try:
+                answered.set_result(self.read(asked.result(), deadline))
+            except Exception as error:
+                answered.set_exception(error)
+
+    def read(self, record: DecisionRecord, deadline: Deadline) -> Answered:
+        on_worker = partial(self._engine.worker.run, deadline=deadline)
+        return Answered(
+            record, self._meanings.name(record.evidence, self._risk_of(record.decision), on_worker)
+        )
+
+    def _risk_of(self, own: Decision) -> float:
         if Reason.UNCERTAIN in own.reasons and self.policy.method_decides:
-            risk = HIGHEST_RISK
-        meaning = self._meanings.name(evidence, risk, partial(self._engine.worker.run, deadline=deadline))
-        standing = self._steadiness.add(FrameResult.of(time, evidence, meaning, risk, own.reasons, own))
-        source, is_current = standing.worded_by.source, standing.worded_by.meaning == meaning
+            return HIGHEST_RISK
+        return own.risk.score if own.risk else 0.0 if own.answer else HIGHEST_RISK
+
+    def weigh(self, answered: Answered, time: float) -> tuple[Decision, float]:
+        """In the light of recent frames; and for how many seconds no frame has passed by itself."""
+        own, evidence = answered.record.decision, answered.record.evidence
+        standing = self._steadiness.add(
+            FrameResult.of(time, evidence, answered.meaning, self._risk_of(own), own.reasons, own)
+        )
+        source = standing.worded_by.source
         threshold = source.risk.threshold if source.risk else _PAPER_THRESHOLD
         is_served = standing.risk < threshold
-        regions = own.regions or evidence.sight.regions or []
+        is_narrowed = is_served and standing.worded_by.claims != evidence.answers[0].claims
+        self._passed_at = time if own.answer else self._passed_at
         fields: dict[str, Any] = {
+            "claims": standing.worded_by.claims,
+            "partial": standing.worded_by.is_partial,
             "uncertainty": own.uncertainty or (source.uncertainty if is_served else None),
             "risk": own.risk and Risk(score=standing.risk, threshold=threshold),
             "certificate": self.policy.certificate if self._is_at_the_certified_rate(time) else None,
             "signals": own.signals | {STEADINESS: standing.disagreement},
-            # This frame's figures speak of its own answer only.
-            "probability_correct": own.probability_correct if is_current else None,
-            "regions": regions if is_current and risk < HIGHEST_RISK else [],
-            **own.model_dump(include={"samples_drawn", "timings_ms"}),
-        }
-        fields |= {
-            "claims": standing.worded_by.claims,
-            "partial": standing.worded_by.is_partial,
-            "suggestions": own.suggestions,
-            "question": own.question,
+            "regions": own.regions or evidence.sight.regions or [],
+            # This frame's figure is for all that it said, and a part of that is likelier.
+            "probability_correct": None if is_narrowed and not own.answer else own.probability_correct,
+            **own.model_dump(include={"question", "suggestions", "samples_drawn", "timings_ms"}),
         }
         reasons = [] if is_served else own.reasons or [Reason.UNSTEADY]
-        held = time - standing.supported_at if is_served else 0.0
+        held = time - self._passed_at if is_served else 0.0
         return Decision.of(standing.worded_by.text, reasons, **fields), held
 
     def _is_at_the_certified_rate(self, time: float) -> bool:
@@ -121,12 +137,11 @@ class StandingQuestion:
         self.forget()
         reason = reason if self.is_clear else Reason.UNCLEAR_QUESTION
         message = f"No answer is given, because {CAUSES[view] if view else reason.cause}. {cause}".strip()
-        highest = self.policy.risk.highest if self.policy.risk else None
         suggestions = (
             [] if self.is_clear else self._engine.setup.models.questions.suggestions_for(self.question)
         )
         decision = Decision.without_asking(
-            reason, highest, message if self.is_clear else ASK_AGAIN, suggestions=suggestions
+            reason, self.highest_risk, message if self.is_clear else ASK_AGAIN, suggestions=suggestions
         )
         return self.show(decision, at, view=view)
 
@@ -135,12 +150,16 @@ class StandingQuestion:
         now = monotonic()
         life = max(SHORTEST_LIFE_SECONDS, _LIFE_IN_TURNS * max(turn, self.pace.seconds))
         if decision.answer is not None:
-            life = min(life, at.arrived + self._engine.setup.settings.max_age_seconds - now)
+            life = min(life, at.arrived + self._engine.setup.settings.max_age_seconds - now) - at.late
             if life <= 0:
-                return self.withhold(Reason.EXPIRED, at)
+                cause = f"Frames arrive {at.late:.0f} s later than their time says." * (at.late > 0.5)
+                return self.withhold(Reason.EXPIRED, at, cause=cause)
         is_same = self.shown is not None and _state(self.shown) == _state(decision)
         fields |= {"watch": self.name, "question": decision.question or self.question, "time": at.time}
-        fields |= {"age_ms": round(1000 * (now - at.arrived), 1), "expires_ms": round(1000 * life, 1)}
+        fields |= {
+            "age_ms": round(1000 * (now - at.arrived + at.late), 1),
+            "expires_ms": round(1000 * life, 1),
+        }
         fields["id"] = self.shown.id if self.shown and is_same else uuid.uuid4().hex
         self.shown, self.expires_at = LiveDecision(**dict(decision) | fields), now + life
         return self.shown

@@ -1,32 +1,33 @@
-"""The risk of an answer in the light of recent frames.
+"""What to show, and its risk, in the light of recent frames.
 
-An answer needs more to appear than to stay. The rule takes only minima and maxima of risks, so it needs no
-threshold: the answer is served while its risk is below any threshold, and one pass lets `calibrate` test all.
+Only what the newest frame says is shown, and of that only what recent frames have in common: a hook that
+dances between top right and bottom right is "on the right". The rule takes only minima and maxima of risks,
+so it needs no threshold, and one pass lets `calibrate` test all.
 """
 
 from collections import Counter, deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 from vqagate.core.decision import Reason
 from vqagate.core.evidence import Evidence
 from vqagate.core.policy import HIGHEST_RISK
-from vqagate.language.answers import read_answer
-from vqagate.language.claims import Claim, support
+from vqagate.language.answers import Answer
+from vqagate.language.claims import AND_MORE, HALVES, Claim
+from vqagate.signals.grounding import PremiseCheck
 
 STEADINESS = "steadiness"
-# An answer outlasts the last frame that gave it by this long. A frame after a longer gap is decided alone.
+# An answer outlasts the last frame that was sure of it by this long. After a longer gap a frame stands alone.
 HOLD_SECONDS = 1.1
-_MEMORY_SECONDS, _REMEMBERED_FRAMES = 2.1, 256
+_MEMORY_SECONDS, _REMEMBERED_FRAMES = 3.1, 256
 _CONFIRMING_FRAMES = 4
-_UNSEEN_SECONDS = 0.6  # since the last frame that showed its subject
-_SURELY_GONE = 0.05
-# A frame that gives another answer lets the old one stay only if this share of its samples still says that.
-_STILL_LIKELY = 0.3
+# From this risk on, a frame speaks against its own answer.
+_EVEN_ODDS = 0.5
 # Factors on a frame's odds of being wrong: to bring an answer up after only two frames, and to keep one up.
 _HASTY_ODDS, _KEEPING_ODDS = 4.0, 0.5
-# The model is unsure of this frame. Any other reason withdraws an answer at once.
+_SURE_SHARE = 0.9  # of a frame's samples
+# The model is unsure of its whole answer. Any other reason speaks against each part too.
 _DOUBTS = frozenset(
     {
         Reason.UNCERTAIN,
@@ -34,26 +35,9 @@ _DOUBTS = frozenset(
         Reason.SAMPLES_CONFLICT,
         Reason.RISK_TOO_HIGH,
         Reason.UNCERTIFIED_QUESTION,
-        Reason.REGION_CONFLICT,
-        Reason.PREMISE_UNSUPPORTED,
     }
 )
 _Source = TypeVar("_Source")
-
-
-def _presence(evidence: Evidence, reasons: Collection[str]) -> float:
-    """How far a frame leaves room for an earlier answer: 1 if it is only unsure, and 0 if it forbids any.
-
-    In between lies the chance that the subject is there, where that withheld the frame's own answer.
-    """
-    is_tentative = evidence.sight.is_tentative
-    if not _DOUBTS.issuperset({*reasons} - {Reason.HEDGED} if is_tentative else reasons):
-        return 0.0
-    chances = [each.chance or 0.0 for each in evidence.sight.premises or ()]
-    # A tentative answer is withheld before its premise is checked.
-    if Reason.PREMISE_UNSUPPORTED in reasons or (is_tentative and min(chances, default=1) < 0.5):
-        return min(chances, default=0.0)
-    return 1.0
 
 
 @dataclass(frozen=True)
@@ -63,12 +47,11 @@ class FrameResult(Generic[_Source]):
     time: float
     text: str
     claims: list[Claim]
-    meaning: str  # equal for two wordings of one answer
+    pieces: frozenset[str]  # what it says, in the parts that could be shown alone. Wordings do not differ
     risk: float  # the highest, if a check withheld the answer
-    presence: float
-    likely: frozenset[str]  # the gist of each answer that many of its samples give
     source: _Source
     is_partial: bool = False
+    is_sure_anyway: bool = False  # of these pieces, though its risk is that of more, or it is below its floor
 
     @classmethod
     def of(
@@ -80,31 +63,47 @@ class FrameResult(Generic[_Source]):
         reasons: Collection[str],
         source: _Source,
     ) -> Self:
-        answer, samples = evidence.answers[0], [each.gist for each in evidence.answers[1:]]
-        presence = _presence(evidence, reasons)
-        risk = risk if presence == 1 and not evidence.sight.is_tentative else HIGHEST_RISK
-        likely = {text for text, count in Counter(samples).items() if count >= _STILL_LIKELY * len(samples)}
-        if evidence.sight.part_of:
-            likely.add(read_answer(evidence.sight.part_of, evidence.asked).gist)
-        if evidence.sight.is_tentative:
-            likely.clear()  # it only fails to prove its own answer, and is no support for another
-        return cls(
-            time,
-            answer.text,
-            answer.claims,
-            meaning,
-            risk,
-            presence,
-            frozenset(likely),
-            source,
-            evidence.is_partial,
-        )
+        """It is narrowed to the pieces that the frame's samples are sure of, if there are any."""
+        answer, *samples = evidence.answers
+        if evidence.is_of_a_general_model or evidence.parts:
+            return cls(
+                time, answer.text, answer.claims, frozenset([meaning]), risk, source, evidence.is_partial
+            )
+        whole = cls(time, answer.text, answer.claims, _pieces(answer), risk, source, evidence.is_partial)
+        counts = Counter(piece for each in samples for piece in _pieces(each))
+        sure = frozenset(it for it in whole.pieces if counts[it] >= _SURE_SHARE * len(samples))
+        is_tentative = evidence.sight.is_tentative
+        # A tentative answer is withheld before its premise is checked.
+        is_only_unsure = _DOUBTS.issuperset({*reasons} - {Reason.HEDGED} if is_tentative else reasons)
+        if sure and (is_tentative or sure != whole.pieces) and is_only_unsure:
+            return replace(whole.part(sure), is_sure_anyway=not PremiseCheck().read(evidence).veto)
+        return whole
 
-    def gives(self, other: Self) -> bool:
-        """That answer, or the whole of which it is a part: "top right" gives "on the right"."""
-        if other.is_partial and other.claims and len(other.claims) == len(self.claims):
-            return all(support(*pair) == "agrees" for pair in zip(other.claims, self.claims, strict=True))
-        return self.meaning == other.meaning
+    @property
+    def speaks_for_it(self) -> bool:
+        return self.risk < _EVEN_ODDS or self.is_sure_anyway
+
+    def part(self, pieces: frozenset[str]) -> Self:
+        """In the words that the backbone has for a sure part."""
+        if pieces == self.pieces:
+            return self
+        [claim], names = self.claims, sorted(pieces)
+        if claim.kind == "place":
+            text, claim = HALVES[names[0]], claim.model_copy(update={"value": names[0]})
+        else:
+            text = ", ".join(names) + AND_MORE
+            claim = claim.model_copy(update={"value": tuple(names), "partial": True})
+        return replace(self, text=text, claims=[claim], pieces=pieces, is_partial=True)
+
+
+def _pieces(answer: Answer) -> frozenset[str]:
+    """Only a place and a list have several."""
+    match answer.claims if all(each.is_read for each in answer.statements) else None:
+        case [Claim(kind="place", value=str(place))] if HALVES.keys() >= {*place.split()}:
+            return frozenset(place.split())
+        case [Claim(kind="set", value=tuple(names), partial=is_open)] if names:
+            return frozenset([*map(str, names), *([] if is_open else [f"only {names}"])])
+    return frozenset([answer.gist])
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,7 @@ class SteadyAnswer(Generic[_Source]):
 
     worded_by: FrameResult[_Source]
     risk: float
-    supported_at: float  # the time of the last frame that gave this answer and passed the checks
-    disagreement: float  # the share of recent frames that gave another answer
+    disagreement: float  # the share of recent frames that did not give it
 
 
 class Steadiness(Generic[_Source]):
@@ -132,42 +130,29 @@ class Steadiness(Generic[_Source]):
         self._recent.append(now)
         while now.time - self._recent[0].time > _MEMORY_SECONDS:
             self._recent.popleft()
-        worded_by, risk, before = now, self._risk_to_appear(now), self._standing
-        if before:
-            kept = max(before.risk, self._risk_to_stay(before.worded_by, now))
-            if kept < HIGHEST_RISK and kept <= risk:
-                worded_by, risk = before.worded_by, kept
-        same = [each for each in self._recent if each.meaning == worded_by.meaning]
-        if before and before.worded_by.meaning == worded_by.meaning:
-            # A wording stays while some recent frame still uses it.
-            is_in_use = any(it.text == before.worded_by.text and it.risk < HIGHEST_RISK for it in same)
-            worded_by = before.worded_by if is_in_use else min(reversed(same), key=lambda it: it.risk)
-        supported_at = max((each.time for each in same if each.risk < HIGHEST_RISK), default=now.time)
-        self._standing = SteadyAnswer(worded_by, risk, supported_at, 1 - len(same) / len(self._recent))
+        pieces, before = self._in_common(), self._standing
+        risks = [each.risk if pieces <= each.pieces else HIGHEST_RISK for each in self._recent]
+        # With no frame before it, this is the frame's own risk.
+        risk = min(max(risks[-_CONFIRMING_FRAMES:]), _with_odds(max(risks[-2:]), _HASTY_ODDS))
+        giving = [each for each in self._recent if pieces <= each.pieces]
+        if before and pieces <= before.worded_by.pieces and now.speaks_for_it:
+            surest = min(each.risk for each in giving if now.time - each.time <= HOLD_SECONDS)
+            risk = min(risk, max(before.risk, _with_odds(surest, _KEEPING_ODDS)))
+        # A wording stays while some recent frame still uses it.
+        wordings = [each.part(pieces) for each in reversed(giving) if each.risk < HIGHEST_RISK]
+        in_use = (each for each in wordings if before and each.text == before.worded_by.text)
+        worded_by = next(in_use, wordings[0] if wordings else now.part(pieces))
+        self._standing = SteadyAnswer(worded_by, risk, 1 - len(giving) / len(self._recent))
         return self._standing
 
-    def _risk_to_appear(self, now: FrameResult[_Source]) -> float:
-        """With no frame before it, that is the frame's own risk."""
-        # A whole answer stays while it is still likely. Otherwise its sure part follows it without a gap.
-        agreeing = (
-            it.meaning == now.meaning or (it.gives(now) and it.meaning not in now.likely)
-            for it in self._recent
-        )
-        risks = [
-            each.risk if agrees else HIGHEST_RISK for each, agrees in zip(self._recent, agreeing, strict=True)
-        ]
-        return min(max(risks[-_CONFIRMING_FRAMES:]), _with_odds(max(risks[-2:]), _HASTY_ODDS))
-
-    def _risk_to_stay(self, shown: FrameResult[_Source], now: FrameResult[_Source]) -> float:
-        is_likely = now.gives(shown) or shown.meaning in now.likely
-        is_seen = any(each.presence == 1 for each in self._within(_UNSEEN_SECONDS))
-        if not is_likely or now.presence < _SURELY_GONE or not is_seen:
-            return HIGHEST_RISK
-        risks = (each.risk for each in self._within(HOLD_SECONDS) if each.meaning == shown.meaning)
-        return _with_odds(min(risks, default=HIGHEST_RISK), _KEEPING_ODDS)
-
-    def _within(self, seconds: float) -> list[FrameResult[_Source]]:
-        return [each for each in self._recent if self._recent[-1].time - each.time <= seconds]
+    def _in_common(self) -> frozenset[str]:
+        """What the newest frame shares with those before it, back to one that said something else."""
+        pieces = self._recent[-1].pieces
+        for earlier in (each for each in reversed(self._recent) if each.speaks_for_it):
+            if pieces.isdisjoint(earlier.pieces):
+                break
+            pieces &= earlier.pieces
+        return pieces
 
 
 def _with_odds(risk: float, factor: float) -> float:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling
 
@@ -11,6 +12,7 @@ from vqagate.live import LIVE_RULE
 from vqagate.live.picture import examine, reduced
 
 _FROZEN_SECONDS = 0.9
+_MOST_ROWS_MOVED, _MOST_COLUMNS_MOVED = 4, 6  # of the cells, between two looks
 _Cells = NDArray[np.float32]  # [rows, columns, 3]
 
 
@@ -28,7 +30,9 @@ class Viewer:
     def look(self, frame: Image, time: float) -> View:
         small = reduced(frame)
         cells = np.asarray(small.resize((32, 18), Resampling.BOX), dtype=np.float32)
-        is_cut = self._last is not None and (time < self._time or _is_another_scene(self._last, cells))
+        is_cut = self._last is not None and (
+            time < self._time or (_is_another_scene(self._last, cells) and not _goes_on(self._last, cells))
+        )
         # One frame cannot show that a stream is alive, so the first counts as frozen.
         if self._resting is None:
             self._resting = cells
@@ -48,6 +52,16 @@ class Viewer:
 def _has_moved(before: _Cells, now: _Cells) -> bool:
     """A cell averages out an encoder's noise, and a clock in a corner fills too few of them."""
     return bool((np.abs(now - before).max(axis=2) > 3).mean() > 0.02)
+
+
+def _goes_on(before: _Cells, now: _Cells) -> bool:
+    """With the camera's motion taken out, much of the view is as it was, whatever has come into the rest."""
+    margins = ((_MOST_ROWS_MOVED,) * 2, (_MOST_COLUMNS_MOVED,) * 2, (0, 0))
+    moved = sliding_window_view(np.pad(before, margins), now.shape)  # [down, across, 1, rows, columns, 3]
+    light = now.max(axis=2)
+    is_lit = light > 40
+    is_same = is_lit & (np.abs(moved - now).max(axis=-1) < 0.15 * light)
+    return bool(is_same.sum(axis=(-2, -1)).max() > 0.3 * is_lit.sum())
 
 
 def _is_another_scene(before: _Cells, now: _Cells) -> bool:

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from vqagate.core.repertoire import Kind, Repertoire, Taught
-from vqagate.language.claims import AND_MORE
+from vqagate.language.claims import AND_MORE, HALVES
 from vqagate.models.tuned.reading import Choices
 
 # A little above the default policy's limit, since the selector may lower a chance.
 SURE = 0.85
-HALVES = {"left": "on the left", "right": "on the right", "top": "at the top", "bottom": "at the bottom"}
 
 
 def offered(whole: Choices, repertoire: Repertoire, question: int) -> Choices:

@@ -1,10 +1,12 @@
-"""One client's socket: its messages go into a session, and each decision goes on record and then out."""
+"""One client's socket: its messages go into a session, and the session's decisions into an outbox."""
 
 import asyncio
 import hashlib
 import json
 import time
+from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -22,6 +24,8 @@ from vqagate.server import paths
 from vqagate.server.access import may_ask, no_key
 from vqagate.server.decision_request import case_of, on_threads
 from vqagate.server.live.messages import Unwatch, Watch, read_message
+from vqagate.server.live.outbox import Outbox
+from vqagate.server.live.pings import RoundTrip
 from vqagate.server.problems import problem_for
 from vqagate.server.service import Service
 from vqagate.store import Entry
@@ -33,23 +37,38 @@ class Connection:
     def __init__(self, socket: WebSocket, service: Service, gate: Engine) -> None:
         self._socket, self._service, self._gate = socket, service, gate
         self._session, self._case = Session(gate), case_of(socket.headers)
-        self._on_record: dict[str, str] = {}  # by watch, the id of what it shows
+        self._outbox = Outbox(self, RoundTrip(socket).seconds, self._start)
+        self._tasks = set[asyncio.Task[None]]()
+        self._ended = asyncio.Future[None]()
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(each) for each in (self._listen(), self._speak())]
+        for each in (self._listen(), self._decide(), self._outbox.run()):
+            self._start(each)
         try:
-            for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-                ended.result()
+            await self._ended
         except (WebSocketDisconnect, TimeoutError):
             pass  # the client left, or takes nothing
         except Exception as error:
-            self._session.close()
+            await self._stop()
             await self._hang_up(error)
         finally:
-            self._session.close()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await self._stop()
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        """A failure of any ends the connection."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._note_end)
+
+    def _note_end(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+            self._ended.set_exception(error)
+
+    async def _stop(self) -> None:
+        self._session.close()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _listen(self) -> None:
         credit, counted = float(limits.MAX_LIVE_MESSAGE_BURST), time.monotonic()
@@ -62,7 +81,7 @@ class Connection:
                     "session_idle", f"Nothing came for {limits.LIVE_IDLE_SECONDS} seconds."
                 ) from None
             if message["type"] == "websocket.disconnect":
-                return
+                raise WebSocketDisconnect
             now = time.monotonic()
             earned, counted = (now - counted) * limits.MAX_LIVE_MESSAGE_RATE, now
             if (credit := min(limits.MAX_LIVE_MESSAGE_BURST, credit + earned) - 1) < 0:
@@ -82,67 +101,66 @@ class Connection:
                 if isinstance(message, Watch):
                     case = (message.case or "").strip() or self._case
                     self._session.watch_in_case(name := message.watch, message.question, case)
+                    self._outbox.forget(name)
                     return
                 if isinstance(message, Unwatch):
                     self._session.unwatch(name := message.watch)
-                    self._on_record.pop(name, None)
+                    self._outbox.forget(name)
                     return
                 image, at = decode_base64(message.image), message.time
             self._service.metrics.live_frames.inc()
             check_header(image)
             self._session.take(partial(read_frame, image), at, image)
         except InputError as error:
-            await self._send_error(error, name)
+            await self.send_error(error, name)
 
-    async def _speak(self) -> None:
+    async def _decide(self) -> None:
         while True:
             if (gate := self._service.startup.require_gate()) is not self._gate:
                 self._gate = gate
                 self._session.move_to(gate)
-                self._on_record.clear()
+                self._outbox.clear()
             try:
                 shown = await on_threads(self._service.live_threads, self._session.next_shown)
             except InputError as error:
-                await self._send_error(error)
+                await self.send_error(error)
                 continue
             if shown is None:
-                return
+                raise WebSocketDisconnect
             if not may_ask(self._socket.state.key_digest, self._service.settings):
                 raise no_key()
             if failure := gate.worker.failure:
                 raise failure
             if shown.error:
-                await self._send_error(shown.error, shown.decision.watch)
-            await self._deliver(shown)
+                await self.send_error(shown.error, shown.decision.watch)
+            if self._service.certificate_of(gate).is_broken:
+                shown = replace(shown, decision=shown.decision.model_copy(update={"certificate": None}))
+            if self.is_wanted(shown):
+                await self._outbox.put(shown)
             del shown  # it holds a frame
 
-    async def _deliver(self, shown: Update) -> None:
-        service, decision, began = self._service, shown.decision, time.monotonic()
-        if service.certificate_of(self._gate).is_broken:
-            decision = decision.model_copy(update={"certificate": None})
-        try:
-            if self._on_record.get(decision.watch) != decision.id:
-                await on_threads(service.audit_writers, partial(self._record, shown, decision.to_dict()))
-                self._on_record[decision.watch] = decision.id
-                log.info("shown", id=decision.id, decision=decision.decision, reasons=decision.reasons)
-            elif decision.answer is not None and (fault := service.trail.fault):
-                raise StoreError(fault)
-        except StoreError as error:
-            self._session.retract(decision.watch)
-            await self._send_error(error, decision.watch)
-            if decision.answer is not None:
-                return
-        spent = 1000 * (time.monotonic() - began)
-        times = {"age_ms": decision.age_ms + spent, "expires_ms": max(0, decision.expires_ms - spent)}
-        decision = decision.model_copy(update={name: round(value, 1) for name, value in times.items()})
-        is_expired = decision.answer is not None and not decision.expires_ms
-        if shown.watch and self._session.is_watching(shown.watch) and not is_expired:
-            service.metrics.count_decision(paths.LIVE, decision)
-            if shown.record:
-                service.metrics.live_age.observe(decision.age_ms / 1000)
-            await self._send(decision.model_dump_json())
+    def is_wanted(self, shown: Update) -> bool:
+        return shown.watch is not None and self._session.is_watching(shown.watch)
 
-    def _record(self, shown: Update, reply: dict[str, object]) -> None:
+    def require_store(self) -> None:
+        if fault := self._service.trail.fault:
+            raise StoreError(fault)
+
+    async def send(self, shown: Update) -> None:
+        self._service.metrics.count_decision(paths.LIVE, shown.decision)
+        if shown.record:
+            self._service.metrics.live_age.observe(shown.decision.age_ms / 1000)
+        await self._send(shown.decision.model_dump_json())
+
+    async def record(self, shown: Update) -> None:
+        """Once it is begun, it is finished even if the client leaves: a withdrawal was shown already."""
+        decision = shown.decision
+        await asyncio.shield(
+            on_threads(self._service.audit_writers, partial(self._record, shown, self._gate))
+        )
+        log.info("shown", id=decision.id, decision=decision.decision, reasons=decision.reasons)
+
+    def _record(self, shown: Update, gate: Engine) -> None:
         seen, made, settings = shown.seen, shown.record, self._service.settings
         data = seen.arrival.data if seen else None
         entry = Entry(
@@ -154,10 +172,10 @@ class Connection:
             question=shown.decision.question,
             evidence=made.evidence.encode() if made else None,
             signals=made.for_reviewers if made else {},
-            reply=reply,
-            configuration=self._gate.setup.configuration | {"live": rule_name(settings.view_check)},
+            reply=shown.decision.to_dict(),
+            configuration=gate.setup.configuration | {"live": rule_name(settings.view_check)},
         )
-        entry = noting_training(entry, self._gate.setup.backbone.seen_cases)
+        entry = noting_training(entry, gate.setup.backbone.seen_cases)
         # A frame from outside the body can show faces, so any doubt about where it is from drops it.
         is_inside = (
             seen and seen.view.is_surely_inside and made and "frame" not in (made.evidence.unfamiliar or ())
@@ -166,7 +184,7 @@ class Connection:
             entry, as_jpeg(seen.frame) if seen and is_inside and settings.keep_frames else None
         )
 
-    async def _send_error(self, error: Exception, watch: str | None = None) -> None:
+    async def send_error(self, error: Exception, watch: str | None = None) -> None:
         problem = problem_for(error, self._socket.state.request_id)
         self._service.report(problem, error)
         await self._send(json.dumps(problem.model_dump() | {"type": "error", "watch": watch}))
@@ -177,6 +195,6 @@ class Connection:
 
     async def _hang_up(self, error: Exception) -> None:
         with suppress(WebSocketDisconnect, TimeoutError, RuntimeError):
-            await self._send_error(error)
+            await self.send_error(error)
             async with asyncio.timeout(limits.LIVE_SEND_SECONDS):
                 await self._socket.close(_POLICY_VIOLATION if isinstance(error, InputError) else _TRY_AGAIN)

@@ -1,0 +1,142 @@
+"""Slow links, slow readers and a slow store."""
+
+import asyncio
+import base64
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pytest
+
+from tests.support.images import encoded
+from tests.support.service import eventually, serving
+from tests.support.video import OTHER, live, reading_the_scene, tissue
+from tests.support.weightless import ANSWER, QUESTION
+from vqagate.live.clock import Lag
+from vqagate.server.live.pings import RoundTrip
+
+
+def lags(times, arrivals):
+    lag = Lag()
+    return np.array([lag.of(*each) for each in zip(times, arrivals, strict=True)])
+
+
+TIMES = np.arange(0, 60, 0.125)
+
+
+@pytest.mark.parametrize("share", [0.4, 0.9, 0.97])
+def test_a_link_that_carries_too_few_frames_makes_each_later(share):
+    assert lags(TIMES + 1e6, 7 + TIMES / share) == pytest.approx(TIMES / share - TIMES, abs=1e-6)
+
+
+def test_a_backlog_is_late_until_it_has_drained():
+    arrivals = np.where(TIMES < 10, TIMES, np.maximum(TIMES, 20 + (TIMES - 10) / 3))
+    assert lags(TIMES, arrivals) == pytest.approx(arrivals - TIMES)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [TIMES / 1.002, 9 * TIMES, TIMES % 7, TIMES // 1, 0 * TIMES],
+    ids=["drift", "fast", "loop", "coarse", "none"],
+)
+def test_a_sender_s_own_clock_is_no_lag(times):
+    assert lags(times, TIMES + np.random.default_rng(0).uniform(0, 0.03, len(TIMES))).max() < 0.06
+
+
+def test_a_video_that_was_paused_counts_as_late_only_until_it_has_kept_time_again():
+    found = lags(TIMES, TIMES + 100 * (TIMES >= 10))
+    assert found[(TIMES >= 10) & (TIMES < 15)].min() > 99
+    assert found[TIMES > 17].max() < 0.01
+
+
+def send_frame(session, step, at, scene=0):
+    session.send(type="frame", image=base64.b64encode(encoded(tissue(step, scene))).decode(), time=at)
+
+
+@pytest.mark.parametrize(("life", "answer"), [(9, ANSWER), (0.5, None)])
+def test_a_late_frame_s_lag_is_in_the_age_and_comes_off_the_life(monkeypatch, life, answer):
+    monkeypatch.setattr("vqagate.live.standing.SHORTEST_LIFE_SECONDS", life)
+    with serving() as client, live(client, QUESTION) as session:
+        session.show()
+        time.sleep(1)
+        send_frame(session, 5, 0.6)
+        decision = session.until(lambda message: message["time"] == 0.6)
+    assert (decision["answer"], decision["age_ms"] >= 900) == (answer, True)
+    assert decision["expires_ms"] <= 8100 if answer else "later than their time" in decision["message"]
+
+
+def test_a_slow_reader_gets_the_newest_decision_and_not_those_that_it_missed(patient):
+    backbone = reading_the_scene()
+    with serving(backbone) as client, live(client, QUESTION, max_queue=0, close_timeout=0) as session:
+        session.show()
+        for step in range(2, 22):
+            send_frame(session, step, step)
+            eventually(lambda step=step: len(backbone.calls) == step - 1)
+        times = []
+        session.until(lambda message: times.append(message["time"]) or message["time"] == 21)
+    assert len(times) < 8
+
+
+def test_no_answer_is_sent_to_a_client_that_is_behind_and_a_delay_counts_for_as_long_again(monkeypatch):
+    monkeypatch.setattr("vqagate.server.live.pings._PATIENCE_SECONDS", 0.3)
+
+    async def measured():
+        pongs = []
+        trip = RoundTrip(type("Socket", (), {"scope": {"extensions": {"vqagate.ping": pongs.append}}}))
+        found = [await trip.seconds()]
+        for _ in range(2):
+            asyncio.get_running_loop().call_soon(lambda: pongs.pop()())
+            found.append(await trip.seconds())
+        return found
+
+    behind, late, next_one = asyncio.run(measured())
+    assert behind is None
+    assert next_one == late >= 0.3
+
+
+def test_an_answer_that_would_expire_on_its_way_goes_out_as_an_abstention(monkeypatch, patient):
+    delay = [0.0]
+
+    async def seconds(_):
+        return delay[0]
+
+    monkeypatch.setattr(RoundTrip, "seconds", seconds)
+    with serving() as client, live(client, QUESTION) as session:
+        session.show()
+        shown = []
+        for delay[0] in (0, 2, 20, 0):
+            shown.append(session.show())
+        assert [each["answer"] for each in shown] == [ANSWER, ANSWER, None, ANSWER]
+        assert (shown[1]["age_ms"] > 2000, shown[1]["expires_ms"] < 7000) == (True, True)
+        assert (shown[2]["reasons"], shown[2]["claims"]) == (["expired"], [])
+        assert len({client.service.trail.get(each["id"]).id for each in shown}) == 3
+
+
+@contextmanager
+def locked_store(client):
+    client.service.audit_writers.submit((release := threading.Event()).wait, 60)
+    try:
+        yield
+    finally:
+        release.set()
+
+
+def test_a_withdrawal_does_not_wait_for_the_store_and_the_next_answer_does(patient):
+    with serving(reading_the_scene()) as client, live(client, QUESTION) as session:
+        assert [session.show()["answer"] for _ in range(2)] == [None, ANSWER]
+        with locked_store(client):
+            withdrawal = session.show(scene=1)
+            with suppress(TimeoutError):
+                pytest.fail(str(session.receive(timeout=0.3)))
+        assert (withdrawal["reasons"], session.receive()["answer"]) == (["scene_changed"], OTHER)
+        assert client.service.trail.get(withdrawal["id"]).reply["reasons"] == ["scene_changed"]
+
+
+def test_an_answer_is_withdrawn_while_the_one_that_replaces_it_waits_for_the_store(patient):
+    with serving(backbone := reading_the_scene()) as client, live(client, QUESTION) as session:
+        assert [session.show()["answer"] for _ in range(2)] == [None, ANSWER]
+        backbone.reply, session.step = lambda *_: [OTHER] * 21, 6
+        with locked_store(client):
+            assert session.show()["answer"] is None
+        assert session.receive()["answer"] == OTHER
