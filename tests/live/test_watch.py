@@ -16,32 +16,13 @@ from tests.support.images import scene
 from tests.support.paths import program
 from tests.support.service import eventually, free_port
 from tests.support.studies import command, read_jsonl
-from tests.support.video import OTHER, SIZE, reading_the_scene, tissue, write_video
-from tests.support.weightless import ANSWER, QUESTION, weightless_gate, without_weights
+from tests.support.video import OTHER, SIZE, decoded, reading_the_scene, tissue, write_video
+from tests.support.weightless import ANSWER, QUESTION, weightless_gate
 from vqagate.config import wiring
 from vqagate.core.errors import DataError
-from vqagate.data.media.video import Source, open_video
 
 HOSTILE = "Where is the grasper? <script>alert(1)</script>"
 CUT = [tissue(step, scene=step // 50) for step in range(100)]
-
-
-@pytest.fixture
-def watch(monkeypatch, tmp_path):
-    without_weights(monkeypatch)
-    monkeypatch.setenv("VQAGATE_POLICY", "paper")
-    monkeypatch.setattr(wiring, "build_backbone", lambda _: reading_the_scene())
-
-    def run(source, *flags):
-        command("watch", source, "--question", QUESTION, "--out", tmp_path / "timeline.jsonl", *flags)
-        return read_jsonl(tmp_path / "timeline.jsonl")
-
-    return run
-
-
-def decoded(path):
-    with open_video(Source.of(str(path))) as video:
-        return [(frame.time, frame.image()) for frame in video.frames()]
 
 
 def test_a_recording_gives_one_line_for_each_frame_and_question_and_a_page(watch, tmp_path):
@@ -188,7 +169,7 @@ def test_what_is_no_video_is_refused_with_its_cause_and_without_its_password(wat
         (tmp_path / "missing.mp4", "No such file"),
         (tmp_path / "unfinished.mp4", "never finished"),
         (tmp_path / "list.ffconcat", "not a kind of video"),
-        (tmp_path / "timeline.jsonl", "three different files"),
+        (tmp_path / "timeline.jsonl", "different files"),
         (f"http://127.0.0.1:{free_port()}/a.mp4", "Name a file"),
         (f"rtsp://me:s3cret@127.0.0.1:{free_port()}/scope", "refused"),
         ("camera:63", "cannot be opened"),
@@ -200,10 +181,12 @@ def test_what_is_no_video_is_refused_with_its_cause_and_without_its_password(wat
 
 
 @contextmanager
-def streaming(port, folder, scene):
+def streaming(port, folder, scene, secure_port=None):
     """A real RTSP server, and a publisher."""
     off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
     settings = f"{off}rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\npaths: {{scope: }}\n"
+    if secure_port:
+        settings += f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{secure_port}\n"
     (folder / "mediamtx.yml").write_text(settings)
     server = subprocess.Popen([program("mediamtx")], cwd=folder, stdout=subprocess.PIPE, text=True)
     published = threading.Event()
@@ -221,13 +204,31 @@ def streaming(port, folder, scene):
                 time.sleep(0.04)
 
     try:
-        next(line for line in server.stdout if "[RTSP]" in line)
+        next(line for line in server.stdout if ("[RTSPS]" if secure_port else "[RTSP]") in line)
         threading.Thread(target=publish, daemon=True).start()
         assert published.wait(20)
         yield
     finally:
         server.kill()
         server.communicate()
+
+
+def test_a_secure_stream_needs_a_trusted_certificate_for_its_own_name(watch, tmp_path, monkeypatch):
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout server.key -out server.crt -subj /CN=localhost"
+    names = ["-addext", "subjectAltName=DNS:localhost"]
+    subprocess.run(
+        [program("openssl"), *request.split(), *names], cwd=tmp_path, check=True, capture_output=True
+    )
+    port, authority = free_port(), tmp_path / "server.crt"
+    with streaming(free_port(), tmp_path, scene=0, secure_port=port):
+        with pytest.raises(DataError, match=r"not trusted.*VQAGATE_STREAM_CA_FILE"):
+            watch(f"rtsps://localhost:{port}/scope")
+        monkeypatch.setenv("VQAGATE_STREAM_CA_FILE", str(authority))
+        with pytest.raises(DataError, match="another name"):
+            watch(f"rtsps://127.0.0.1:{port}/scope")
+        with weightless_gate(reading_the_scene()) as gate, gate.session() as session:
+            session.watch("grasper", QUESTION)
+            assert any(each.answer for each in session.follow(f"rtsps://localhost:{port}/scope"))
 
 
 def test_a_stream_is_followed_across_a_restart_of_its_server(tmp_path):

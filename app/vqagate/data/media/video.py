@@ -1,6 +1,8 @@
 """Decodes a recording, an RTSP stream or a camera into upright, progressive frames with their times."""
 
+import errno
 import re
+import ssl
 import struct
 import sys
 from collections.abc import Iterator
@@ -8,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from time import monotonic
 from typing import Any, Literal
@@ -15,6 +18,7 @@ from typing import Any, Literal
 from PIL import Image
 
 from vqagate.core.errors import DataError, SetupError
+from vqagate.data.media.hdr import needs_mapping, to_standard_range
 from vqagate.limits import MAX_IMAGE_PIXELS
 
 _LONGEST_SIDE = 1920
@@ -26,6 +30,10 @@ _CONTAINERS = (
 )
 _CAMERA_DRIVERS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
 _SHORTFALL_SECONDS, _WAITED_SECONDS = 1.0, 0.01
+_UNTRUSTED = (
+    "its certificate is not trusted, has expired or is for another name, or it does not speak TLS. "
+    "To trust your own authority, name its file in VQAGATE_STREAM_CA_FILE"
+)
 
 
 class VideoError(DataError):
@@ -36,13 +44,14 @@ class VideoError(DataError):
 class Source:
     kind: Literal["file", "stream", "camera"]
     address: str
+    authorities: Path | None = None  # whose certificates a stream may show; by default the system's
 
     @classmethod
-    def of(cls, given: str) -> "Source":
+    def of(cls, given: str, authorities: Path | None = None) -> "Source":
         if not find_spec("av"):
             raise SetupError("Video needs the video extra. In a checkout: pip install '.[video]'")
         if re.match(r"(?i)rtsps?://", given):
-            return cls("stream", given)
+            return cls("stream", given, authorities)
         if re.match(r"(?i)[a-z][a-z0-9+.-]+://", given):
             raise VideoError("Name a file, an rtsp:// or rtsps:// address, or a camera such as camera:0.")
         if given.startswith("/dev/video"):
@@ -71,12 +80,16 @@ class VideoFrame:
         size = max(1, round(scale * width)), max(1, round(scale * height))
         if frame.interlaced_frame:
             # The two fields show two moments. One alone has no combs on what moves.
-            field = frame.to_ndarray(format="rgb24")[::2]
-            image = Image.fromarray(field).resize(size, Image.Resampling.BILINEAR)
+            image = Image.fromarray(_pixels(frame)[::2]).resize(size, Image.Resampling.BILINEAR)
         else:
-            pixels = frame.to_ndarray(width=size[0], height=size[1], format="rgb24", interpolation="AREA")
-            image = Image.fromarray(pixels)
+            image = Image.fromarray(_pixels(frame, width=size[0], height=size[1], interpolation="AREA"))
         return _as_displayed(image, frame.side_data.get("DISPLAYMATRIX"))
+
+
+def _pixels(frame: Any, **scaling: Any) -> Any:
+    if needs_mapping(*(colours := (frame.color_trc, frame.color_primaries))):
+        return to_standard_range(frame.to_ndarray(format="rgb48le", **scaling), *colours)
+    return frame.to_ndarray(format="rgb24", **scaling)
 
 
 def _as_displayed(image: Image.Image, matrix: Any) -> Image.Image:
@@ -111,6 +124,8 @@ class Video:
     def _stated_seconds(self, start: float) -> float | None:
         """The length that its header gives. `start` is the time of its first frame."""
         stream = self._stream
+        if self._container.format.name == "mpegts":
+            return None  # it has no header, and FFmpeg guesses from a clock that may have been reset
         if stream.frames and stream.average_rate and self._container.format.name == "avi":
             return float(stream.frames / stream.average_rate)
         if stream.duration and "matroska" not in self._container.format.name:
@@ -147,7 +162,7 @@ class Video:
 
         is_whole, is_skipping = True, False
         try:
-            for packet, follows_a_hole in self._packets():
+            for packet, follows_a_hole in self._past_joins(self._packets()):
                 if follows_a_hole:
                     is_whole = self._note_damage()
                 is_skipping = (is_skipping or self.is_behind) and packet.size and not packet.is_keyframe
@@ -169,6 +184,18 @@ class Video:
     def _note_damage(self) -> Literal[False]:
         self.damage = self.damage or f"frames after {self._reached:.1f} s are damaged, and were skipped"
         return False
+
+    def _past_joins(self, packets: Iterator[tuple[Any, bool]]) -> Iterator[tuple[Any, bool]]:
+        """Where two transport streams were joined, the count of packets jumps as it does over lost ones.
+
+        FFmpeg then calls one of the first's last two frames corrupt. A join has a key frame right behind it.
+        """
+        for packet, follows_a_hole in packets:
+            may_be_a_join = packet.is_corrupt and self._container.format.name == "mpegts"
+            ahead = list(islice(packets, 2 if may_be_a_join else 0))
+            if any(each.is_keyframe for each, _ in ahead):
+                packet.is_corrupt = False  # the decoder still notices a frame that is cut short
+            yield from [(packet, follows_a_hole), *ahead]
 
     def _packets(self) -> Iterator[tuple[Any, bool]]:
         """Matroska's reader passes over damage without a word. It shows as bytes that no packet holds."""
@@ -199,16 +226,23 @@ def open_video(source: Source) -> Iterator[Video]:
         cause = "it does not answer" if isinstance(error, av.ExitError) else str(error.strerror)
         if source.kind == "file" and isinstance(error, ValueError):
             cause = "it is not a kind of video file that is read"
+        if source.address.startswith("rtsps:") and error.errno == errno.EIO:
+            cause = _UNTRUSTED
         raise VideoError(f"{source} cannot be opened: {cause}.") from None
 
 
 def _opening(source: Source) -> dict[str, Any]:
     if source.kind == "file":
         allowed = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
-        return {"file": f"file:{source.address}", "container_options": allowed}
+        # Of joined transport streams, the later may number its tracks differently, and restart its clock.
+        joined = {"merge_pmt_versions": "1", "correct_ts_overflow": "0"}
+        return {"file": f"file:{source.address}", "container_options": allowed | joined}
     waits = {"file": source.address, "timeout": (_OPEN_SECONDS, _READ_SECONDS)}
     if source.kind == "camera":
         return waits | {"format": _CAMERA_DRIVERS.get(sys.platform, "v4l2")}
     # Over UDP a lost packet smears the picture. What is read while the format is probed is already late.
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "500000"}
+    # FFmpeg verifies nothing unless it is told to, and PyAV's build knows only Red Hat's path to authorities.
+    authorities = source.authorities or ssl.get_default_verify_paths().cafile
+    options |= {"tls_verify": "1"} | ({"ca_file": str(authorities)} if authorities else {})
     return waits | {"container_options": options}
