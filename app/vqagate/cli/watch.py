@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -32,29 +33,39 @@ def watch(
         typer.Option(min=0.001, max=1000, help="Read a file at this many frames a second of its own time."),
     ] = None,
     report: Annotated[Path | None, typer.Option(help="A page to write, which plots each question.")] = None,
+    summary: Annotated[
+        Path | None, typer.Option(help="A CSV file to write, with a row for each span of one value.")
+    ] = None,
     config: ConfigOption = None,
 ) -> None:
     """Follow a video. Without --fps, a file plays in real time. Ctrl-C ends it and keeps the timeline."""
     from vqagate.api import Gate
+    from vqagate.config.settings import load_settings
     from vqagate.core.files import write_file
     from vqagate.core.question import checked_question
     from vqagate.data.media.video import Source, open_video
     from vqagate.evaluation.timeline.file import open_timeline
     from vqagate.evaluation.timeline.page import check_page, render_page
+    from vqagate.evaluation.timeline.summary import open_summary
     from vqagate.limits import MAX_WATCHES
 
     if len(questions := list(map(checked_question, question))) > MAX_WATCHES:
         raise typer.BadParameter(f"Give up to {MAX_WATCHES}.", param_hint="--question")
-    named = [os.path.realpath(path) for path in (source, out, report) if path]
+    named = [os.path.realpath(path) for path in (source, out, report, summary) if path]
     if len(set(named)) < len(named):
-        raise DataError("The video, --out and --report must be three different files.")
-    with open_video(Source.of(source)):
+        raise DataError("The video, --out, --report and --summary must be different files.")
+    with open_video(Source.of(source, load_settings(config).stream_ca_file)):
         pass  # a mistake is told before the models load
     if report:
         check_page(report)
-    say = partial(typer.echo, err=_is_standard_output(out) or _is_standard_output(report))
+    say = partial(typer.echo, err=any(map(_is_standard_output, (out, report, summary))))
     failure = None
-    with open_timeline(out) as timeline, Gate(config=config) as gate, gate.session() as session:
+    with (
+        open_summary(summary, questions) if summary else nullcontext() as table,
+        open_timeline(out, table) as timeline,
+        Gate(config=config) as gate,
+        gate.session() as session,
+    ):
         for number, each in enumerate(questions, 1):
             session.watch(f"q{number}", each)
         typer.echo(NOTICE, err=True)
@@ -76,7 +87,7 @@ def watch(
     for line in timeline.present.summary():
         say(printable(line))
     written = out if timeline.part == 1 else f"part {timeline.part} of {out}"
-    say(f"Wrote {written}{f' and {report}' if report else ''}.")
+    say(f"Wrote {' and '.join(str(each) for each in (written, report, summary) if each)}.")
     if failure:
         raise failure
 

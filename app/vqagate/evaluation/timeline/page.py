@@ -21,10 +21,16 @@ def check_page(path: Path) -> None:
                 raise DataError(f"{path} exists, and is not a page. Name another --report.")
 
 
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{start}:{tenths / 10:04.1f}".removesuffix(".0")
+
+
 def render_page(parts: Mapping[int, Timeline], failure: str | None) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters["clock"] = lambda time: f"{int(time // 60)}:{time % 60:04.1f}".removesuffix(".0")
+    environment.filters["clock"] = _clock
     environment.filters["across"] = lambda time, part: f"{100 * time / part.length:.3f}%"
     return environment.get_template("page.html").render(parts=parts, failure=failure, notice=NOTICE)

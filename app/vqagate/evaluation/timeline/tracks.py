@@ -1,94 +1,72 @@
-"""What a live session showed over time."""
+"""What a live session showed over time. A decision stands until its question's next."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from vqagate.evaluation.timeline.bars import BarsByName
+from vqagate.evaluation.timeline.line import NO_FRAMES, Line
+from vqagate.evaluation.timeline.sightings import instruments_in, phase_in
 
-from vqagate.core.decision import Certificate, Reason
-
-_ANSWER_LANES = 8
 _POINTS = 2000
 _HOLE_SECONDS = 3
-_WITHHELD = {
-    Reason.NO_VIEW: "No view",
-    Reason.STALLED: "No frames",
-    Reason.UNCLEAR_QUESTION: "Unclear question",
-    Reason.GATE_FAILED: "The gate failed",
-}
-_LaneName = tuple[bool, str]  # whether it is an answer, and its words
 
 
-class Line(BaseModel):
-    """The fields of a timeline's line that are drawn."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    part: int = Field(1, ge=1)
-    watch: str
-    question: str
-    time: float
-    answer: str | None = None
-    reasons: list[str]
-    probability_correct: float | None = None
-    certificate: Certificate | None = None
-
-
-@dataclass
-class _Span:
-    lane: _LaneName
+class Stretch(NamedTuple):
+    line: Line
     start: float
     end: float
 
 
 @dataclass
 class _Track:
-    """One question. Equal decisions merge and points are thinned, so a long video takes little memory."""
+    """One question."""
 
-    question: str
+    last: Line
     decisions: int = 0
     served: int = 0
     changes: int = 0
-    answer: str | None = None
-    spans: list[_Span] = field(default_factory=list)
+    answers: BarsByName = field(default_factory=BarsByName)
+    withheld: BarsByName = field(default_factory=BarsByName)
+    watched_seconds: float = 0.0  # in which there were frames
     chances: list[tuple[float, float]] = field(default_factory=list)  # by time
     stride: int = 1
+    reached: float = 0.0
     gap: float = 0.0  # between the last two decisions
 
-    def add(self, decision: Line) -> bool:
-        is_change = self.decisions > 0 and decision.answer != self.answer
-        self.decisions, self.answer = self.decisions + 1, decision.answer
-        self.served += decision.answer is not None
-        self.changes += is_change
-        withheld = next((words for it, words in _WITHHELD.items() if it in decision.reasons), "Withheld")
-        lane, last = (decision.answer is not None, decision.answer or withheld), self.spans[-1:]
-        if last:
-            gap, usual = decision.time - last[0].end, self.gap
-            self.gap = gap or usual
-            if usual and gap > max(_HOLE_SECONDS, 3 * usual):  # the video has no frames here
-                last[0].end += usual
-                self.spans += (last := [_Span((False, _WITHHELD[Reason.STALLED]), last[0].end, 0)])
-            last[0].end = decision.time
-        if not last or last[0].lane != lane:
-            self.spans.append(_Span(lane, decision.time, decision.time))
-        if decision.answer and decision.probability_correct is not None and self.served % self.stride == 0:
-            self.chances.append((decision.time, decision.probability_correct))
+    def add(self, line: Line) -> list[Stretch]:
+        """It returns what stood until this decision."""
+        stretches = list(self._until(line.time))
+        for stood, start, end in stretches:
+            (self.withheld if stood.answer is None else self.answers).add(stood.words, start, end)
+            self.watched_seconds += (end - start) * (stood.words != NO_FRAMES)
+        self.changes += line.answer != self.last.answer
+        self.decisions, self.served, self.last = self.decisions + 1, self.served + bool(line.answer), line
+        if line.answer and line.probability_correct is not None and self.served % self.stride == 0:
+            self.chances.append((line.time, line.probability_correct))
             if len(self.chances) > _POINTS:
                 self.chances, self.stride = self.chances[::2], 2 * self.stride
-        return is_change or self.decisions == 1
+        return stretches
+
+    def _until(self, time: float) -> Iterator[Stretch]:
+        start, usual = self.reached, self.gap
+        if time <= start:
+            return
+        self.reached, self.gap = time, time - start
+        if usual and self.gap > max(_HOLE_SECONDS, 3 * usual):  # the video has no frames here
+            yield Stretch(self.last, start, start + usual)
+            nothing = self.last.model_copy(update={"answer": None, "claims": [], "reasons": ["stalled"]})
+            yield Stretch(nothing, start + usual, time)
+        else:
+            yield Stretch(self.last, start, time)
 
     @property
-    def lanes(self) -> list[tuple[_LaneName, list[_Span]]]:
-        """The answers first, the longest shown at the top."""
-        seconds = Counter[_LaneName]()
-        for span in self.spans:
-            seconds[span.lane] += round(1000 * (span.end - span.start))
-        answers = [name for name, _ in seconds.most_common() if name[0]]
-        lanes: dict[_LaneName, list[_Span]] = {name: [] for name in answers[:_ANSWER_LANES]}
-        for span in sorted(self.spans, key=lambda span: not span.lane[0]):
-            name = (True, "Other answers") if span.lane[0] and span.lane not in lanes else span.lane
-            lanes.setdefault(name, []).append(span)
-        return list(lanes.items())
+    def question(self) -> str:
+        return self.last.question
+
+    @property
+    def answered_share(self) -> float:
+        return self.answers.seconds / (self.watched_seconds or 1)
 
     @property
     def summary(self) -> str:
@@ -99,13 +77,24 @@ class _Track:
 class Timeline:
     def __init__(self) -> None:
         self.tracks: dict[str, _Track] = {}
-        self._end, self.statement = 0.0, ""
+        self.phases, self.instruments = BarsByName(), BarsByName()
+        self.end, self.statement = 0.0, ""
 
-    def add(self, decision: Line) -> bool:
-        """Whether it changes the answer that is shown."""
-        self._end = max(self._end, decision.time)
-        self.statement = decision.certificate.statement if decision.certificate else self.statement
-        return self.tracks.setdefault(decision.watch, _Track(decision.question)).add(decision)
+    def add(self, line: Line) -> list[Stretch]:
+        """It returns what stood until this decision."""
+        self.end = max(self.end, line.time)
+        self.statement = line.certificate.statement if line.certificate else self.statement
+        stretches = self.tracks.setdefault(line.watch, _Track(line, reached=line.time)).add(line)
+        for stood, start, end in stretches:
+            for claim in stood.claims:
+                if phase := phase_in(claim):
+                    self.phases.add(phase, start, end)
+                for instrument in instruments_in(claim, stood.question):
+                    self.instruments.add(instrument, start, end)
+        return stretches
+
+    def is_changed_by(self, line: Line) -> bool:
+        return line.watch not in self.tracks or self.tracks[line.watch].last.answer != line.answer
 
     def summary(self) -> list[str]:
         return [f"{each.question} {each.summary}" for each in self.tracks.values()]
@@ -113,7 +102,7 @@ class Timeline:
     @property
     def length(self) -> float:
         """Of the time axis, in seconds."""
-        return 1.01 * self._end or 1.0
+        return 1.01 * self.end or 1.0
 
     @property
     def ticks(self) -> range:
