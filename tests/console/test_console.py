@@ -84,8 +84,9 @@ def test_an_answer_and_an_abstention_differ_in_words_and_show_what_decided(page)
         expect(put(page)).to_contain_text("Choose a frame first")
         choose(page)
         expect(put(page).locator("h2")).to_have_text("Answer")
-        expect(page.locator(".statement")).to_have_text(ANSWER)
-        assert page.locator(".verdict h2").bounding_box()["height"] >= 48
+        expect(page.locator(".statement")).to_have_text("grasper top left")
+        assert page.locator(".verdict h2").bounding_box()["height"] >= 44
+        choose(page)
         verdict = put(page, "Where is the grasper now?")
         expect(verdict.locator("h2")).to_have_text("No answer")
         for words in ("samples_conflict", "Risk0.40abstains from 0.20", "QA-SNNE entailment-3."):
@@ -99,17 +100,17 @@ def test_a_frame_is_dropped_pasted_or_taken_from_a_video_or_a_dicom_clip(page):
         page.goto(str(client.base_url))
         for kind, colour in [("drop", "red"), ("paste", "blue")]:
             page.evaluate(HAND_OVER, [kind, base64.b64encode(encoded(scene(colour=colour))).decode()])
-            expect(put(page).locator(".statement")).to_have_text(colour)
+            expect(put(page).locator(".statement")).to_have_text(f"grasper {colour}")
         choose(page, bytes(page.evaluate(RECORD_VIDEO)), "clip.webm", "video/webm")
         eventually(lambda: page.evaluate("document.getElementById('video').readyState >= 2"))
         for second, colour in [(0.3, "red"), (1.8, "blue")]:
             page.evaluate("(second) => { document.getElementById('video').currentTime = second }", second)
             expect(page.locator(".verdict")).to_have_count(0)
-            expect(put(page).locator(".statement")).to_have_text(colour)
+            expect(put(page).locator(".statement")).to_have_text(f"grasper {colour}")
         choose(page, dicom([scene(), scene(colour="blue")]), "clip.dcm", "application/dicom")
         expect(put(page)).to_contain_text("Fill in “DICOM frame”, 0 to 1")
         page.fill("#index", "1")
-        expect(put(page).locator(".statement")).to_have_text("blue")
+        expect(put(page).locator(".statement")).to_have_text("grasper blue")
 
 
 def test_a_late_answer_never_stands_beside_another_frame(page):

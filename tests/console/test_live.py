@@ -9,13 +9,14 @@ from tests.support.browser import browser_page
 from tests.support.dicom import dicom
 from tests.support.images import encoded, scene
 from tests.support.service import eventually, metric, serving
-from tests.support.video import OTHER, motion_jpeg, reading_the_scene, tissue, write_video
+from tests.support.video import motion_jpeg, reading_the_scene, tissue, write_video
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
 from vqagate.core.decision import Region
 from vqagate.core.generation import Generation
 from vqagate.store import Filter
 
 BOX = Region(label="<b>grasper</b>", box_xywh=(0.1, 0.2, 0.3, 0.4))
+TOP_LEFT, BOTTOM_RIGHT = "grasper top left", "grasper bottom right"
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_a_camera_is_followed_with_regions_follow_ups_and_a_timeline(page):
         enter(page, "#watch-question", QUESTION)
         expect(page.locator(".card")).to_contain_text("Enter a valid key")
         enter(page, "#key", "k/?>")
-        expect(page.locator(".card.answer .words")).to_have_text(ANSWER, timeout=20_000)
+        expect(page.locator(".card.answer .words")).to_have_text(TOP_LEFT, timeout=20_000)
         expect(page.locator(".card h2")).to_have_text("Answer")
         expect(page.locator("#live-marks text")).to_have_text(BOX.label)
         expect(page.locator("#live-marks rect").first).to_have_attribute("x", "100")
@@ -92,13 +93,13 @@ def test_a_seek_or_a_lost_gate_takes_the_answer_away(page, clip):
         enter(page, "#watch-question", QUESTION)
         page.set_input_files("#live-file", clip)
         page.evaluate("document.getElementById('live-video').playbackRate = 0.25")
-        expect(page.locator(".card.answer .words")).to_have_text(ANSWER, timeout=20_000)
+        expect(page.locator(".card.answer .words")).to_have_text(TOP_LEFT, timeout=20_000)
         seek = """() => new Promise((done) => {
             const video = Object.assign(document.getElementById("live-video"), { currentTime: 4.5 });
             video.addEventListener("seeking", () => done(document.querySelectorAll(".card.answer").length));
         })"""
         assert page.evaluate(seek) == 0
-        expect(page.locator(".card.answer .words")).to_have_text(OTHER, timeout=20_000)
+        expect(page.locator(".card.answer .words")).to_have_text(BOTTOM_RIGHT, timeout=20_000)
     expect(page.locator(".card h2")).to_have_text("Error")
 
 
@@ -118,7 +119,7 @@ def test_playing_at_once_after_asking_drops_both_the_answer_and_its_frame(page, 
         }""")
         expect(page.locator(".verdict")).to_have_count(0)
         page.press("#question", "Enter")
-        expect(page.locator(".statement")).to_have_text(OTHER)
+        expect(page.locator(".statement")).to_have_text(BOTTOM_RIGHT)
 
 
 def test_dicom_and_tiff_show_a_picture_and_faults_are_told_in_the_screens_words(page, tmp_path):
@@ -147,7 +148,7 @@ def test_dicom_and_tiff_show_a_picture_and_faults_are_told_in_the_screens_words(
         enter(page, "#question", QUESTION)
         expect(page.locator(".statement")).to_have_text(re.compile("^“Case” takes"))
         enter(page, "#case", "op 1")
-        expect(page.locator(".statement")).to_have_text(ANSWER)
+        expect(page.locator(".statement")).to_have_text(TOP_LEFT)
 
 
 def test_on_an_upright_tablet_a_double_click_asks_once_and_nothing_moves_or_is_cut_off(page):
@@ -164,7 +165,7 @@ def test_on_an_upright_tablet_a_double_click_asks_once_and_nothing_moves_or_is_c
         )
         before = [page.locator(each).bounding_box() for each in ("#question", "#stage", "footer")]
         page.locator("#ask-form .primary").dblclick(delay=60)
-        expect(page.locator(".statement")).to_have_text(ANSWER)
+        expect(page.locator(".statement")).to_have_text("top left")
         expect(page.locator("#marks text")).to_have_text(BOX.label)
         assert [page.locator(each).bounding_box() for each in ("#question", "#stage", "footer")] == before
         assert page.locator("#question").evaluate("it => it.scrollHeight <= it.clientHeight + 1")

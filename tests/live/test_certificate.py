@@ -73,6 +73,16 @@ def test_no_answer_is_held_on_frames_that_give_another(study):
     assert {state for state, each in shown if each.answer} == {0}
 
 
+def test_the_part_that_frames_have_in_common_is_judged_as_a_part(study, monkeypatch):
+    lower = "grasper is located at left bottom"
+    monkeypatch.setitem(globals(), "REPLIES", [REPLIES[0], [lower] * 21])
+    monkeypatch.setattr(ScriptedBackbone, "unfamiliar", lambda *_: ())  # as a fine-tuned one says
+    file, _, _ = study(states := [0, 1] * 4, truth_when_unsure=lower)
+    tested = json.loads(file.read_text())["live"]["tested"]
+    assert (tested["served"], tested["wrong"]) == (6 * 7, 0)
+    assert [each.answer for each in followed(file, states)] == [None, lower, *["on the left"] * 6]
+
+
 def test_frames_that_are_far_apart_certify_no_video(study):
     file, said, _ = study([0] * 4, gap=7)
     assert "No bound is stated for live video" in said

@@ -249,7 +249,9 @@ class Session:
         frame = arrival.decode()
         seen = ViewedFrame(arrival, frame, self._viewer.look(frame, arrival.at.time))
         with self._changed:
-            self._looked_at, self._has_view = monotonic(), not seen.view.fault
+            # The first frame always counts as frozen, which is no reason to pass over the second.
+            self._has_view = not seen.view.fault or self._looked_at == -math.inf
+            self._looked_at = monotonic()
             if seen.view.fault or seen.view.is_cut:
                 self._abandon()
                 for watch in self._watches.values():

@@ -19,12 +19,12 @@ export async function call(path, { headers = {}, ...options } = {}) {
   try {
     reply = await fetch(path, { ...options, headers: key ? { ...headers, Authorization: `Bearer ${key}` } : headers });
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The gate cannot be reached.");
+    throw error.name === "AbortError" ? error : Object.assign(new Error("The gate cannot be reached."), { isUnreachable: true });
   }
   if (reply.ok) return reply;
   if (reply.status === 401) throw new Error("Enter a valid key at the top of the page.");
   const problem = await reply.json().catch(() => ({}));
-  throw Object.assign(new Error(inScreenWords(problem.detail ?? `The gate replied with HTTP ${reply.status}.`)), { code: problem.code });
+  throw Object.assign(new Error(inScreenWords(problem.detail ?? problem.error?.message ?? `The gate replied with HTTP ${reply.status}.`)), { code: problem.code });
 }
 
 export const callJson = async (path, options) => (await call(path, options)).json();

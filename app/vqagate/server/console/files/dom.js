@@ -17,6 +17,11 @@ export function showBlob(target, blob) {
   target.hidden = !blob;
 }
 
+export const asDataUrl = (blob) => new Promise((done, fail) => {
+  const reader = Object.assign(new FileReader(), { onload: () => done(reader.result), onerror: () => fail(reader.error) });
+  reader.readAsDataURL(blob);
+});
+
 /** Only when it differs, so that a screen reader speaks each change once. */
 export function setText(target, words) {
   if (target.textContent !== words) target.textContent = words;

@@ -9,12 +9,14 @@ const MAX_IMAGE_BYTES = 32 * 1024 * 1024;
 // A promise, made at the moment of choosing. Whatever ends later than its successor's making is dropped.
 let chosen = Promise.resolve(null);
 let changed = () => {};
+let takenAt = null; // the video's time, while the frame is the one that it shows
 
 function setFrame(coming, words = "") {
   const mine = (chosen = Promise.resolve(coming).catch(() => {
     if (chosen === mine) hint.textContent = "The file cannot be read. It may have been moved or changed: choose it again.";
     return null;
   }));
+  takenAt = null;
   showBlob(preview, null);
   hint.textContent = words;
   changed();
@@ -59,9 +61,10 @@ async function open(file) {
 }
 
 function takeFromVideo() {
-  if (video.hidden || !video.videoWidth) return;
+  if (video.hidden || !video.videoWidth || (video.paused && takenAt === video.currentTime)) return;
   video.pause();
   setFrame(snapshot(video, Infinity, 0.95));
+  takenAt = video.currentTime;
 }
 
 /** From a video, it is always the picture on the screen. Its encoding may still be `coming`. */

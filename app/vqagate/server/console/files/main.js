@@ -1,10 +1,9 @@
-import { call } from "./api.js";
 import { startAsk } from "./ask.js";
-import { byId, setText } from "./dom.js";
-import { leaveLive, startLive } from "./live/live.js";
+import { byId } from "./dom.js";
+import { startHeartbeat } from "./heartbeat.js";
+import { noteView, startLive } from "./live/live.js";
+import { startQuestions } from "./questions.js";
 import { refreshReview, startReview } from "./review.js";
-
-const READINESS_MS = 3000;
 
 function showView() {
   const view = location.hash.match(/^#(live|review)/)?.[1] ?? "ask";
@@ -13,19 +12,14 @@ function showView() {
     link.ariaCurrent = name === view ? "page" : null;
     byId(`${name}-view`).hidden = name !== view;
   }
-  if (view !== "live") leaveLive();
+  noteView();
   if (view === "review") refreshReview();
-}
-
-async function showReadiness() {
-  const words = await call("readyz").then(() => "Ready", (error) => `Not ready. ${error.message}`);
-  setText(byId("service"), words);
-  setTimeout(showReadiness, READINESS_MS);
 }
 
 startAsk();
 startLive();
 startReview();
+startQuestions();
 addEventListener("hashchange", showView);
 byId("key").addEventListener("change", showView);
 byId("key-form").addEventListener("submit", (event) => {
@@ -33,4 +27,4 @@ byId("key-form").addEventListener("submit", (event) => {
   byId("key").blur();
 });
 showView();
-showReadiness();
+startHeartbeat();

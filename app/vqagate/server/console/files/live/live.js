@@ -1,19 +1,25 @@
 // The live view: frames go out, and each standing question shows its newest decision until that expires.
-import { byId, setText, showBlob, submitOnEnter } from "../dom.js";
+import { Card } from "../card.js";
+import { asDataUrl, byId, setText, showBlob, submitOnEnter } from "../dom.js";
+import { SILENT, gate } from "../heartbeat.js";
+import { offerQuestions } from "../questions.js";
 import { drawRegions } from "../regions.js";
 import { snapshot } from "../video.js";
-import { Card } from "./card.js";
 import { LiveSocket } from "./socket.js";
-import { stopSource, video, watchSource } from "./source.js";
-import { Strip } from "./strip.js";
+import { video, watchSource } from "./source.js";
+import { Strip, endOf } from "./strip.js";
 
 const FRAME_MS = 125;
 const LONGEST_SIDE = 1280;
 const MAX_WATCHES = 8;
 const SENT_SECONDS = 30;
-const WAITING = { words: "Waiting for the video." };
+const TICK_MS = 250;
+const ROUND_SECONDS = 1; // a frame so much older than the newest is a slower model's
+const LEAST_ABSTENTION_SECONDS = 2;
+const STORED = "vqagate.questions";
+const WAITING = { words: "Waiting for the gate's decision." };
 
-const watches = new Set(); // of { name, question, card, shown, expiry }
+const watches = new Set(); // of { name, typed, question, card, shown, expiry }
 const sent = new Map(); // the frames that may still be decided on, by time
 const strip = new Strip(render);
 const socket = new LiveSocket({ open: reopen, decision: receive, fault });
@@ -21,23 +27,40 @@ const seconds = () => Math.round(performance.now()) / 1000;
 let names = 0;
 let scene = 0; // it counts the breaks in the picture
 let onStage;
+let resumes = false; // the video, when this view is back
+
+/** Why no question can have a decision now. */
+function obstacle() {
+  if (gate.silentSince !== null) return { heading: "Error", words: SILENT };
+  if (video.hidden) return { heading: "No video", words: "Choose a video, a camera or a screen." };
+  if (video.paused) return { heading: "No video", words: video.ended ? "The video has ended." : "The video is paused." };
+}
+
+const shownBy = (watch) =>
+  strip.chosen === null ? (obstacle() ?? watch.shown) : (strip.whenChosen(watch) ?? { words: "No decision stood at that moment." });
+
+function showCards() {
+  for (const watch of watches) {
+    const shown = shownBy(watch);
+    watch.card.show(shown, shown.decision && strip.chosen === null ? seconds() - shown.decision.time : undefined);
+  }
+}
 
 function render() {
   const isPast = strip.chosen !== null;
-  const all = [...watches].map((watch) => {
-    const shown = isPast ? (strip.at(watch, strip.chosen) ?? { words: "It was not decided on this frame." }) : watch.shown;
-    watch.card.show(shown);
-    return shown;
-  });
-  // Over the moving video a region would trail behind its instrument. So the stage shows a frame that every question has seen.
-  const [oldest] = all.filter((each) => each.frame).sort((one, other) => one.decision.time - other.decision.time);
-  const frame = oldest?.frame;
-  const standing = all.filter((each) => each.decision?.answer != null);
+  const all = [...watches].map(shownBy).filter((each) => each.frame);
+  // Over the moving video a region would trail behind its instrument. So the stage shows a frame that the questions have seen.
+  const times = all.map((each) => each.decision.time);
+  const time = Math.min(...times.filter((each) => each > Math.max(...times) - ROUND_SECONDS));
+  const frame = all[times.indexOf(time)]?.frame;
+  const standing = all.filter((each) => each.decision.answer !== null);
+  showCards();
   if (onStage !== frame) showBlob(byId("live-frame"), (onStage = frame)?.blob);
-  drawRegions(byId("live-marks"), standing.flatMap(({ watch }) => strip.at(watch, oldest.decision.time)?.decision.regions ?? []), frame?.aspect);
+  drawRegions(byId("live-marks"), standing.flatMap(({ watch }) => strip.on(watch, time)?.regions ?? []), frame?.aspect);
   byId("live-view").classList.toggle("past", isPast);
+  byId("live-view").classList.toggle("idle", !isPast && !video.hidden && (video.paused || !watches.size));
   byId("live-banner").hidden = !isPast;
-  setText(byId("live-banner").firstChild, `Not live. This was shown earlier${frame ? `, at ${frame.place}` : ""}.`);
+  setText(byId("live-banner").firstChild, `Not live${frame ? `: ${frame.place}` : ""}`);
   strip.draw([...watches]);
 }
 
@@ -73,34 +96,33 @@ function receive(decision) {
   // A picture without a view may be from outside the body, so it is neither shown again nor kept.
   const frame = decision.view || decision.reasons.some((each) => ["stalled", "unclear_question", "unfamiliar_frame"].includes(each)) ? undefined : sent.get(decision.time);
   if (!watch || (decision.answer !== null && !frame)) return;
-  watch.question = decision.question;
+  if (watch.question !== decision.question) {
+    watch.question = decision.question;
+    remember();
+  }
   set(watch, { watch, decision, frame });
   if (sent.has(decision.time)) strip.add(watch.shown);
-  if (decision.answer !== null) {
-    // From this page's own clock, so that time lost on the network counts too.
-    const left = 1000 * (decision.time - seconds()) + decision.age_ms + decision.expires_ms;
-    const expire = () => set(watch, { words: "The last answer is too old to show." });
-    if (left <= 0) expire();
-    else watch.expiry = setTimeout(() => (expire(), render()), left);
-  }
+  const isAnswer = decision.answer !== null;
+  const left = Math.max(endOf(decision) - seconds(), isAnswer ? 0 : LEAST_ABSTENTION_SECONDS);
+  const expire = () => set(watch, isAnswer ? { words: "The last answer is too old to show." } : WAITING);
+  // These two hold until a frame comes, and so are not repeated.
+  const isLasting = decision.reasons.some((each) => ["stalled", "unclear_question"].includes(each));
+  if (!left) expire();
+  else if (!isLasting) watch.expiry = setTimeout(() => (expire(), render()), 1000 * left);
   if (!decision.reasons.includes("gate_failed")) setText(byId("live-status"), "");
   render();
 }
 
 function fault(words, name) {
   const affected = [...watches].filter((watch) => !name || watch.name === name);
-  for (const watch of affected) set(watch, { words, isFault: true });
+  for (const watch of affected) set(watch, { words, heading: "Error" });
   if (!affected.length && !name) setText(byId("live-status"), words);
   render();
 }
 
-const asDataUrl = (blob) => new Promise((done) => {
-  const reader = Object.assign(new FileReader(), { onload: () => done(reader.result) });
-  reader.readAsDataURL(blob);
-});
-
 async function sendFrame() {
-  if (!watches.size || video.hidden || video.paused) return socket.close();
+  // A view that nobody sees must not go on sending a patient's video.
+  if (!watches.size || obstacle() || byId("live-view").hidden) return socket.close();
   socket.open();
   if (!socket.isFree || video.seeking || video.readyState < video.HAVE_CURRENT_DATA) return;
   const [time, mine, aspect] = [seconds(), scene, video.videoWidth / video.videoHeight];
@@ -119,28 +141,46 @@ async function keepSending() {
   setTimeout(keepSending, Math.max(20, began + FRAME_MS - performance.now()));
 }
 
-function addWatch(event) {
-  event.preventDefault();
-  const question = byId("watch-question").value.toWellFormed().trim();
-  if (watches.size >= MAX_WATCHES) return setText(byId("live-status"), `Up to ${MAX_WATCHES} questions can stand. Remove one first.`);
-  if (!question) return;
-  const watch = { question };
-  watch.card = new Card(question, () => {
+/** For this tab alone, and until it is closed. */
+function remember() {
+  sessionStorage.setItem(STORED, JSON.stringify([...watches].map(({ typed, question }) => ({ typed, question }))));
+}
+
+function add({ typed, question = typed }) {
+  const watch = { typed, question };
+  const remove = () => {
     socket.send({ type: "unwatch", watch: watch.name });
     watches.delete(watch);
     watch.card.root.remove();
+    remember();
     render();
-  });
+  };
+  watch.card = new Card(typed, { remove, choose: (suggestion) => (remove(), add({ typed: suggestion })) });
+  watch.card.name(question);
   watches.add(watch);
   byId("watches").append(watch.card.root);
-  byId("watch-question").value = "";
   announce(watch);
+  remember();
   render();
+  watch.card.root.scrollIntoView({ block: "nearest" });
 }
 
-/** A view that nobody sees must not go on sending a patient's video. */
-export function leaveLive() {
-  if (!video.hidden) stopSource();
+function addTyped(event) {
+  event.preventDefault();
+  const typed = byId("watch-question").value.toWellFormed().trim();
+  if (watches.size >= MAX_WATCHES) return setText(byId("live-status"), `Up to ${MAX_WATCHES} questions can stand. Remove one first.`);
+  byId("watch-question").value = "";
+  if (typed) add({ typed });
+}
+
+/** A recording waits while another view is shown. */
+export function noteView() {
+  const isShown = !byId("live-view").hidden;
+  if (isShown && resumes) video.play().catch(() => {});
+  resumes = !isShown && (resumes || (!video.paused && !video.srcObject));
+  if (resumes) video.pause();
+  if (isShown) render();
+  else restart();
 }
 
 export function startLive() {
@@ -149,7 +189,11 @@ export function startLive() {
     restart();
   });
   submitOnEnter(byId("watch-question"));
-  byId("watch-form").addEventListener("submit", addWatch);
+  byId("watch-form").addEventListener("submit", addTyped);
+  offerQuestions(byId("watch-question"), byId("watch-offers"));
+  JSON.parse(sessionStorage.getItem(STORED) ?? "[]").forEach(add);
+  gate.addEventListener("change", render);
+  setInterval(showCards, TICK_MS);
   byId("live-return").addEventListener("click", strip.leave);
   byId("live-case").addEventListener("change", restart);
   byId("key").addEventListener("change", () => socket.close());

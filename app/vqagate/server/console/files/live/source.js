@@ -68,6 +68,6 @@ export function watchSource(onChange) {
   byId("live-cameras").addEventListener("change", ({ target }) => openCamera(target.value));
   byId("live-screen").addEventListener("click", () => openDevice((devices) => devices.getDisplayMedia({ video: true })));
   byId("live-stop").addEventListener("click", () => stopSource());
-  for (const name of ["seeking", "pause"]) video.addEventListener(name, onChange);
+  for (const name of ["seeking", "pause", "play"]) video.addEventListener(name, onChange);
   onUnplayable(video, () => stopSource(UNPLAYABLE));
 }
