@@ -1,8 +1,8 @@
 """Live sessions on real clips, beside frame-by-frame gating of the same frames.
 
-    python benchmarks/live.py DATA_FOLDER steadiness   # changes of answer and coverage, at 2 frames a second
-    python benchmarks/live.py DATA_FOLDER view         # what the view check stops, without a model
-    python benchmarks/live.py DATA_FOLDER speed        # in real time, with one question and with three; cuts
+    python benchmarks/live.py DATA_FOLDER steadiness   # changes of answer and coverage, at 3 frames a second
+    python benchmarks/live.py DATA_FOLDER view         # what the view check stops, and the cuts that it sees
+    python benchmarks/live.py DATA_FOLDER speed        # in real time, with three questions; cuts
     python benchmarks/live.py DATA_FOLDER error        # cholec-vqa in order, from the runs of folds.py
     python benchmarks/live.py DATA_FOLDER soak         # 30 minutes through the service's WebSocket
 
@@ -16,7 +16,7 @@ import json
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +40,7 @@ from vqagate.data.runs.rows import read_run
 from vqagate.gate.engine import Engine
 from vqagate.gate.request import Request
 from vqagate.labels import is_right
+from vqagate.language.claims import Claim, support
 from vqagate.language.follow_ups import Understood
 from vqagate.live.standing import StandingQuestion
 from vqagate.live.view import Viewer
@@ -48,6 +49,7 @@ QUESTIONS = ["Where is the hook located?", "What tools are operating?", "Where i
 FURTHER = ["What is the state of hook?", "Is the grasper visible?", "What is the surgical phase?"]
 # The first two guided the design of the rule, and the last two did not.
 CLEAR, TROCAR = ["VID15_772", "VID43_216", "VID18_166", "VID25_324"], "VID05_1858"
+HOOK_AT_THE_RIGHT = ["VID15_772", "VID18_166", "VID25_324"]  # nearly throughout; model-labelled
 
 
 def frames(data: Path, clip: str, every: int = 1) -> Iterator[tuple[float, Image.Image]]:
@@ -55,35 +57,47 @@ def frames(data: Path, clip: str, every: int = 1) -> Iterator[tuple[float, Image
         yield from ((each.time, each.image()) for each in itertools.islice(video.frames(), 0, None, every))
 
 
-def changes(answers: Sequence[str | None]) -> int:
-    return sum(before != now for before, now in itertools.pairwise(answers))
+def changes(shown: Iterable[object]) -> int:
+    return sum(before != now for before, now in itertools.pairwise(shown))
+
+
+def side(decision: Decision) -> str | None:
+    return next((it for it in ("left", "right") for claim in decision.claims if it in str(claim)), None)
+
+
+def conflicts(shown: Sequence[Claim], own: Sequence[Claim]) -> bool:
+    return any(support(*pair) == "conflicts" for pair in zip(shown, own, strict=False))
 
 
 def steadiness(data: Path, gate: Gate) -> None:
-    alone, total = defaultdict(list), np.zeros(5)
+    alone, live = (defaultdict[tuple[str, str], list[Decision]](list) for _ in range(2))
     for clip in CLEAR:
-        shown: dict[str, list[str | None]] = defaultdict(list)
-        alone.clear()
         with gate.session() as session:
             for question in QUESTIONS + FURTHER:
                 session.watch(question, question)
-            timed = list(frames(data, clip))
-            for at, frame in (timed[int(np.ceil(12.5 * step))] for step in range(len(timed) * 2 // 25)):
+            for at, frame in frames(data, clip, 8):
                 for decision in session.decide(frame, at):
-                    shown[decision.question].append(decision.answer)
-                for question in shown:
-                    alone[question].append(gate.ask(frame, question).answer)
-        counts = [sum(map(changes, each.values())) for each in (alone, shown)]
-        counts += [sum(map(bool, itertools.chain(*each.values()))) for each in (alone, shown)]
-        total += (counts := [*counts, sum(map(len, shown.values()))])
-        print_steadiness(clip, counts)
-    print_steadiness("all", total)
-    print(
-        "A third of the changes:",
-        verdict(total[1] <= total[0] / 3),
-        "; coverage:",
-        verdict(total[3] >= total[2]),
-    )
+                    live[clip, decision.watch].append(decision)
+                    alone[clip, decision.watch].append(gate.ask(frame, decision.watch))
+    for name, clips in (("design", CLEAR[:2]), ("others", CLEAR[2:])):
+        series = [[it for (clip, _), it in each.items() if clip in clips] for each in (alone, live)]
+        counts = [sum(changes(it.answer for it in one) for one in each) for each in series]
+        counts += [sum(bool(it.answer) for one in each for it in one) for each in series]
+        print_steadiness(name, [*counts, sum(map(len, series[1]))])
+    for name, each in (("frame by frame", alone), ("live", live)):
+        hook = [each[clip, QUESTIONS[0]] for clip in HOOK_AT_THE_RIGHT]
+        share = np.mean([side(it) == "right" for one in hook for it in one])
+        of_side = [changes(map(side, one)) for one in hook]
+        of_words = [changes(it.answer for it in one) for one in hook]
+        print(
+            f"The hook, {name}: its side is shown {share:.0%} of 96 s ({verdict(share >= 0.8)}); "
+            f"the side changes {sum(of_side)} times {of_side} ({verdict(sum(of_side) <= 15)}), "
+            f"and the answer {sum(of_words)} times {of_words} ({verdict(sum(of_words) <= 15)})"
+        )
+    pairs = [pair for key in live for pair in zip(live[key], alone[key], strict=True) if pair[0].answer]
+    against = sum(conflicts(shown.claims, own.claims) for shown, own in pairs)
+    least = min(it.probability_correct or 1 for it, _ in pairs)
+    print(f"Shown against the frame's own answer: {against}. The least probability shown: {least:.2f}")
 
 
 def print_steadiness(name: str, counts: Sequence[float]) -> None:
@@ -118,30 +132,35 @@ def view(data: Path) -> None:
         )
     for share in (0.2, 0.35, 0.5):
         print(f"veil of {share}".ljust(22), faults(enumerate(Image.blend(it, grey, share) for it in unseen)))
+    for clip in CLEAR:
+        viewer = Viewer("endoscope")
+        cuts = sum(viewer.look(frame, at).is_cut for at, frame in frames(data, clip, 8))
+        print(f"{clip:22} {cuts} false cuts at 3 frames a second")
+    # Each of these frames is from another operation than the one before it.
+    firsts = [open_frame(min(each.iterdir())) for each in sorted((data / "endoscapes-vqa/frames").iterdir())]
+    viewer = Viewer("endoscope")
+    seen = sum(viewer.look(frame, at).is_cut for at, frame in enumerate(firsts))
+    print(f"{seen} of {len(firsts) - 1} cuts between operations are seen")
 
 
 def speed(data: Path, gate: Gate) -> None:
-    rates, (_, frame) = {}, next(frames(data, CLEAR[2]))
+    _, frame = next(frames(data, CLEAR[2]))
     for question in QUESTIONS:
         gate.ask(frame, question)
-    for clip, count in itertools.product(CLEAR[2:], (1, 3)):
-        # Beside each run, since a shared machine's speed drifts. Other frames each time, so no cache helps.
-        singles = itertools.islice(frames(data, clip), count, None, 50)
-        one = np.median([gate.ask(it, QUESTIONS[0]).timings_ms["total"] for _, it in singles])
+    for clip in CLEAR[2:]:
         with gate.session() as session:
-            for question in QUESTIONS[:count]:
+            for question in QUESTIONS:
                 session.watch(question, question)
-            decided = [each for each in session.follow(data / f"clips/{clip}.mp4") if each.uncertainty]
-        rates[count, clip] = len({each.time for each in decided}) / 32
-        age = np.percentile([each.age_ms for each in decided], 95)
+            following = session.follow(data / f"clips/{clip}.mp4")
+            decided = [it for it in itertools.takewhile(lambda it: it.time < 12, following) if it.uncertainty]
+        rate = len({each.time for each in decided}) / 12
         print(
-            f"{clip}, {count} questions: {rates[count, clip]:.2f} frames a second; "
-            f"95% of ages within {age:.0f} ms, {age / one:.2f}x one decision's {one:.0f} ms"
+            f"{clip}, three questions: {rate:.2f} frames a second ({verdict(rate >= 5)}); "
+            f"95% of ages within {np.percentile([each.age_ms for each in decided], 95):.0f} ms"
         )
-    print(f"Three questions cost {np.mean([rates[1, it] / rates[3, it] for it in CLEAR[2:]]):.2f}x one")
     openings = {clip: list(itertools.islice(frames(data, clip), 150, 190)) for clip in CLEAR}
     lingered = [
-        after_a_cut(gate, openings[one], openings[other]) for one, other in itertools.permutations(CLEAR, 2)
+        after_a_cut(gate, openings[one], openings[other]) for one, other in itertools.combinations(CLEAR, 2)
     ]
     print(
         "Seconds that an old answer stood after a cut:",
@@ -202,7 +221,7 @@ def error(runs: Sequence[Path]) -> None:
                     watch = watches.setdefault(
                         row.question, StandingQuestion("", Understood(row.question), gate)
                     )
-                    count(name, row, watch.weigh(record.decision, record.evidence, at, Deadline())[0])
+                    count(name, row, watch.weigh(watch.read(record, Deadline()), at)[0])
     for name, (served, wrong) in counts.items():
         print(
             f"{name:34} serves {served / len(rows):.1%} of {len(rows)} rows; {wrong / served:.2%} are wrong"

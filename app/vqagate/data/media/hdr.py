@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 _PQ, _HLG, _BT2020 = 16, 18, 9  # a stream's tags, from ITU-T H.273
 _WHITE_NITS, _HLG_PEAK_NITS = 203, 1000  # BT.2408
 _GAMMA, _HLG_SYSTEM_GAMMA = 2.4, 1.2
-_LUMINANCE = np.float32([0.2627, 0.6780, 0.0593])
-_TO_BT709 = np.float32([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
+_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
+_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
 _KNEE = 0.8  # of white. What is brighter is squeezed into the rest, and not cut off
 
 

@@ -12,7 +12,7 @@ from websockets.http11 import Request
 from websockets.protocol import State
 
 _EXTENSION, _PAYLOAD = "vqagate.ping", b"caught up?"
-_PATIENCE_SECONDS = 1.0
+_PATIENCE_SECONDS, _LONGEST_MEMORY_SECONDS = 1.0, 5.0
 
 
 class PingingProtocol(WebSocketsSansIOProtocol):
@@ -62,5 +62,5 @@ class RoundTrip:
         """A delay counts for as long again: a client that reads ahead answers quickly until it is full."""
         now = time.monotonic()
         if (took := now - self._sent_at) >= self._longest or now >= self._longest_until:
-            self._longest, self._longest_until = took, now + took
+            self._longest, self._longest_until = took, now + min(took, _LONGEST_MEMORY_SECONDS)
         self._is_back.set()
