@@ -60,9 +60,7 @@ def test_a_black_or_frozen_stream_never_reaches_the_backbone(frame):
 
 
 @pytest.mark.parametrize("policy", ["guarded", "paper"])
-@pytest.mark.parametrize(
-    "against", [[ANSWER, *SCATTERED], [OTHER] * 21, [""] * 21]
-)
+@pytest.mark.parametrize("against", [[ANSWER, *SCATTERED], [OTHER] * 21, [""] * 21])
 def test_a_frame_that_speaks_against_the_answer_withdraws_it(policy, against):
     script = []
     backbone = ScriptedBackbone(lambda _, question, __: script[-1] if question == QUESTION else ["yes"])
