@@ -11,11 +11,12 @@ import numpy as np
 
 from vqagate.calibration.observations import Observation
 from vqagate.calibration.search import Rows
+from vqagate.core.generation import Generation
 from vqagate.core.policy import HIGHEST_RISK
 from vqagate.data.runs.rows import RunRow
 from vqagate.labels import Label, Vocabulary, judge
 from vqagate.live import LIVE_RULE
-from vqagate.live.steadiness import HOLD_SECONDS, Steadiness
+from vqagate.live.steadiness import HOLD_SECONDS, FrameResult, Steadiness
 
 _NO_BOUND = "No bound is stated for live video, because"
 
@@ -59,7 +60,7 @@ class Sequences:
     def as_shown(self, single: Rows) -> Rows:
         """`single` has each frame's own risk. A held answer is judged by the frame that it stands beside."""
         scores, groups = np.full(len(single.scores), math.inf), single.groups.copy()
-        held: dict[int, int] = {}  # the row whose answer stands beside each
+        held: dict[int, FrameResult[int]] = {}  # what stands beside each row
         for order in self._orders:
             steadiness = Steadiness[int]()
             for number in order:
@@ -72,18 +73,15 @@ class Sequences:
                 standing = steadiness.add(replace(own, risk=risk, source=number))  # type: ignore[arg-type]
                 if standing.risk < HIGHEST_RISK:
                     scores[number], groups[number] = standing.risk, single.groups[standing.worded_by.source]
-                    if standing.worded_by.text != own.text:
-                        held[number] = standing.worded_by.source
+                    held[number] = standing.worded_by
         wrong = single.wrong.copy()
-        sources, answers = set(held.values()), {}
         for number, row in enumerate(self._rows):
-            if number in sources:
-                answers[number] = {
-                    name: getattr(row, name) for name in ("most_likely_answer", "sight", "parts")
-                }
-        for number, row in enumerate(self._rows):
-            if number in held:
+            if (shown := held.get(number)) and shown.text != row.evidence.answers[0].text:
+                sight = Generation(part_of=row.most_likely_answer if shown.is_partial else None)
                 # A reviewer's verdict was on the row's own answer.
-                other = row.model_copy(update=answers[held[number]] | {"correct": None})
-                wrong[number] = not (row.reference and judge(other, self._vocabulary).right(self._label))
+                fields = {"most_likely_answer": shown.text, "sight": sight, "correct": None}
+                wrong[number] = not (
+                    row.reference
+                    and judge(row.model_copy(update=fields), self._vocabulary).right(self._label)
+                )
         return Rows(scores, wrong, single.draws, groups)

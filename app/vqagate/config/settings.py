@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from vqagate.core.aligners import ROLES
@@ -169,6 +169,8 @@ class Settings(BaseSettings):
     """Which live frames count as having no view."""
     max_age_seconds: float = Field(10, ge=0.1, le=600)
     """The oldest live answer that may be shown."""
+    stream_ca_file: FilePath | None = None
+    """A PEM file of the authorities to trust for `rtsps://`, in place of the system's."""
     max_sessions: int = Field(4, ge=0, le=256)
     """Live sessions at once."""
     max_pending: int = Field(8, ge=1, le=1024)

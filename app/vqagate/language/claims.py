@@ -11,6 +11,7 @@ Value = str | int | float | tuple[str, ...] | tuple[float, ...]
 Stance = Literal["agrees", "conflicts", "differs", "unreadable"]
 
 AND_MORE = ", and perhaps more"  # after the sure part of a list
+HALVES = {"left": "on the left", "right": "on the right", "top": "at the top", "bottom": "at the bottom"}
 
 # Each unit as a multiple of another.
 _UNITS = {

@@ -137,6 +137,8 @@ class Question:
         if not self.is_english:
             return self.listing.stem.strip("¿?？ ")
         if not self.topic:
+            if counted := re.search(r"\bhow many (\w+)", self._spelled):
+                return counted[1]
             return self._wanted[1].split()[-1] if self._wanted else "frame"
         spans = [*(range(term.start, term.end) for term in self.topic), *self.text.negations]
         said = self.text.spelled(min(it.start for it in spans), max(it.stop for it in spans))

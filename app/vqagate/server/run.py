@@ -18,6 +18,7 @@ from vqagate.server.access import require_keys_beyond_loopback
 from vqagate.server.app import create_app
 from vqagate.server.connections import impatient_protocol, most_idle_connections
 from vqagate.server.housekeeping import open_trail
+from vqagate.server.live.pings import PingingProtocol
 from vqagate.server.local import is_loopback
 from vqagate.server.logs import configure_logging
 from vqagate.server.renewal import Renewal
@@ -66,7 +67,7 @@ def server_config(service: Service, on_loopback: bool, renewal: Renewal) -> uvic
         log_config=None,
         access_log=False,  # it would log paths and queries, which are the caller's text
         server_header=False,
-        ws="websockets-sansio",
+        ws=PingingProtocol,
         ws_max_size=MAX_LIVE_MESSAGE_BYTES,
         ws_per_message_deflate=False,  # frames are compressed already
         ws_ping_interval=_PING_SECONDS,

@@ -14,12 +14,11 @@ from vqagate.data.datasets import Example
 from vqagate.data.datasets.boxes.wording import COUNT_OF_ALL, is_a
 from vqagate.data.datasets.paraphrases import Paraphrases
 from vqagate.language.answers import read_answer
-from vqagate.language.claims import Claim
+from vqagate.language.claims import HALVES, Claim
 from vqagate.language.questions import read_question
 from vqagate.language.things import Masked
 from vqagate.language.tokens import tokenize
 from vqagate.language.vocabulary import shipped_vocabulary
-from vqagate.models.tuned.sure_part import HALVES
 from vqagate.training.mirror import mirrored
 from vqagate.training.presence import PresenceLabels
 from vqagate.training.synthetic_questions import is_absence, premised_questions

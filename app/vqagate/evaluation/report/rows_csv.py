@@ -7,10 +7,10 @@ from typing import get_args
 
 from vqagate.core.selector import GATE
 from vqagate.evaluation.row_result import RowResult
+from vqagate.evaluation.spreadsheets import as_cell
 from vqagate.evaluation.study import Study
 from vqagate.labels import Label
 
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _METHOD_COLUMNS = ("score", "threshold", "decision", "reasons")
 
 
@@ -26,7 +26,7 @@ def rows_csv(study: Study) -> bytes:
         for number, cells in enumerate(lines):
             if number == 0:
                 writer.writerow(cells)
-            writer.writerow(map(_as_text, cells.values()))
+            writer.writerow(map(as_cell, cells.values()))
         return file.getvalue().encode("utf-8-sig")
 
 
@@ -67,8 +67,3 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
 
 def _digit(right: bool | None) -> int | None:
     return None if right is None else int(right)
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula. A leading apostrophe makes it text."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
