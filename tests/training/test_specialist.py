@@ -84,6 +84,18 @@ def test_the_general_model_s_word_passes_only_where_the_specialist_finds_it(poli
         ]
 
 
+def test_a_live_session_asks_each_model_its_own_questions():
+    with vqagate.Gate(backbone=Naming()) as gate, gate.session() as session:
+        session.watch("taught", TAUGHT)
+        session.watch("open", OPEN)
+        for step in range(6):
+            decided = session.decide(disc("right", "bottom", "red", seed=step)[0], step / 4)
+    assert [(each.answered_by, each.answer) for each in decided] == [
+        ("specialist", "right bottom"),
+        ("backbone", "A hook."),
+    ]
+
+
 def test_only_a_fine_tuned_folder_can_be_the_specialist(tmp_path):
     with pytest.raises(SetupError, match="VQAGATE_SPECIALIST must name a folder from"):
         vqagate.Gate(backbone=Naming(), specialist=tmp_path)

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from vqagate.core.aligners import ROLES
@@ -172,6 +180,8 @@ class Settings(BaseSettings):
     """Which frames count as having no view: live ones, and those that a specialist checks."""
     max_age_seconds: float = Field(10, ge=0.1, le=600)
     """The oldest live answer that may be shown."""
+    stream_ca_file: FilePath | None = None
+    """A PEM file of the authorities to trust for `rtsps://`, in place of the system's."""
     max_sessions: int = Field(4, ge=0, le=256)
     """Live sessions at once."""
     max_pending: int = Field(8, ge=1, le=1024)

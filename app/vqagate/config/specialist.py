@@ -17,7 +17,7 @@ from vqagate.core.decision import Answerer
 from vqagate.core.generation import Sighting
 from vqagate.core.policy import SPECIALIST
 from vqagate.core.view import ViewCheck
-from vqagate.live.picture import examine, reduced
+from vqagate.data.media.picture import examine, reduced
 
 _OF_THE_GENERAL_MODEL = {"backbone_url", "backbone_api_key", "system_prompt", "thinking_tokens", "specialist"}
 

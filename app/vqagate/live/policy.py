@@ -24,8 +24,6 @@ class LivePolicy:
         bound = setup.calibration.file.live if setup.calibration else None
         if bound is None or policy.risk is None or bound.rule != rule_name(setup.settings.view_check):
             return cls(replace(policy, certificate=None), None)
-        certificate = policy.certificate and policy.certificate.model_copy(
-            update={"statement": bound.statement}
-        )
+        certificate = setup.calibration.stating(bound.statement) if setup.calibration else None
         risk = replace(policy.risk, thresholds=bound.thresholds)
         return cls(replace(policy, risk=risk, certificate=certificate), bound)
