@@ -103,6 +103,19 @@ def test_a_seek_or_a_lost_gate_takes_the_answer_away(page, clip):
     expect(page.locator(".card h2")).to_have_text("Error")
 
 
+def test_erasing_the_case_ends_the_video_instead_of_beginning_the_case_again(page, clip):
+    with serving(reading_the_scene()) as client:
+        page.goto(f"{client.base_url}/#live")
+        page.fill("#live-case", "op1")
+        enter(page, "#watch-question", QUESTION)
+        page.set_input_files("#live-file", clip)
+        page.evaluate("document.getElementById('live-video').playbackRate = 0.25")
+        expect(page.locator(".card.answer")).to_be_visible(timeout=20_000)
+        assert client.post("/v1/audit/erasures", json={"case": "op1"}).is_success
+        expect(page.locator("#live-hint")).to_contain_text("were erased", timeout=20_000)
+        assert client.get("/v1/audit/decisions").json() == []
+
+
 def test_playing_at_once_after_asking_drops_both_the_answer_and_its_frame(page, clip):
     with serving(reading_the_scene()) as client:
         page.goto(str(client.base_url))

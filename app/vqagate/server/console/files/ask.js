@@ -6,7 +6,7 @@ import { currentFrame, frameForm, showRegions, sourceState, watchFrame } from ".
 import { SILENT, gate } from "./heartbeat.js";
 import { measures } from "./measures.js";
 import { askInField, offerQuestions } from "./questions.js";
-import { causeOf, showAnswer, suggestionsIn } from "./said.js";
+import { causeOf, headingOf, showAnswer, suggestionsIn } from "./said.js";
 
 const DOUBLE_CLICK_MS = 800;
 const GIVE_UP_MS = 10_000; // of the gate's silence
@@ -39,7 +39,7 @@ function inFull(turn) {
   }
   showAnswer(statement, decision);
   const said = element("p", { dir: "auto" }, decision.claims.length > 0 && `“${decision.answer}” `, decision.message);
-  return verdict("answer", decision.partial ? "Partial answer" : "Answer", asked, statement, grounds(said));
+  return verdict("answer", headingOf(decision), asked, statement, grounds(said));
 }
 
 function show(newest, earlier = decided) {

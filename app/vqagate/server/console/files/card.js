@@ -2,7 +2,7 @@
 import { element, setText, showBlob } from "./dom.js";
 import { percent } from "./measures.js";
 import { drawRegions, emptyMarks } from "./regions.js";
-import { causeOf, showAnswer, suggestionsIn } from "./said.js";
+import { causeOf, headingOf, showAnswer, suggestionsIn } from "./said.js";
 
 const HEADINGS = { no_view: "No view", stalled: "No video", unclear_question: "Unclear question", gate_failed: "Error" };
 
@@ -32,7 +32,7 @@ export class Card {
   /** Without a decision, `words` says why there is none. `age` is the frame's, in seconds. */
   show({ decision, frame, words = "", heading = "No answer" }, age) {
     const isAnswer = decision?.answer != null;
-    if (decision) heading = isAnswer ? (decision.partial ? "Partial answer" : "Answer") : (HEADINGS[decision.reasons[0]] ?? heading);
+    if (decision) heading = isAnswer ? headingOf(decision) : (HEADINGS[decision.reasons[0]] ?? heading);
     this.root.className = `card ${isAnswer ? "answer" : heading === "Error" ? "error" : "abstain"}`;
     if (decision?.question) this.name(decision.question);
     setText(this.heading, heading);

@@ -7,7 +7,7 @@ const PATIENCE_MS = 1800;
 export const SILENT = "The gate does not answer. Check the network and the gate.";
 
 /** It fires `change` after each question to the gate, and `ready` whenever the gate has become so. */
-export const gate = Object.assign(new EventTarget(), { isReady: false, silentSince: null });
+export const gate = Object.assign(new EventTarget(), { isReady: false, silentSince: null, hasSpecialist: false });
 
 async function feel() {
   const [asked, asking] = [performance.now(), new AbortController()];

@@ -62,6 +62,7 @@ export function offerQuestions(field, holder) {
 export function startQuestions() {
   const load = async () => {
     askable = await callJson("v1/questions").catch(() => askable);
+    gate.hasSpecialist = await callJson("v1/info").then((info) => Boolean(info.specialist), () => gate.hasSpecialist);
     for (const refresh of fields) refresh();
   };
   gate.addEventListener("ready", load);

@@ -1,5 +1,6 @@
 // A decision's words, for reading at a distance.
 import { element } from "./dom.js";
+import { gate } from "./heartbeat.js";
 import { offer } from "./questions.js";
 
 const LONGEST_SUBJECT = 40; // a longer one only repeats the question
@@ -25,3 +26,9 @@ export function showAnswer(target, { answer, claims }) {
 export const causeOf = ({ message }) => message.replace(/^No answer is given, because (.)/, (_, first) => first.toUpperCase());
 
 export const suggestionsIn = (suggestions, choose) => (suggestions.length ? ["You may ask:", ...suggestions.map((each) => offer(each, choose))] : []);
+
+/** Of an answer. Beside a specialist, the general model's is named, since it sees far less. */
+export function headingOf(decision) {
+  if (gate.hasSpecialist && decision.answered_by === "backbone") return "General model's answer";
+  return decision.partial ? "Partial answer" : "Answer";
+}

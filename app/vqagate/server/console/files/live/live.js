@@ -6,7 +6,7 @@ import { offerQuestions } from "../questions.js";
 import { drawRegions } from "../regions.js";
 import { snapshot } from "../video.js";
 import { LiveSocket } from "./socket.js";
-import { video, watchSource } from "./source.js";
+import { stopSource, video, watchSource } from "./source.js";
 import { Strip, endOf } from "./strip.js";
 
 const FRAME_MS = 125;
@@ -22,7 +22,9 @@ const WAITING = { words: "Waiting for the gate's decision." };
 const watches = new Set(); // of { name, typed, question, card, shown, expiry }
 const sent = new Map(); // the frames that may still be decided on, by time
 const strip = new Strip(render);
-const socket = new LiveSocket({ open: reopen, decision: receive, fault });
+// Connecting again would begin the erased case anew.
+const erased = () => stopSource("The records of this session were erased, so it has ended.");
+const socket = new LiveSocket({ open: reopen, decision: receive, erased, fault });
 const seconds = () => Math.round(performance.now()) / 1000;
 let names = 0;
 let scene = 0; // it counts the breaks in the picture

@@ -9,7 +9,7 @@ export class LiveSocket {
   #socket = null;
   #triedAt = -Infinity;
 
-  /** `on` has `open()`, `decision(decision)`, and `fault(words, watch)`, where no `watch` means every one. */
+  /** `on` has `open()`, `decision(decision)`, `erased()`, and `fault(words, watch)`, where no `watch` means every one. */
   constructor(on) {
     this.on = on;
   }
@@ -52,6 +52,7 @@ export class LiveSocket {
       const message = JSON.parse(data);
       if (this.#socket !== socket) return;
       if (message.type === "decision") this.on.decision(message);
+      else if (message.code === "session_erased") this.on.erased();
       else this.on.fault(inScreenWords(message.detail), message.watch);
     };
     socket.onclose = async () => {
