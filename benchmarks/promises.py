@@ -176,6 +176,17 @@ def wholly_marked(wrong: np.ndarray) -> Iterator[Reviews]:
         yield Reviews(*(_marks(each, np.True_, np.full(count, each.shape[2])) for each in parts))
 
 
+def as_they_run(wrong: np.ndarray, theatres: int = 4) -> Iterator[Reviews]:
+    """Each answer is marked as soon as it is given, so an operation's sample is its first answer alone."""
+    count, size = wrong.shape[1:]
+    starts = np.arange(count) * size // theatres
+    wrong_so_far = np.pad(wrong.cumsum(axis=-1), [(0, 0), (0, 0), (1, 0)])
+    for now in range(1, starts[-1] + size + 1):
+        sizes = (now - starts).clip(0, size)
+        parts = [(each, wrong_so_far[:, np.arange(count), each]) for each in (sizes, sizes.clip(max=1))]
+        yield Reviews(*(Marks(given, given - errors, errors) for given, errors in parts))
+
+
 def verdicts(
     spread: str, error: float, operations: int, reading: Callable[..., Iterator[Reviews]], trials: int
 ) -> tuple[float, float]:
@@ -198,7 +209,7 @@ def main() -> None:
             print(f"{world}, {'sample' if is_sample else 'whole'}:\n    {figures}", flush=True)
     settings = [(2 * BOUND, 20, in_the_queue), (BOUND, 20, in_the_queue), (BOUND, 50, in_the_queue)]
     for spread in SPREADS:
-        for error, operations, reading in [*settings, (BOUND, 200, wholly_marked)]:
+        for error, operations, reading in [*settings, (BOUND, 200, wholly_marked), (BOUND, 100, as_they_run)]:
             broken, kept = verdicts(spread, error, operations, reading, trials)
             setting = f"{operations} operations {spread}, error {error:.0%}, {reading.__name__}"
             print(f"monitor, {setting.replace('_', ' ')}: broken {broken:.3f}  kept {kept:.3f}", flush=True)

@@ -5,7 +5,16 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks import promises as simulation
-from benchmarks.promises import ALPHA, BOUND, WORLDS, in_the_queue, measure, verdicts, wholly_marked
+from benchmarks.promises import (
+    ALPHA,
+    BOUND,
+    WORLDS,
+    as_they_run,
+    in_the_queue,
+    measure,
+    verdicts,
+    wholly_marked,
+)
 from vqagate.calibration.promises import Tally, chosen_step, operations_needed, thresholds_for
 
 TRIALS = 100
@@ -41,7 +50,9 @@ def test_the_monitor_notices_twice_the_bound_in_200_reviews(spread):
     assert verdicts(spread, 2 * BOUND, 20, in_the_queue, 300)[0] >= 0.6
 
 
-@pytest.mark.parametrize(("operations", "reading"), [(20, in_the_queue), (100, wholly_marked)])
+@pytest.mark.parametrize(
+    ("operations", "reading"), [(20, in_the_queue), (100, wholly_marked), (40, as_they_run)]
+)
 @pytest.mark.parametrize("spread", simulation.SPREADS)
 def test_at_the_bound_the_monitor_seldom_says_broken_or_kept(spread, operations, reading):
     assert max(verdicts(spread, BOUND, operations, reading, TRIALS)) <= ALLOWED

@@ -12,8 +12,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import browser_page
-from tests.support.reviews import KEYS, NAMED_KEYS, Reviewer, fill, sure_or_split
-from tests.support.service import serving
+from tests.support.reviews import KEYS, NAMED_KEYS, Reviewer, fill, promised, sure_or_split
+from tests.support.service import ask, bearer, serving
 
 STEPS, SEED = int(os.environ.get("WALK_STEPS", 14)), int(os.environ.get("WALK_SEED", 0))
 SIGNED = {
@@ -340,6 +340,35 @@ def test_two_reviewers_and_a_third_who_settles_see_one_list_one_count_and_one_ex
         for screen in (ann, bob, cy):
             assert screen.errors == []
             screen.page.close()
+
+
+def test_the_promise_opens_with_its_sentence_and_each_count_leads_to_its_marks(browser, tmp_path):
+    with serving(sure_or_split(), calibration=promised(tmp_path), **KEYS) as client:
+        page = (screen := Screen(browser, client, "ann", "#review/promise")).page
+        expect(page.locator(".standing h2")).to_have_text("? Too early to tell")
+        expect(page.locator(".standing")).to_contain_text("at most 10% of the answers")
+        ids = fill(client, ["op1", "op2", "op3", "op4"] * 2, is_served=lambda number: number < 4)
+        Reviewer(client, "bob").mark(ids[-1], "right")
+        screen.open("Queue")
+        page.click("#sitting button")
+        screen.look()
+        for key in "wwww":
+            screen.type(key)
+        screen.open("The gate's promise")
+        expect(page.locator(".standing h2")).to_have_text("✗ The promise is broken")
+        expect(page.locator(".standing")).to_contain_text("4 of 4 are wrong (100%)")
+        assert ask(client, headers=bearer("c")).json()["reasons"] == ["promise_broken"]
+        page.get_by_role("button", name="Refresh").click()
+        screen.wait()
+        assert page.locator("#promise td a").all_inner_texts()[:3] == ["4", "4", "1"]
+        for place, count in enumerate(page.locator("#promise td a").all_inner_texts()):
+            page.locator("#promise td a").nth(place).click()
+            expect(page.locator("#list li")).to_have_count(int(count))
+            listed = {id for id, _ in screen.wait()["marks"]}
+            assert listed == {*ids[:4]} if place < 2 else listed.isdisjoint(ids[:4])
+            screen.open("The gate's promise")
+        assert screen.errors == []
+        page.close()
 
 
 def exported(page):

@@ -81,12 +81,13 @@ def test_a_mark_from_the_list_on_a_skipped_decision_counts_alike_everywhere(team
     fill(client, ["op1"] * 3)
     bob.post(f"{(skipped := bob.next()['id'])}/skip").raise_for_status()
     assert (bob.get("counts").json()["waiting_for_you"], len(bob.listed())) == (1, 2)
-    assert ann.get("promise").json()["progress"]["findings"]["skipped"] == 1
+    assert ann.get("promise").json()["needed"]["reviews"] == 3
     ann.mark(skipped, "right")
     for who in (ann, bob):
-        assert +Counter(who.get("promise").json()["progress"]["findings"]) == {"right": 1}
+        assert +Counter(who.get("promise").json()["tallies"][0]["findings"]) == {"right": 1, "unreviewed": 2}
         assert who.listed(verdict="right", in_sample=True) == [skipped]
-        for filters in ({}, {"case": "op1"}, {"verdict": "right"}):
+        assert [finding_in(row) for row in exported(who)] == ["right", "waiting", "waiting"]
+        for filters in ({"case": "op1"}, {"verdict": "right"}):
             assert [finding_in(row) for row in exported(who, **filters)] == ["right"]
     assert bob.get("queue").json() == []
 

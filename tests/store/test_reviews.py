@@ -133,7 +133,7 @@ def test_reviews_become_a_run_that_evaluates_and_calibrates(store, tmp_path, mon
             decision = ask(client, question="Where is the grasper now?" if split else QUESTION).json()["id"]
             mark(client, decision, "wrong" if split else "right", reference=OPPOSITE if split else None)
         last = ask(client).json()["id"]
-        assert "Only 99%" in command("export", "--out", tmp_path / "picked.jsonl")
+        assert "leave out 210 marks" in command("export", "--out", tmp_path / "picked.jsonl")
         mark(client, last, "right")
         command("export", "--out", run)
         scored = client.post("/v1/score", json={"question": QUESTION, "answer": ANSWER, "samples": SPLIT})

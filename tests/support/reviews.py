@@ -3,9 +3,10 @@
 import uuid
 from datetime import UTC, datetime
 
-from tests.support.calibrations import OPPOSITE
+from tests.support.calibrations import OPPOSITE, calibration
 from tests.support.service import ask, bearer
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
+from vqagate.data.calibration_file import state_promise
 from vqagate.store.schema import decisions, frames
 
 AUDIT = "/v1/audit"
@@ -16,6 +17,24 @@ SPLIT = [ANSWER] * 11 + [OPPOSITE] * 10
 
 def sure_or_split():
     return ScriptedBackbone(lambda frame, question, _: SPLIT if "now" in question else [ANSWER] * 21)
+
+
+def promised(folder, max_risk=0.1, **fields):
+    """The path of a calibration that states its bound for a scripted backbone."""
+    stated = {
+        "configuration": {"weights": "scripted"},
+        "statement": state_promise({"all": max_risk}, 0.95, 40),
+    }
+    calibration(max_risk=max_risk, **stated | fields).write(path := folder / "calibration.json")
+    return path
+
+
+def assert_tallies_are_lists(reviewer):
+    for tally in reviewer.get("promise").json()["tallies"]:
+        listed = {
+            it: len(reviewer.listed(**tally["filter"], verdict=it, limit=200)) for it in tally["findings"]
+        }
+        assert listed == tally["findings"], tally
 
 
 def fill(client, cases, is_served=lambda number: True):

@@ -19,6 +19,8 @@ _DOUBTERS = dict.fromkeys((0.85, 0.6, 0.35, 0.15), 0.25)
 _SAMPLE_SHARE = 0.8  # of `alpha`
 _RATES = np.arange(1, 200) / 200
 _POWER, _TRIALS = 0.8, 200
+_MOST_OPERATIONS = 10_000
+State = Literal["kept", "broken", "open"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class Marks:
 
     size: NDArray[np.intp]
     right: NDArray[np.intp]
-    wrong: NDArray[np.intp]  # with those that were skipped, are disputed or could not be judged
+    wrong: NDArray[np.intp]
+    repeats: NDArray[np.intp] | int = 1  # for an entry that stands for several operations without a mark
 
     def mean(self, rates: Floats) -> Floats:
-        return np.asarray(rates.sum(axis=-1) / (self.size > 0).sum(axis=-1).clip(min=1))
+        counted = self.repeats * (self.size > 0)
+        return np.asarray((rates * counted).sum(axis=-1) / counted.sum(axis=-1).clip(min=1))
 
     @property
     def least(self) -> Floats:
@@ -46,19 +50,22 @@ class Marks:
 class Health:
     """Rates are means of the operations' own, as in the promise."""
 
-    state: Literal["kept", "broken", "open"]
+    state: State
     estimate: float | None  # of the operations so far; None until the sample has a mark
     is_exact: bool  # every served answer has a mark
     lower: float  # for such operations in general; each end alone is false with a chance of `alpha`
     upper: float
     detectable: float | None  # the least rate that these reviews would have exposed four times in five
+    operations: int  # whose sample has all its marks
+    operations_needed: int | None  # to show the bound kept, if they go on as these do
 
 
 @dataclass(frozen=True)
 class Reviews:
-    """Both hold the same operations. Each must be over, or be cut off before its first mark for good.
+    """Both hold the same operations.
 
-    One that still grew would be a new bet at each reading, and that doubles the false alarms.
+    An operation that still grows is a new bet at each reading, which doubles the false alarms. So its sample
+    is drawn once and for good. `served` follows it, which its small share of `alpha` has room for.
 
     `sample` counts each one's `drawn` answers. It has none of an operation that the queue has not taken up
     yet, and no mark may have a say in which it takes next.
@@ -69,7 +76,8 @@ class Reviews:
 
     def show_above(self, rate: float, alpha: float) -> Mask:
         shown = [
-            log_wealth((marks.size > 0) * (marks.least / rate - 1), _DOUBTERS) >= -np.log(level)
+            log_wealth((marks.size > 0) * (marks.least / rate - 1), _DOUBTERS, marks.repeats)
+            >= -np.log(level)
             for marks, level in self._bets(alpha)
         ]
         # An unlucky sample does not outweigh what further marks have shown.
@@ -77,28 +85,33 @@ class Reviews:
 
     def show_below(self, rate: float, alpha: float) -> Mask:
         shown = [
-            log_wealth((marks.size > 0) * (rate - marks.most) / (1 - rate), BETTORS) >= -np.log(level)
+            log_wealth((marks.size > 0) * (rate - marks.most) / (1 - rate), BETTORS, marks.repeats)
+            >= -np.log(level)
             for marks, level in self._bets(alpha)
         ]
         return np.asarray(np.any(shown, axis=0) & (self.served.mean(self.served.least) < rate))
 
-    def health(self, bound: float, alpha: float) -> Health:
+    def health(self, bound: float, alpha: float, for_alarm: "Reviews | None" = None) -> Health:
         """With several bounds, give each its own reviews and an equal share of `alpha`."""
-        is_broken, is_kept = self.show_above(bound, alpha), self.show_below(bound, alpha)
+        alarm = for_alarm or self
+        is_broken, is_kept = alarm.show_above(bound, alpha), self.show_below(bound, alpha)
         is_exact = bool(self.served.size.any() and (self.served.least == self.served.most).all())
         known = self.served if is_exact else self.sample
         marked = replace(known, size=known.right + known.wrong)
         # Each test is monotone in the rate, so halving finds where it turns.
-        above = bisect_left(_RATES, True, key=lambda rate: not self.show_above(rate, alpha))
+        above = bisect_left(_RATES, True, key=lambda rate: not alarm.show_above(rate, alpha))
         below = bisect_left(_RATES, True, key=lambda rate: bool(self.show_below(rate, alpha)))
-        exposed = bisect_left(_RATES, True, key=lambda rate: self._power(rate, bound, alpha) >= _POWER)
+        exposed = bisect_left(_RATES, True, key=lambda rate: alarm._power(rate, bound, alpha) >= _POWER)
+        finished = self.sample.most[(self.sample.size > 0) & (self.sample.least == self.sample.most)]
         return Health(
             state="broken" if is_broken else "kept" if is_kept else "open",
             estimate=float(marked.mean(marked.least)) if marked.size.any() else None,
             is_exact=is_exact,
             lower=float([0, *_RATES][above]),
-            upper=float([*_RATES, 1][below]),
+            upper=float([*_RATES, 1][max(below, above - 1)]),
             detectable=float(_RATES[exposed]) if exposed < len(_RATES) else None,
+            operations=len(finished),
+            operations_needed=_needed_to_keep(finished, bound, _SAMPLE_SHARE * alpha),
         )
 
     def _bets(self, alpha: float) -> list[tuple[Marks, float]]:
@@ -111,7 +124,18 @@ class Reviews:
         sample_wrong = generator.binomial(in_sample, rate, shape)
         all_wrong = sample_wrong + generator.binomial(in_all - in_sample, rate, shape)
         imagined = Reviews(
-            Marks(self.served.size, in_all - all_wrong, all_wrong),
+            Marks(self.served.size, in_all - all_wrong, all_wrong, self.served.repeats),
             Marks(self.sample.size, in_sample - sample_wrong, sample_wrong),
         )
         return float(imagined.show_above(bound, alpha).mean())
+
+
+def _needed_to_keep(rates: Floats, bound: float, alpha: float) -> int | None:
+    """Before the first sample is finished, it takes the operations for flawless."""
+    gains = (bound - (rates if len(rates) else np.zeros(1))) / (1 - bound)
+
+    def would_show(total: int) -> bool:
+        return bool(log_wealth(gains, BETTORS, total / len(gains)) >= -np.log(alpha))
+
+    needed = bisect_left(range(_MOST_OPERATIONS), True, key=would_show)
+    return needed if needed < _MOST_OPERATIONS else None

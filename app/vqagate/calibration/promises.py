@@ -43,14 +43,15 @@ def thresholds_for(bound: float) -> Floats:
     return np.round(bound * 2 ** (_QUARTER_OCTAVES / 4), 12).clip(max=_HIGHEST_THRESHOLD)
 
 
-def log_wealth(gains: Floats, bettors: Mapping[float, float], times: float = 1) -> Floats:
-    """After a bet on each gain of the last axis, of which none is below −1. Their order does not matter.
+def log_wealth(gains: Floats, bettors: Mapping[float, float], times: ArrayLike = 1) -> Floats:
+    """After `times` bets on each gain of the last axis, of which none is below −1, in any order.
 
     While the gains have no positive mean, the wealth ever reaches 1/alpha with a chance of at most alpha,
     however often it is read as further ones arrive (Ville's inequality).
     """
-    growth = [np.log((1 + stake * gains).clip(min=1e-300)).sum(axis=-1) for stake in bettors]
-    return np.asarray(logsumexp(times * np.stack(growth, axis=-1), b=[*bettors.values()], axis=-1))
+    repeats = np.full(gains.shape[-1], times, dtype=np.float64)
+    growth = [np.log((1 + stake * gains).clip(min=1e-300)) @ repeats for stake in bettors]
+    return np.asarray(logsumexp(np.stack(growth, axis=-1), b=[*bettors.values()], axis=-1))
 
 
 def chosen_step(tally: Tally, bound: float, alpha: float | None, times: float = 1) -> NDArray[np.intp]:

@@ -52,7 +52,6 @@ def _export_run(
     with_frames: bool,
     names: dict[str, str],
 ) -> None:
-    from vqagate.data.runs.summary import review_warning
     from vqagate.review.export import choose_configuration
     from vqagate.review.run_files import write_run
 
@@ -61,8 +60,15 @@ def _export_run(
     typer.echo(f"{out} holds the {use.reviewed} reviewed of the {use.decisions} decisions of {use.id}.")
     if written.frames.names:
         typer.echo(f"{written.frames.path} holds their {len(written.frames.names)} frames. {_OUTLIVE}")
-    if not written.is_drawn and (warning := review_warning(use.reviewed / use.decisions)):
-        typer.echo(warning)
+    if written.waiting:
+        typer.echo(
+            f"It also holds the {written.waiting} unmarked ones of the operations in the queue's sample."
+        )
+    if written.hand_picked:
+        typer.echo(
+            f"`calibrate` will leave out {written.hand_picked} marks, because they were picked by hand. "
+            "They count once the queue has reached their operations, or when every decision has a mark."
+        )
 
 
 def _export_dataset(trail: "AuditTrail", folder: Path, configuration: str | None, day_as_case: bool) -> None:

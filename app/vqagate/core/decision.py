@@ -58,6 +58,7 @@ class Reason(StrEnum):
     UNSUPPORTED = "unsupported", "the model does not say the same when it is asked again"
     UNCERTIFIED_QUESTION = "uncertified_question", "no error rate is certified for this type of question"
     RISK_TOO_HIGH = "risk_too_high", "its risk is above what the calibration allows"
+    PROMISE_BROKEN = "promise_broken", "reviews found more wrong answers than this gate had promised"
 
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."
@@ -150,6 +151,8 @@ class Decision(_Figures):
         cause = _CAUSES.get(reasons[0], f"one of its checks withheld it ({reasons[0]})")
         message = f"No answer is given, because {cause}. {remark}".strip()
         fields |= {"regions": [], "claims": [], "partial": False}
+        if Reason.PROMISE_BROKEN in reasons:
+            fields |= {"certificate": None, "probability_correct": None}
         reasons = list(dict.fromkeys(map(str, reasons)))
         return cls(decision="abstain", answer=None, reasons=reasons, message=message, **fields)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from vqagate.store.queries import CONFIGURATION_UNINDEXED, IS_REVIEWED
+from vqagate.store.queries import CONFIGURATION_UNINDEXED
 from vqagate.store.schema import decisions, marks
 from vqagate.store.trail import AuditTrail
 
@@ -38,13 +38,6 @@ def read_agreements(trail: AuditTrail, configuration_ids: Collection[str]) -> li
         for one, other, of_one, of_other, count in connection.execute(query):
             tables[one, other][of_one, of_other] = count
     return [_agreement(pair, table) for pair, table in sorted(tables.items())]
-
-
-def count_disputes(trail: AuditTrail, configuration_ids: Collection[str]) -> int:
-    of_configurations = CONFIGURATION_UNINDEXED.in_(configuration_ids)
-    query = select(func.count()).select_from(decisions).where(IS_REVIEWED, decisions.c.finding == "disputed")
-    with trail.reading() as connection:
-        return connection.scalar(query.where(of_configurations)) or 0
 
 
 def _agreement(reviewers: tuple[str, str], table: Counter[tuple[str, str]]) -> Agreement:

@@ -1,50 +1,66 @@
-"""Holds the certificate in use against what reviewers find."""
+"""Holds the promise in use against what reviewers find, and stops the answers under a broken bound."""
 
 import math
 import threading
-from dataclasses import replace
+from datetime import UTC, datetime
 
-from vqagate.config.setup import Setup
+from sqlalchemy import select
+
+from vqagate.config.calibration import CalibrationInUse
 from vqagate.core.log import log
-from vqagate.data.calibration_file import USUAL_CONFIDENCE
-from vqagate.review.monitor import ServedError, watch_sample
-from vqagate.review.sample import certified_configurations, read_marks_by_hand, read_sample
-from vqagate.review.strata import Drawn
+from vqagate.review.health import ServedError, gravest, served_errors
+from vqagate.review.operations import Operation, read_operations
 from vqagate.store import AuditTrail
+from vqagate.store.entries import in_utc
+from vqagate.store.queries import configurations_under
+from vqagate.store.schema import broken_bounds
 
 
 class CertificateWatch:
-    def __init__(self, trail: AuditTrail) -> None:
-        self._trail = trail
-        self.latest: ServedError | None = None
-        self._read: tuple[list[Drawn], bool, bool] | None = None
-        self._updating = threading.Lock()
+    """`stopped` is the calibrated engine's own set. A calibration that states no bound is not watched."""
+
+    def __init__(self, trail: AuditTrail, calibration: CalibrationInUse | None, stopped: set[str]) -> None:
+        self.promise = calibration if calibration and calibration.certificate else None
+        self.bounds: list[ServedError] = []
+        self._trail, self._stopped, self._updating = trail, stopped, threading.Lock()
+        self._broken_at: dict[str, datetime] = {}
+
+    @property
+    def latest(self) -> ServedError | None:
+        is_known = any(each.reviewed or each.is_broken for each in self.bounds)
+        return gravest(self.bounds) if is_known else None
 
     def figure(self, name: str) -> float:
-        return float(getattr(self.latest, name)) if self.latest else math.nan
+        return math.nan if (found := getattr(self.latest, name, None)) is None else float(found)
 
     @property
     def is_broken(self) -> bool:
-        return bool(self.latest and self.latest.is_broken)
+        return bool(self._stopped)
 
-    def update(self, setup: Setup) -> None:
-        if setup.calibration is None:
-            return
-        file, digest, was_broken = setup.calibration.file, setup.calibration.digest, self.is_broken
+    @property
+    def is_wholly_broken(self) -> bool:
+        return bool(self.promise and self._stopped.issuperset(self.promise.file.bounds))
+
+    def update(self) -> list[Operation]:
+        """It returns the operations that it read. The store keeps a broken bound, for every gate on it."""
+        if self.promise is None:
+            return []
+        digest, file = self.promise.digest, self.promise.file
         with self._updating:
-            ids = certified_configurations(self._trail, digest)
-            sample = read_sample(self._trail, ids, up_to_now=False)
-            # Marks that reviewers chose to make count only until the sample can speak for itself.
-            from_queue = is_fair = any(each.served and each.finding != "waiting" for each in sample)
-            if not from_queue:
-                sample, is_fair = read_marks_by_hand(self._trail, ids, file.scope)
-            if (sample, from_queue, is_fair) == self._read:
-                return
-            bound = file.certificate.max_risk, file.confidence or USUAL_CONFIDENCE
-            found = watch_sample(sample, *bound, file.scope, file.per_case)
-            if found and not from_queue:
-                # Whoever picks the answers can pass over the wrong ones.
-                found = replace(found, upper=found.upper if is_fair else 1.0, from_queue=False)
-            self.latest, self._read = found, (sample, from_queue, is_fair)
-        if self.is_broken and not was_broken:
-            log.error("certificate_broken", max_risk=file.max_risk, at_least=self.figure("lower"))
+            with self._trail.reading() as connection:
+                rows = connection.execute(select(broken_bounds).filter_by(calibration=digest))
+                stored = {row.bound: in_utc(row.time) for row in rows}
+                operations = read_operations(configurations_under(digest, connection), connection)
+            self._broken_at |= stored
+            found = served_errors(operations, file.bounds, file.confidence, self._broken_at)
+            for each in found:
+                if each.is_broken and each.bound and each.bound not in self._stopped:
+                    each.broken_at = self._broken_at.setdefault(each.bound, datetime.now(UTC))
+                    self._stopped.add(each.bound)
+                    log.error("certificate_broken", bound=each.bound, max_risk=each.max_risk)
+            self.bounds = found
+            for bound in self._broken_at.keys() - stored:
+                with self._trail.writing() as connection:
+                    row = {"calibration": digest, "bound": bound, "time": self._broken_at[bound]}
+                    connection.execute(self._trail.insert_if_new(broken_bounds), row)
+        return operations

@@ -1,118 +1,202 @@
-"""Whether the gate is keeping its promise, and what the reviewers have left to do."""
+"""Whether the gate is keeping its promise, the marks behind that, and what the reviewers have left to do."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection
 
-from vqagate.core.decision import Certificate, Scope
-from vqagate.data.calibration_file import Calibration
-from vqagate.review.agreement import Agreement, count_disputes, read_agreements
-from vqagate.review.monitor import ServedError, watch_sample
+from vqagate.calibration.monitor import State
+from vqagate.calibration.promises import fewest_operations
+from vqagate.config.calibration import CalibrationInUse
+from vqagate.core.decision import Certificate
+from vqagate.data.calibration_file import USUAL_CONFIDENCE
+from vqagate.review.agreement import Agreement, read_agreements
+from vqagate.review.certificate_watch import CertificateWatch
+from vqagate.review.health import ServedError, gravest, served_errors
+from vqagate.review.operations import Operation, Seen, bounds_in, read_operations
 from vqagate.review.reviewer import Reviewer
-from vqagate.review.reviews_needed import ReviewsNeeded, reviews_needed
-from vqagate.review.sample import count_cases, read_sample
-from vqagate.review.strata import Drawn, Finding
-from vqagate.store import AuditTrail
+from vqagate.review.sample import Purpose, reviews_left
+from vqagate.store import AuditTrail, entries
 from vqagate.store.entries import ID_PATTERN
 
-State = Literal["kept", "broken", "open"]
+_USUAL_BOUND = 0.1
 
 
 class PromiseQuery(BaseModel):
-    """What is left out is the certificate's, or else 10% at 95% for new cases."""
+    """With `max_risk` or `confidence`, it tries that bound in place of the promise. That stops nothing."""
 
     model_config = ConfigDict(extra="forbid")
 
-    configuration: str | None = Field(None, pattern=ID_PATTERN, description="By default, the last used.")
+    configuration: str | None = Field(
+        None, pattern=ID_PATTERN, description="By default, those under the promise, or else the last used."
+    )
     max_risk: float | None = Field(None, ge=0.005, le=0.995)
     confidence: float | None = Field(None, ge=0.5, le=0.9999)
-    scope: Scope | None = None
+    purpose: Purpose | None = Field(None, description="Of `needed`. By default, the queue's.")
 
 
 @dataclass(frozen=True)
 class Bound:
-    max_risk: float = 0.1
-    confidence: float = 0.95
-    scope: Scope = "new-cases"
+    max_risk: float
+    confidence: float
+
+
+class Tally(BaseModel):
+    answers: Literal["sample", "served", "withheld"]
+    filter: dict[str, str] = Field(description="With a `verdict`, it lists exactly that count's decisions.")
+    findings: dict[entries.Finding, int]
+
+
+class Needed(BaseModel):
+    purpose: Purpose
+    reviews: int = Field(description="Of decisions that are on record.")
+    cases: int | None = Field(description="Yet to be recorded. Null if the error so far is too high for any.")
+    fewest_cases: dict[str, int] = Field(description="For a calibration, by its promise.")
 
 
 class Progress(BaseModel):
     decisions: int = Field(description="Those in which the model answered.")
     cases: int = Field(description="Decisions without a case count as one for each day (UTC).")
     cases_in_sample: int
-    findings: dict[Finding, int] = Field(description="Of the sample. All but `right` count against the gate.")
+    without_case: int = Field(description="Decisions.")
 
 
 class Promise(BaseModel):
-    configuration: str
+    configuration: str | None = Field(description="Null before the first decision.")
     reviewer: str = Field(description="The digits of your key.")
     names: dict[str, str] = Field(description="Of the reviewers whose keys have one, by the keys' digits.")
-    certificate: Certificate | None = Field(description="If this configuration has the one in use.")
-    certificate_broken: bool = Field(description="The alarm, which reads all marks until there is a sample.")
-    has_stricter_bounds: bool = Field(description="For some types of question. They are not checked here.")
+    certificate: Certificate | None = Field(description="If the promise in use covers this configuration.")
+    certificate_broken: bool
+    is_promised: bool = Field(description="`state` and `bounds` are the certificate's.")
+    note: str | None = Field(description="Why the gate's calibration promises nothing here.")
     bound: Bound
-    state: State = Field(description="Whether the sample shows the bound, refutes it, or cannot tell yet.")
-    served_error: ServedError | None
-    needed: ReviewsNeeded | None = Field(description="Only while the state is open.")
+    state: State = Field(description="That of `served_error`.")
+    served_error: ServedError = Field(description="The one of `bounds` that stands worst.")
+    bounds: list[ServedError]
+    tallies: list[Tally]
+    waiting_for_you: int = Field(description="In the queue. The tallies leave them out, as the list does.")
+    needed: Needed
     progress: Progress
     agreements: list[Agreement]
     disputes: int
 
 
-def read_promise(
-    trail: AuditTrail,
-    query: PromiseQuery,
-    configuration: str,
-    read_together: Collection[str],
-    calibration: Calibration | None,
-    is_alarm_on: bool,
-    reviewer: Reviewer,
-) -> Promise:
-    """`read_together` holds the configuration, and all others that have served under its calibration."""
-    certificate = calibration.certificate if calibration else None
-    stated = certificate.model_dump(exclude={"statement"}, exclude_none=True) if certificate else {}
-    bound = Bound(**stated | query.model_dump(exclude={"configuration"}, exclude_none=True))
-    per_case = bool(calibration and calibration.per_case and bound.scope == "new-cases")
-    sample = read_sample(trail, read_together, up_to_now=False)
-    sizes, served = count_cases(trail, read_together)
-    error = watch_sample(sample, bound.max_risk, bound.confidence, bound.scope, per_case)
-    state, needed = _state(error, bound), None
-    if state == "open":
-        share, so_far = served.total() / max(1, sizes.total()), error.estimate if error else 0.0
-        needed = reviews_needed(
-            sizes, sample, share, so_far, bound.max_risk, 1 - bound.confidence, bound.scope
-        )
+@dataclass(frozen=True)
+class Subject:
+    """The configurations that are reviewed together, the last used first."""
+
+    configuration_ids: list[str]
+    watch: CertificateWatch | None = None  # if the promise in use covers them
+    note: str | None = None
+
+    @property
+    def promise(self) -> CalibrationInUse | None:
+        return self.watch.promise if self.watch else None
+
+    @property
+    def purpose(self) -> Purpose:
+        return "check" if self.watch and not self.watch.is_broken else "calibrate"
+
+
+def read_promise(trail: AuditTrail, query: PromiseQuery, subject: Subject, reviewer: Reviewer) -> Promise:
+    ids, watch, promise = subject.configuration_ids, subject.watch, subject.promise
+    stated = promise.certificate if promise else None
+    bound = Bound(
+        query.max_risk or (stated.max_risk if stated else _USUAL_BOUND),
+        query.confidence or (stated and stated.confidence) or USUAL_CONFIDENCE,
+    )
+    if watch:
+        operations, bounds = watch.update(), watch.bounds
+    else:
+        with trail.reading() as connection:
+            operations = read_operations(ids, connection)
+    if not (is_promised := bool(watch and not query.max_risk and not query.confidence)):
+        tried = dict.fromkeys(bounds_in(operations), bound.max_risk)
+        bounds = served_errors(operations, tried, bound.confidence, {})
+    with trail.reading() as connection:
+        needed = _needed(operations, query.purpose or subject.purpose, bound, bounds, connection)
+    scope = {"calibration": promise.digest} if promise else {"configuration": ids[0]} if ids else {}
+    awaited = reviewer.awaited(ids)
+    disputed = {seen.id for each in operations for seen in each.seen if seen.finding == "disputed"}
     return Promise(
-        configuration=configuration,
+        configuration=next(iter(ids), None),
         reviewer=reviewer.name,
         names=reviewer.names(),
-        certificate=certificate,
-        certificate_broken=is_alarm_on,
-        has_stricter_bounds=bool(calibration and calibration.own_bounds),
+        certificate=stated,
+        certificate_broken=bool(watch and watch.is_broken),
+        is_promised=is_promised,
+        note=subject.note,
         bound=bound,
-        state=state,
-        served_error=error,
+        state=gravest(bounds).state,
+        served_error=gravest(bounds),
+        bounds=bounds,
+        tallies=list(_tallies(operations, [each.bound for each in bounds], scope, awaited)),
+        waiting_for_you=len(awaited),
         needed=needed,
-        progress=_progress(sizes.total(), len(sizes), read_sample(trail, read_together, up_to_now=True)),
-        agreements=read_agreements(trail, read_together),
-        disputes=count_disputes(trail, read_together),
+        progress=_progress(operations),
+        agreements=read_agreements(trail, ids),
+        disputes=len(disputed - awaited),
     )
 
 
-def _state(error: ServedError | None, bound: Bound) -> State:
-    if error and error.is_broken:
-        return "broken"
-    return "kept" if error and round(error.upper, 6) <= bound.max_risk else "open"
+def _needed(
+    operations: Sequence[Operation],
+    purpose: Purpose,
+    goal: Bound,
+    bounds: Sequence[ServedError],
+    connection: Connection,
+) -> Needed:
+    """The queue finishes the operations that it has begun, and then takes as many as the purpose lacks."""
+    levels = {"confident": 1 - goal.confidence, "average": None}
+    fewest = {name: fewest_operations(goal.max_risk, alpha) for name, alpha in levels.items()}
+    wanted: list[tuple[Sequence[Operation], int | None]] = [(operations, fewest["confident"])]
+    if purpose == "check":
+        wanted = [
+            ([it for it in operations if it.served[each.bound]], each.operations_needed)
+            for each in bounds
+            if each.state == "open"
+        ]
+    taken = {it for it in operations if it.is_begun}.union(*(own[:count] for own, count in wanted))
+    lacking = [count - len(own) for own, count in wanted if count is not None]
+    return Needed(
+        purpose=purpose,
+        reviews=sum(reviews_left(each, purpose, connection) for each in taken),
+        cases=max([0, *lacking]) if len(lacking) == len(wanted) else None,
+        fewest_cases=fewest,
+    )
 
 
-def _progress(decisions: int, cases: int, sample: list[Drawn]) -> Progress:
-    counts = Counter(each.finding for each in sample)
+def _tallies(
+    operations: Sequence[Operation], bounds: Sequence[str | None], scope: dict[str, str], awaited: set[str]
+) -> Iterator[Tally]:
+    def findings(size: int, answers: Sequence[Seen]) -> dict[entries.Finding, int]:
+        listed = Counter[str](it.finding for it in answers if it.is_marked and it.id not in awaited)
+        listed["unreviewed"] = size - listed.total() - sum(it.id in awaited for it in answers)
+        return {name: listed[name] for name in get_args(entries.Finding)}
+
+    seen = [each for operation in operations for each in operation.seen]
+    for bound in bounds:
+        given = scope | {"decision": "answer"} | ({"bound": bound} if bound else {})
+        served = [each for each in seen if each.is_served and each.bound == bound]
+        sample, size = [it for it in served if it.is_monitored], sum(it.served[bound] for it in operations)
+        yield Tally(
+            answers="sample", filter=given | {"in_sample": "monitor"}, findings=findings(len(sample), sample)
+        )
+        yield Tally(answers="served", filter=given, findings=findings(size, served))
+    size, withheld = (
+        sum(it.size - it.served.total() for it in operations),
+        [it for it in seen if not it.is_served],
+    )
+    yield Tally(answers="withheld", filter=scope | {"decision": "abstain"}, findings=findings(size, withheld))
+
+
+def _progress(operations: Sequence[Operation]) -> Progress:
     return Progress(
-        decisions=decisions,
-        cases=cases,
-        cases_in_sample=len({each.stratum.case for each in sample}),
-        findings={name: counts[name] for name in get_args(Finding)},
+        decisions=sum(each.size for each in operations),
+        cases=len(operations),
+        cases_in_sample=sum(each.is_begun for each in operations),
+        without_case=sum(each.size for each in operations if not each.is_named),
     )

@@ -1,7 +1,7 @@
 """The store as one reviewer may see it: nothing that would sway a mark which the queue is waiting for."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -102,6 +102,12 @@ class Reviewer:
             configurations=sorted({row.configuration for row in rows}),
             waiting_for_you=waiting,
         )
+
+    def awaited(self, configuration_ids: Collection[str]) -> set[str]:
+        """The decisions that no list shows to this reviewer."""
+        of_configurations = queries.CONFIGURATION_UNINDEXED.in_(configuration_ids)
+        with self._trail.reading() as connection:
+            return set(connection.scalars(select(decisions.c.id).where(self._is_blind, of_configurations)))
 
     def names(self) -> dict[str, str]:
         """With those of keys that are no longer in use."""

@@ -15,13 +15,14 @@ from vqagate.store.scratch import staged_records
 @dataclass(frozen=True)
 class WrittenRun:
     frames: FrameFolder
-    is_drawn: bool  # every row by the review queue
+    hand_picked: int  # rows that `calibrate` will leave out
+    waiting: int
 
 
 def write_run(
     trail: AuditTrail, use: ConfigurationUse, path: Path, day_as_case: bool, with_frames: bool, names: Names
 ) -> WrittenRun:
-    frames, is_drawn = FrameFolder(trail, path.with_name(f"{path.stem}-frames")), True
+    frames, hand_picked, waiting = FrameFolder(trail, path.with_name(f"{path.stem}-frames")), 0, 0
     with (
         ExitStack() as folder,
         staged_records(path, replace=False) as partial,
@@ -31,11 +32,13 @@ def write_run(
             # Not `splitlines`, which also breaks at separators that a JSON string may hold.
             for line in page.split("\n")[:-1]:
                 row = json.loads(line)
-                is_drawn &= "review_chance" in row
-                stored = trail.get(row["decision_id"]) if with_frames else None
+                is_waiting = row.get("review_doubt") == "waiting"
+                hand_picked += "review_lot" not in row and row["reviewed_share"] < 1
+                waiting += is_waiting
+                stored = trail.get(row["decision_id"]) if with_frames and not is_waiting else None
                 if stored and stored.has_frame and not frames.is_made:
                     folder.enter_context(frames.made())
                 image = frames.add(stored) if stored and frames.is_made else None
                 framed = image and json.dumps(row | {"image_path": image}, ensure_ascii=False)
                 file.write(f"{framed or line}\n")
-    return WrittenRun(frames, is_drawn)
+    return WrittenRun(frames, hand_picked, waiting)

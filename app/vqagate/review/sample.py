@@ -1,190 +1,87 @@
-"""Reads the queue's sample, and the cases that it is drawn from."""
+"""Which of an operation's decisions the queue draws. `calibration/sample.py` says why that is enough."""
 
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from collections import defaultdict
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Date, Row, and_, cast, exists, func, select
+from sqlalchemy import Connection, select
 
-from vqagate.core.decision import Scope
-from vqagate.core.errors import InputError
-from vqagate.review.strata import Case, Drawn, Finding, Stratum, covered_through
-from vqagate.store.entries import in_utc
-from vqagate.store.queries import CONFIGURATION_UNINDEXED, IS_REVIEWABLE, IS_REVIEWED, IS_SERVED
-from vqagate.store.schema import configurations, decisions, drawn, turns
-from vqagate.store.trail import AuditTrail
+from vqagate.calibration.sample import SAMPLE_SIZE, to_review
+from vqagate.core.decision import Reason
+from vqagate.core.policy import BUNDLED, RELEVANCE
+from vqagate.core.selector import DISAGREEMENT
+from vqagate.review.operations import Operation, bounds_in
+from vqagate.store.queries import IS_DRAWN, IS_SERVED
+from vqagate.store.schema import decisions
 
-_NEVER = datetime.min.replace(tzinfo=UTC)
-_COUNT_SERVED = func.count(func.nullif(decisions.c.outcome, "abstain"))
+Purpose = Literal["check", "calibrate"]
+_LOT_DIGITS = 12  # of a UUID, all before its version
 
 
-@dataclass
-class CaseDecisions:
-    """One case's decisions that have an answer, in one configuration."""
-
-    configuration_id: str
-    case: Case
-    size: int = 0
-    served: int = 0
-    last: int = 0
-    latest: datetime = _NEVER
-    spellings: list[str] = field(default_factory=list)
-
-    def between(self, first: int, last: int) -> ColumnElement[bool]:
-        if isinstance(self.case, date):
-            start = datetime.combine(self.case, time(), UTC)
-            in_day = (decisions.c.time >= start) & (decisions.c.time < start + timedelta(1))
-            in_case: ColumnElement[bool] = decisions.c.case_id.is_(None) & in_day
-        else:
-            in_case = decisions.c.case_id.in_(self.spellings)
-        of_configuration = decisions.c.configuration_id == self.configuration_id
-        # With a plain range of numbers, SQLite would read all rows in it, of whatever case.
-        return and_(of_configuration, in_case, (decisions.c.number + 0).between(first, last), IS_REVIEWABLE)
-
-    def stratum_after(self, number: int, connection: Connection) -> Stratum:
-        found = select(func.count(), _COUNT_SERVED)
-        size, served = connection.execute(found.where(self.between(number + 1, self.last))).one()
-        return Stratum(self.case, number + 1, self.last, size, served)
+def lot_of(decision_id: str) -> float:
+    """The gate draws each id at random, before there is an answer."""
+    return int(decision_id[:_LOT_DIGITS].ljust(_LOT_DIGITS, "0"), 16) / (1 << 4 * _LOT_DIGITS)
 
 
-def read_cases(configuration_id: str, connection: Connection) -> dict[Case, CaseDecisions]:
-    is_sqlite = connection.dialect.name == "sqlite"
-    day = func.date(decisions.c.time) if is_sqlite else cast(func.timezone("UTC", decisions.c.time), Date)
-    figures = func.count(), _COUNT_SERVED, func.max(decisions.c.number)
-    cases: dict[Case, CaseDecisions] = {}
-    for is_named, key in [(True, decisions.c.case_id.label("key")), (False, day.label("key"))]:
-        query = (
-            select(key, *figures, func.max(decisions.c.time))
-            .where(decisions.c.configuration_id == configuration_id, IS_REVIEWABLE)
-            .where(decisions.c.case_id.is_not(None) if is_named else decisions.c.case_id.is_(None))
-            .group_by(key)
-        )
-        for name, size, served, last, latest in connection.execute(query):
-            case = str(name).casefold() if is_named else date.fromisoformat(str(name))
-            of_case = cases.setdefault(case, CaseDecisions(configuration_id, case))
-            of_case.size, of_case.served = of_case.size + size, of_case.served + served
-            of_case.last, of_case.latest = max(of_case.last, last), max(of_case.latest, in_utc(latest))
-            of_case.spellings += [str(name)] if is_named else []
-    return cases
+def for_the_monitor(operation: Operation, connection: Connection) -> list[str]:
+    """Under each bound that has no sample yet, the served answers with the lowest lots.
 
-
-def read_drawn(configuration_id: str, connection: Connection) -> list[Drawn]:
-    """In the order of drawing."""
-    was_seen = exists().where(turns.c.decision_id == drawn.c.decision_id, turns.c.state != "open")
-    query = (
-        select(drawn, decisions.c.case_id, decisions.c.time.label("decided"), decisions.c.finding)
-        .add_columns(IS_SERVED.label("served"), was_seen.label("was_seen"))
-        .join_from(drawn, decisions)
-        .where(CONFIGURATION_UNINDEXED.in_([configuration_id]))
-        .order_by(drawn.c.position)
-    )
-    rows = connection.execute(query)
-    return [Drawn(row.decision_id, _stratum(row), bool(row.served), _finding(row)) for row in rows]
-
-
-def _case(row: Row[*tuple[Any, ...]]) -> Case:
-    return in_utc(row.decided).date() if row.case_id is None else str(row.case_id).casefold()
-
-
-def _stratum(row: Row[Any]) -> Stratum:
-    return Stratum(_case(row), row.stratum_first, row.stratum_last, row.stratum_size, row.stratum_served)
-
-
-def _finding(row: Row[Any]) -> Finding:
-    return row.finding or ("skipped" if row.was_seen else "waiting")
-
-
-def read_sample(trail: AuditTrail, configuration_ids: Collection[str], up_to_now: bool) -> list[Drawn]:
-    """It stands for all decisions of its cases.
-
-    Without `up_to_now` it ends at the last draw that has been dealt with. Figures that moved with the
-    decision on a reviewer's screen would tell whether the gate served it.
+    A sample is drawn once. One that followed a running operation would be a new bet at each reading.
     """
-    sample: list[Drawn] = []
-    with trail.reading() as connection:
-        for configuration_id in configuration_ids:
-            found = read_drawn(configuration_id, connection)
-            while found and not up_to_now and found[-1].finding == "waiting":
-                found.pop()
-            sample += [*found, *_latecomers(configuration_id, found, connection)] if found else []
-    return sample
+    sampled = {each.bound for each in operation.seen if each.is_monitored}
+    found: list[str] = []
+    for bound in bounds_in([operation]):
+        if operation.served[bound] and bound not in sampled:
+            served = select(decisions.c.id).where(operation.holds, IS_SERVED, decisions.c.bound == bound)
+            found += sorted(connection.scalars(served), key=lot_of)[:SAMPLE_SIZE]
+    return found
 
 
-def _latecomers(configuration_id: str, sample: list[Drawn], connection: Connection) -> list[Drawn]:
-    """A case's end may be worse than its start, so one of its later decisions waits in the place of all."""
-    cases, waiting = read_cases(configuration_id, connection), []
-    for case, through in covered_through(sample).items():
-        if (of_case := cases.get(case)) and of_case.last > through:
-            # Ids are random, so the lowest is a fair draw that needs no write.
-            later = of_case.between(through + 1, of_case.last)
-            lowest = select(decisions.c.id, IS_SERVED, decisions.c.finding).where(later)
-            if found := connection.execute(lowest.order_by(decisions.c.id.concat("")).limit(1)).first():
-                stratum = of_case.stratum_after(through, connection)
-                waiting.append(Drawn(found[0], stratum, bool(found[1]), found.finding or "waiting"))
-    return waiting
+def for_a_calibration(operation: Operation, connection: Connection) -> list[str]:
+    """Those that some threshold draws. There are none unless it has grown since they were last drawn."""
+    if any(each.drawn_through >= operation.last for each in operation.seen):
+        return []
+    rows = connection.execute(
+        select(*decisions.c["id", "bound", "reply", "draw"]).where(operation.holds)
+    ).all()
+    by_bound = defaultdict[str | None, list[tuple[str, float]]](list)
+    for row in rows:
+        if not row.draw.get("parts") and (risk := _own_risk(row.reply)) is not None:
+            by_bound[row.bound].append((row.id, risk))
+    found = [
+        answers[place][0]
+        for answers in by_bound.values()
+        for place in to_review([risk for _, risk in answers], [lot_of(id) for id, _ in answers])
+    ]
+    # An operation in which nothing can be served counts too, and one draw puts it into the sample.
+    return found or sorted((row.id for row in rows), key=lot_of)[:1]
 
 
-def read_marks_by_hand(
-    trail: AuditTrail, configuration_ids: Collection[str], scope: Scope
-) -> tuple[list[Drawn], bool]:
-    """The served answers that have a mark, as if they had been drawn, and whether none is without one."""
-    query = (
-        select(decisions.c.id, decisions.c.case_id, decisions.c.time.label("decided"), decisions.c.finding)
-        .where(IS_REVIEWED, IS_SERVED, CONFIGURATION_UNINDEXED.in_(configuration_ids))
-        .order_by(decisions.c.number)
-    )
-    with trail.reading() as connection:
-        rows = connection.execute(query).all()
-    if not rows:
-        return [], False
-    sizes, served = count_cases(trail, configuration_ids)
-    is_complete = len(rows) == served.total()
-    if scope == "these-cases":
-        together = Stratum("", 0, 0, len(rows), len(rows))
-        return [Drawn(row.id, together, True, row.finding) for row in rows], is_complete
-    strata = {case: Stratum(case, 0, 0, served[case], served[case]) for case in map(_case, rows)}
-    marked = [Drawn(row.id, strata[_case(row)], True, row.finding) for row in rows if served[_case(row)]]
-    # A case weighs by the share of it that was served, so one entry stands for all that it withheld.
-    withheld = (Stratum(case, 0, 0, size, 0) for case, size in (sizes - served).items() if case in strata)
-    return [*marked, *(Drawn("", each, False, "right") for each in withheld)], is_complete
+def one_of_the_rest(operation: Operation, connection: Connection) -> list[str]:
+    if len(operation.seen) >= operation.size:
+        return []
+    left = select(decisions.c.id).where(operation.holds, ~IS_DRAWN, decisions.c.finding.is_(None))
+    return sorted(connection.scalars(left), key=lot_of)[:1]
 
 
-def count_cases(trail: AuditTrail, configuration_ids: Collection[str]) -> tuple[Counter[Case], Counter[Case]]:
-    """Each case's decisions that have an answer, and those of them that were served."""
-    sizes, served = Counter[Case](), Counter[Case]()
-    with trail.reading() as connection:
-        for configuration_id in configuration_ids:
-            for case, of_case in read_cases(configuration_id, connection).items():
-                sizes[case] += of_case.size
-                served[case] += of_case.served
-    return sizes, served
+def reviews_left(operation: Operation, purpose: Purpose, connection: Connection) -> int:
+    """Until its sample serves that purpose."""
+    if purpose == "check" and not operation.seen:
+        return sum(min(SAMPLE_SIZE, operation.served[bound]) for bound in bounds_in([operation]))
+    wanted = {each.id for each in operation.seen if each.is_monitored}
+    wanted.update(for_the_monitor(operation, connection))
+    if purpose == "calibrate":
+        wanted.update(each.id for each in operation.seen if each.drawn_through)
+        wanted.update(for_a_calibration(operation, connection))
+    return len(wanted.difference(each.id for each in operation.seen if each.is_marked))
 
 
-def sampled_configurations(trail: AuditTrail) -> dict[str, dict[str, Any]]:
-    """The last used first, but those of /v1/score at the end.
-
-    A live session records only its changes, which are no fair sample.
-    """
-    of_it = decisions.c.configuration_id == configurations.c.id
-    last = select(func.max(decisions.c.number)).where(of_it).scalar_subquery()
-    with trail.reading() as connection:
-        rows = connection.execute(select(configurations).where(last.is_not(None)).order_by(last.desc()))
-        in_order = sorted(rows, key=lambda row: "backbone" not in row.description)
-        return {row.id: row.description for row in in_order if "live" not in row.description}
-
-
-def configuration_to_sample(trail: AuditTrail, wanted: str | None) -> str:
-    """Without a name, the last used."""
-    if found := next((each for each in sampled_configurations(trail) if wanted in {None, each}), None):
-        return found
-    raise InputError(
-        "nothing_to_sample", "There are no decisions to draw from. A live session's are no fair sample."
-    )
-
-
-def certified_configurations(trail: AuditTrail, calibration: object) -> list[str]:
-    """Those under the calibration with that digest. One without a backbone gates answers made elsewhere."""
-    described = sampled_configurations(trail).items()
-    return sorted(id for id, it in described if it.get("calibration") == calibration and "backbone" in it)
+def _own_risk(reply: dict[str, Any]) -> float | None:
+    """What orders the answers in `calibrate`. None for one that failed a check, which no threshold serves."""
+    scores, reasons = reply.get("signals", {}), set(reply["reasons"])
+    # The disagreement is read only after all checks but these two have passed.
+    if DISAGREEMENT in scores and not scores.get(RELEVANCE) and Reason.LOW_ODDS not in reasons:
+        return float(scores.get(BUNDLED, scores[DISAGREEMENT]))
+    # The policy `paper` reads no risk, so its score stands in.
+    if "risk" not in reply and reasons <= {Reason.UNCERTAIN} and reply.get("uncertainty"):
+        return float(reply["uncertainty"]["score"])
+    return None

@@ -98,7 +98,7 @@ class DecisionRequest:
         return await self._record(decision, question, setup.configuration)
 
     def _under(self, policy: Policy) -> GateRequest:
-        if policy.certificate and self._service.certificate_of(self.gate).is_broken:
+        if policy.certificate and self._service.certificate_of(self.gate).is_wholly_broken:
             policy = replace(policy, certificate=None)
         return GateRequest(policy, self._deadline, self._id)
 
@@ -131,6 +131,9 @@ class DecisionRequest:
         frame: _Frame | None = None,
     ) -> Decision:
         service, state, route = self._service, self._request.state, self._request.scope["route"].path
+        is_covered = decision.certificate or (
+            Reason.PROMISE_BROKEN in decision.reasons and made and not made.evidence.parts
+        )
         entry = Entry(
             id=decision.id,
             route=route,
@@ -143,6 +146,7 @@ class DecisionRequest:
             signals=made.for_reviewers if made else {},
             reply=decision.to_dict(),
             configuration=configuration,
+            bound=made.groups[0] if made and made.groups and is_covered else None,
         )
         entry = noting_training(entry, self.gate.setup.models.seen_cases)
         jpeg = frame.jpeg if frame else None

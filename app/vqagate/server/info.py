@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from vqagate.core.backbone import FastPathName
 from vqagate.core.decision import Answerer, MethodName, Scope
 from vqagate.core.policy import PolicyName
-from vqagate.review.monitor import ServedError
+from vqagate.review.health import ServedError
 
 
 class Status(BaseModel):
@@ -28,7 +28,8 @@ class CalibrationInfo(BaseModel):
     notes: list[str]
     live_statement: str | None = Field(description="The bound in a live session, if one is certified.")
     own_bounds: dict[str, float] | None = Field(None, description="Those of single types of question.")
-    served_error: ServedError | None = Field(description="From reviews. Null until there is one.")
+    served_error: ServedError | None = Field(description="The worst of `bounds`. Null until a review.")
+    bounds: list[ServedError] = Field(description="How each bound of the promise stands.")
 
 
 class FastPathInfo(BaseModel):

@@ -46,7 +46,7 @@ class Metrics:
         self.renewal_failing = gauge("renewal_failing", "1 while renewed keys or a calibration are refused.")
         self.drift = gauge("score_drift", f"How far the last {WINDOW} risks lie from the calibration's.")
         self.served_error = gauge("served_error", "Among reviewed answers, with its bounds.", ["figure"])
-        self.certificate_broken = gauge("certificate_broken", "1 when reviews refute the certified bound.")
+        self.certificate_broken = gauge("certificate_broken", "1 while a broken bound stops answers.")
         self._fast_path_failed = gauge("fast_path_failed", "1 where a proof failed.", ["model", "path"])
         self._decisions = counter("decisions", "Decisions, by first reason.", [*where, "outcome", "reason"])
         self._partial = counter("partial_answers", "Served answers that give only the sure part.", ["route"])
@@ -75,7 +75,7 @@ class Metrics:
             method = METHODS[uncertainty.method]
             offset = 0 if method.entropy_base else uncertainty.max - method.score_range(PAPER_SAMPLES)[1]
             self._scores.labels(*where, uncertainty.method).observe(uncertainty.score - offset)
-        if decision.risk is not None and "score" in decision.timings_ms:
+        if decision.risk is not None and "score" in decision.timings_ms and reason != Reason.PROMISE_BROKEN:
             self._risks.labels(*where).observe(decision.risk.score)
             # The first's answers come from another model, and the second's risks from several frames.
             if route not in {"/v1/score", "/v1/live"} and decision.answered_by == self.calibrated():

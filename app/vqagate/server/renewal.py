@@ -84,7 +84,7 @@ def _renew_policy(service: Service, settings: Settings) -> None:
         or Policies.of(renewed).calibration != old.calibrated.setup.policies.calibration
     ):
         new = old.renewed(renewed)
-        service.certificate_of(new).update(new.calibrated.setup)
+        service.certificate_of(new).update()
         service.metrics.recent_risks, service.startup.gate = Drift(), new
         log.info("policy_renewed", calibration=new.calibrated.setup.configuration["calibration"])
     service.settings = renewed

@@ -34,7 +34,7 @@ class Service:
         # SQLite has one writer, and a second would poll for its lock.
         self.audit_writers = ThreadPoolExecutor(1 if trail.engine.name == "sqlite" else 4, "vqagate-audit")
         self.live_threads = ThreadPoolExecutor(max(1, settings.max_sessions), "vqagate-live")
-        startup.on_loaded = lambda gate: setattr(trail.access, "models_are_idle", gate.worker.is_idle)
+        startup.on_loaded = self._take_up
         self.sessions = self._with_the_general_model = 0
         self._trial = ModelTrial()
         self.metrics = metrics = Metrics(sorted({*paths.DECIDING, paths.LIVE}), bool(settings.specialist))
@@ -45,22 +45,31 @@ class Service:
         metrics.calibrated = lambda: startup.require_gate().calibrated.setup.models.answerer
         metrics.drift.set_function(self._drift)
         # By gate, since a request that began before a renewal ends under its own calibration.
-        self._watches = WeakKeyDictionary[object, CertificateWatch]()
+        self._watches = WeakKeyDictionary[Engine, CertificateWatch]()
         metrics.certificate_broken.set_function(lambda: self.certificate.is_broken)
-        for name in ("estimate", "lower", "upper"):
+        for name in ("estimate", "lower", "upper", "detectable"):
             metrics.served_error.labels(name).set_function(
                 partial(lambda it: self.certificate.figure(it), name)
             )
 
+    def _take_up(self, gate: Engine) -> None:
+        """Before its first decision, because its promise may have been broken before a restart."""
+        self.trail.access.models_are_idle = gate.worker.is_idle
+        self.certificate_of(gate).update()
+
     def check_certificate(self) -> None:
-        if gate := self.startup.gate:
-            self.certificate_of(gate).update(gate.calibrated.setup)
+        self.certificate.update()
 
     def try_models(self) -> None:
         self._trial.run(self.startup.gate)
 
     def certificate_of(self, gate: Engine | None) -> CertificateWatch:
-        return self._watches.setdefault(gate or self, CertificateWatch(self.trail))
+        if gate is None:
+            return CertificateWatch(self.trail, None, set())
+        engine = gate.calibrated
+        return self._watches.setdefault(
+            gate, CertificateWatch(self.trail, engine.setup.calibration, engine.stopped)
+        )
 
     @property
     def certificate(self) -> CertificateWatch:

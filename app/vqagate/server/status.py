@@ -15,7 +15,7 @@ from vqagate.core.notice import NOTICE
 from vqagate.core.policy import ODDS
 from vqagate.live.policy import LivePolicy
 from vqagate.live.steadiness import STEADINESS
-from vqagate.review.monitor import ServedError
+from vqagate.review.certificate_watch import CertificateWatch
 from vqagate.server import paths
 from vqagate.server.info import CalibrationInfo, FastPathInfo, Info, SpecialistInfo, Status
 from vqagate.server.problems import documented
@@ -92,7 +92,7 @@ async def info(service: CurrentService) -> Info:
         signals=list(policy.scores),
         threshold=policy.threshold + METHODS[policy.method].offset(settings.samples),
         risk_threshold=policy.risk.threshold if policy.risk else None,
-        calibration=_describe_calibration(gate.calibrated.setup, service.certificate.latest),
+        calibration=_describe_calibration(gate.calibrated.setup, service.certificate_of(gate)),
         limits=stated | settings.model_dump(include={"max_pending", "max_sessions"}),
     )
 
@@ -122,7 +122,7 @@ def _describe_specialist(setup: Setup) -> SpecialistInfo:
     )
 
 
-def _describe_calibration(setup: Setup, served_error: ServedError | None) -> CalibrationInfo | None:
+def _describe_calibration(setup: Setup, watch: CertificateWatch) -> CalibrationInfo | None:
     if (in_use := setup.calibration) is None:
         return None
     calibration, live = in_use.file, LivePolicy.of(setup).policy.certificate
@@ -137,7 +137,8 @@ def _describe_calibration(setup: Setup, served_error: ServedError | None) -> Cal
         renew_with=in_use.renewal,
         notes=in_use.notes,
         live_statement=live.statement if live else None,
-        served_error=served_error,
+        served_error=watch.latest,
+        bounds=watch.bounds,
         configuration_recorded=calibration.configuration is not None,
         question_types=sorted(calibration.thresholds) if calibration.question_types else None,
     )

@@ -50,6 +50,7 @@ class Entry(BaseModel):
     signals: dict[str, Any]
     reply: dict[str, Any] = Field(description="The decision as the caller got it.")
     configuration: dict[str, Any]
+    bound: str | None = Field(None, description="The one of the promise that covers it: `all`, or a type.")
 
 
 class HumanReview(BaseModel):
@@ -84,8 +85,14 @@ class Selection(BaseModel):
     verdict: Literal[Finding, "reviewed", "unmarked_by_me"] | None = Field(
         None, description="A decision's `finding`. `reviewed` is any but `unreviewed`."
     )
-    in_sample: bool | None = Field(None, description="Whether the queue has drawn it.")
+    in_sample: bool | Literal["monitor"] | None = Field(
+        None, description="Whether the queue has drawn it. `monitor` is the part that checks the promise."
+    )
     configuration: str | None = Field(None, pattern=ID_PATTERN)
+    calibration: str | None = Field(
+        None, pattern=ID_PATTERN, description="Its digest, outside live sessions."
+    )
+    bound: str | None = Field(None, max_length=200, pattern=ONE_LINE)
     case: str | None = Field(None, max_length=MAX_CASE_CHARS, pattern=ONE_LINE)
     since: Time | None = None
     until: Time | None = None

@@ -47,23 +47,38 @@ def as_stored(row: RowMapping) -> Stored:
 
 
 def matching(wanted: Selection, connection: Connection, reviewer: str = "") -> list[ColumnElement[bool]]:
-    equal = {"outcome": wanted.decision, "reason": wanted.reason}
+    equal = {"outcome": wanted.decision, "reason": wanted.reason, "bound": wanted.bound}
     conditions = [decisions.c[name] == value for name, value in equal.items() if value]
     if wanted.configuration:
         is_of_few = wanted.in_sample or wanted.verdict not in {None, "unreviewed", "unmarked_by_me"}
         column = CONFIGURATION_UNINDEXED if is_of_few else decisions.c.configuration_id
         conditions.append(column == wanted.configuration)
+    if wanted.calibration:
+        conditions.append(
+            decisions.c.configuration_id.in_(configurations_under(wanted.calibration, connection))
+        )
     if wanted.case:
         conditions.append(decisions.c.case_id.in_(count_spellings(connection, wanted.case)))
     if wanted.since:
         conditions.append(decisions.c.time >= wanted.since)
     if wanted.until:
         conditions.append(decisions.c.time < wanted.until)
-    if wanted.in_sample is not None:
+    if wanted.in_sample == "monitor":
+        conditions.append(decisions.c.id.in_(select(drawn.c.decision_id).where(drawn.c.is_monitored)))
+    elif wanted.in_sample is not None:
         conditions.append(IS_DRAWN if wanted.in_sample else ~IS_DRAWN)
     if wanted.verdict:
         conditions.append(_has_verdict(wanted.verdict, reviewer))
     return conditions
+
+
+def configurations_under(calibration: str, connection: Connection) -> list[str]:
+    """Those whose answers its promise is judged on. One without a backbone gates answers made elsewhere."""
+    return [
+        id
+        for id, described in connection.execute(select(configurations))
+        if described.get("calibration") == calibration and "backbone" in described and "live" not in described
+    ]
 
 
 def paged(query: Select[Any], wanted: Filter) -> Select[Any]:

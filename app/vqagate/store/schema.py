@@ -47,11 +47,12 @@ decisions = Table(
     Column("reply", JSON, nullable=False),
     Column("review_number", _Number),  # the review in force
     Column("finding", Text),  # what the reviews come to; only `review/marks.py` writes this and the last
+    Column("bound", Text),  # of the promise that it was made under
 )
 # The queue counts each case's answers from this alone, without reading their wide rows.
 Index(
     "ix_decisions_reviewable",
-    *decisions.c["configuration_id", "case_id", "number", "time", "outcome"],
+    *decisions.c["configuration_id", "case_id", "number", "time", "outcome", "bound"],
     sqlite_where=decisions.c.draw.is_not(None),
     postgresql_where=decisions.c.draw.is_not(None),
 )
@@ -81,17 +82,29 @@ marks = Table(
     Column("verdict", Text),
 )
 
-# The queue's sample. A decision's chance is the count drawn from its stratum, over the stratum's size.
+# What the queue has drawn.
 drawn = Table(
     "drawn",
     metadata,
     Column("decision_id", Text, ForeignKey("decisions.id"), primary_key=True),
     Column("position", Integer, nullable=False, index=True),
+    Column("time", DateTime(timezone=True), nullable=False),  # when it was drawn, or last handed out
+    # Format 4 drew by strata. Its rows keep these, and nothing reads them.
+    Column("stratum_first", _Number),
+    Column("stratum_last", _Number),
+    Column("stratum_size", Integer),
+    Column("stratum_served", Integer),
+    Column("is_monitored", Boolean),  # it is in the monitor's sample
+    Column("drawn_through", _Number),  # a calibration needs it, of its operation up to this decision
+)
+
+# A bound stays broken for as long as its calibration is used, whatever becomes of the marks.
+broken_bounds = Table(
+    "broken_bounds",
+    metadata,
+    Column("calibration", Text, primary_key=True),  # its digest
+    Column("bound", Text, primary_key=True),
     Column("time", DateTime(timezone=True), nullable=False),
-    Column("stratum_first", _Number, nullable=False),  # this and the next are numbers of decisions
-    Column("stratum_last", _Number, nullable=False),
-    Column("stratum_size", Integer, nullable=False),
-    Column("stratum_served", Integer, nullable=False),
 )
 
 # Whom the queue handed a decision to.

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, Select, select
+from sqlalchemy import ColumnElement, Connection, Engine, Insert, Select, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from vqagate.core.errors import StoreError
@@ -29,13 +29,12 @@ _TRIAL_BYTES, _LEAST_ROOM = 4096, 256 * 1024
 
 class AuditTrail:
     def __init__(self, access: Access, frame_retention: timedelta) -> None:
-        self.access, self._frame_retention, engine = access, frame_retention, access.engine
+        self.access, self._frame_retention = access, frame_retention
         self._failure: str | None = None  # of a write; only `look_after` clears it
         self._writes: dict[int, float] = {}  # in progress: when each thread began
         self._tried_at, self._largest_record = -math.inf, 0
         self._log_holds_frames = False
-        insert = (sqlite if engine.name == "sqlite" else postgresql).insert
-        self._add_configuration = insert(configurations).on_conflict_do_nothing()
+        self._add_configuration = self.insert_if_new(configurations)
 
     @classmethod
     def open(cls, url: str | None, data_dir: Path, frame_retention_days: float) -> "AuditTrail":
@@ -136,6 +135,10 @@ class AuditTrail:
         with self.reading() as connection:
             rows = connection.execute(queries.configuration_uses()).mappings()
             return [ConfigurationUse.model_validate(dict(row)) for row in rows]
+
+    def insert_if_new(self, table: Table) -> Insert:
+        insert = sqlite.insert(table) if self.engine.name == "sqlite" else postgresql.insert(table)
+        return insert.on_conflict_do_nothing()
 
     def stored_decisions(self, connection: Connection) -> Select[Any]:
         return queries.stored_decisions(self._is_frame_kept(connection))

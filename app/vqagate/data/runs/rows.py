@@ -71,7 +71,7 @@ class RunRow(BaseModel):
     decision_id: Text | None = None
     frame_sha256: Text | None = None
     reviewed_share: float | None = Field(None, ge=0, le=1)
-    review_chance: float | None = Field(None, ge=1e-9, le=1)  # of being drawn by the queue
+    review_chance: float | None = Field(None, ge=1e-9, le=1)  # from the queue of store format 4
     # Every row of an operation of which a sample is reviewed has one: see `calibration/sample.py`.
     review_lot: float | None = Field(None, ge=0, le=1)
     # Why it counts as wrong, though no reviewer's verdict says so.

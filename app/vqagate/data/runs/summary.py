@@ -93,5 +93,6 @@ def review_warning(reviewed_share: float) -> str | None:
         return None
     return (
         f"Only {math.floor(100 * reviewed_share)}% of this configuration's decisions were reviewed. "
-        "`calibrate` uses only those that the queue drew, because others may be no fair sample."
+        "The queue favours answers of low risk, and reviewers may have picked others, so the figures are "
+        "counts of this sample, and not the day's rates."
     )

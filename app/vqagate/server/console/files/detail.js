@@ -47,10 +47,11 @@ function unjudged({ answer }) {
     element("p.facts", {}, "What the gate made of it shows once you have marked it.")];
 }
 
-function judged({ evidence, reply, signals }) {
+function judged({ evidence, reply, signals, configuration }) {
+  const by = reply.answered_by === "specialist" ? " of the specialist" : configuration.specialist ? " of the general model" : "";
   const answer = signals.answer ?? evidence?.most_likely_answer;
   return [
-    element("p.facts", {}, !evidence ? "The model was not asked" : reply.decision === "answer" ? "Served answer" : "Withheld answer"),
+    element("p.facts", {}, !evidence ? "The model was not asked" : `${reply.decision === "answer" ? "Served" : "Withheld"} answer${by}`),
     evidence && element("p.said", { dir: "auto" }, answer || "(empty)"),
     evidence && answer !== evidence.most_likely_answer &&
       element("details", {}, element("summary", {}, "The model's whole reply"), element("p.raw", { dir: "auto" }, evidence.most_likely_answer)),

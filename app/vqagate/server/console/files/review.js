@@ -125,7 +125,7 @@ function startSitting() {
     const row = await nextInQueue();
     if (!isWanted()) return;
     if (row) choose(row);
-    say(row ? "" : "The queue has nothing more for you.");
+    say(row ? "" : "The queue has nothing more for you: each decision has a mark, or has been handed out.");
   });
 }
 

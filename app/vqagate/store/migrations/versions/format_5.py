@@ -1,4 +1,4 @@
-"""Findings, reviewers' names, one form of each case's name, erasures that are verified, and a clock."""
+"""Findings, reviewers' names, one form of each case's name, verified erasures, a clock, and bounds."""
 
 import unicodedata
 from contextlib import suppress
@@ -16,6 +16,8 @@ _TIME = sa.DateTime(timezone=True)
 def upgrade() -> None:
     op.add_column("reviews", sa.Column("reviewer_name", sa.Text))
     _add_findings()
+    _add_bounds()
+    _draw_by_lots()
     _respell_cases()
     _widen_erasures()
     _start_the_clock()
@@ -33,6 +35,33 @@ def _add_findings() -> None:
         "  ) THEN 'disputed' ELSE verdict END FROM reviews WHERE reviews.number = decisions.review_number"
         ") WHERE id IN (SELECT decision_id FROM marks)"
     )
+
+
+def _add_bounds() -> None:
+    """No earlier calibration states a bound any more, so no earlier decision gets one."""
+    op.add_column("decisions", sa.Column("bound", sa.Text))
+    op.drop_index("ix_decisions_reviewable", "decisions")
+    has_answer = sa.text("draw IS NOT NULL")
+    op.create_index(
+        "ix_decisions_reviewable",
+        "decisions",
+        ["configuration_id", "case_id", "number", "time", "outcome", "bound"],
+        sqlite_where=has_answer,
+        postgresql_where=has_answer,
+    )
+    op.create_table(
+        "broken_bounds",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("calibration", "bound")),
+        sa.Column("time", _TIME, nullable=False),
+    )
+
+
+def _draw_by_lots() -> None:
+    with op.batch_alter_table("drawn") as drawn:
+        for name in ("first", "last", "size", "served"):
+            drawn.alter_column(f"stratum_{name}", nullable=True)
+        drawn.add_column(sa.Column("is_monitored", sa.Boolean))
+        drawn.add_column(sa.Column("drawn_through", sa.BigInteger().with_variant(sa.Integer(), "sqlite")))
 
 
 def _respell_cases() -> None:

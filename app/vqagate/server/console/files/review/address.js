@@ -23,7 +23,7 @@ export function fillForm({ tab, given }) {
     const field = name === "configuration" ? byId(name) : formOf(tab).elements.namedItem(name);
     if (!field) continue;
     field.value = value;
-    const isYetToBeListed = ["reason", "configuration"].includes(name) && field.value !== value && /^\w{1,40}$/.test(value);
+    const isYetToBeListed = ["reason", "configuration", "calibration", "bound"].includes(name) && field.value !== value && value.length <= 200;
     if (isYetToBeListed) field.add(new Option(value, value, false, true));
   }
 }
@@ -42,10 +42,10 @@ export function writeAddress(tab, place = {}) {
 
 export function showTab(tab) {
   byId("review-view").dataset.tab = tab;
-  for (const [name, form] of Object.entries(FORMS)) byId(form).hidden = name !== tab;
+  for (const [name, form] of Object.entries(FORMS)) byId(form).hidden = name !== tab || name === "promise"; // that one waits for its reply
   for (const link of byId("tabs").children) link.ariaCurrent = link.hash === PATHS[tab] ? "page" : null;
   byId("promise").hidden = tab !== "promise";
   byId("detail").hidden = byId("keys").hidden = tab === "promise";
   byId("list-pane").hidden = tab === "promise" || tab === "one";
-  byId("configuration").options[0].text = tab === "list" || tab === "one" ? "any" : "the last used";
+  byId("configuration").options[0].text = tab === "list" || tab === "one" ? "any" : "the one in use";
 }

@@ -61,6 +61,6 @@ export async function exportRun(listed) {
   URL.revokeObjectURL(href);
   const rows = (await run.text()).split("\n").filter(Boolean).map((line) => JSON.parse(line));
   const unmarked = rows.filter((row) => ["skipped", "waiting"].includes(row.review_doubt)).length;
-  const sample = unmarked ? `, and ${unmarked} of the sample without a mark` : "";
+  const sample = unmarked ? `, and ${unmarked} without a mark from the sample's operations` : "";
   return `Exported ${rows.length - unmarked} reviewed${sample}.${given.size ? " They match the filter, so they are no fair sample to calibrate on." : ""}`;
 }

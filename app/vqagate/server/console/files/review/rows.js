@@ -65,7 +65,7 @@ export async function loadMore(limit = PAGE) {
 }
 
 export async function recount() {
-  const [load, found] = [loads, await fetchPromise(promise?.configuration)];
+  const [load, found] = [loads, await fetchPromise(promise?.configuration, byId("sitting").elements.purpose.value)];
   if (load !== loads) return;
   promise = found;
   redraw();
@@ -76,7 +76,7 @@ export async function nextInQueue() {
   const [load, open] = [loads, view.rows.find(isOpen)];
   if (open || view.left <= 0) return open;
   // A sitting stays with the configuration that it began in, though another may be used meanwhile.
-  const defaults = promise ? { configuration: promise.configuration, scope: promise.bound.scope } : {};
+  const defaults = promise?.configuration ? { configuration: promise.configuration } : {};
   const given = new URLSearchParams({ ...defaults, ...Object.fromEntries(queryOf(byId("sitting"), "count")) });
   const [drawn] = await read(`queue/next?${given}`, { method: "POST" });
   if (load !== loads) return undefined;
@@ -115,7 +115,7 @@ const LOADERS = {
     if (isWanted()) choose((view.rows = found)[0]);
   },
   async queue({ given }, isWanted) {
-    const found = await read(`queue?${queryOf(byId("sitting"), "count", "scope", "since", "second_opinions")}`);
+    const found = await read(`queue?${queryOf(byId("sitting"), "count", "purpose", "since", "second_opinions")}`);
     if (!isWanted()) return;
     [view.rows, view.left] = [found, Number(given.get("left")) || 0];
     writeAddress("queue");
@@ -124,7 +124,10 @@ const LOADERS = {
     await recount();
   },
   async promise(_, isWanted) {
-    const found = await fetchPromise();
+    const found = await fetchPromise().catch((error) => {
+      if (isWanted()) byId("bound").hidden = false; // it may hold what was refused
+      throw error;
+    });
     if (!isWanted()) return;
     showPromise(found);
     writeAddress("promise");

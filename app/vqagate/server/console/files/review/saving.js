@@ -154,7 +154,7 @@ export function settle(row, verdict) {
 
 export function skip(row) {
   if (view.tab !== "queue" || (row.mark && !row.blind)) return;
-  const words = () => "Skipped. It counts as wrong until somebody marks it.";
+  const words = () => "Skipped. It counts against the gate until somebody marks it.";
   forgetUndo();
   change(row, async () => {
     await call(`v1/audit/queue/${row.id}/skip`, { method: "POST" });
