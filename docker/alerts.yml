@@ -73,4 +73,4 @@ groups:
         expr: vqagate_certificate_broken == 1
         labels: {severity: critical}
         annotations:
-          summary: "Reviews show that {{ $labels.instance }} serves more wrong answers than its certificate allows."
+          summary: "Reviews show that {{ $labels.instance }} broke its promise, so it withholds those answers until it is calibrated again."

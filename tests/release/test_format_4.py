@@ -65,10 +65,14 @@ def test_its_store_gives_the_same_records_frames_marks_and_sample(client):
         assert [it["id"] for it in read(client, "decisions", verdict=verdict, order="oldest").json()] == ids
     for id, digest in REPLIES["frames"].items():
         assert hashlib.sha256(read(client, f"decisions/{id}/frame").content).hexdigest() == digest
-    for path, then in REPLIES["of_ann"].items():
+    # The sample's design has changed, and with it the chances and what is estimated from them.
+    promise = {name: REPLIES["of_ann"]["promise"][name] for name in ("state", "agreements", "disputes")}
+    for path, then in (REPLIES["of_ann"] | {"promise": promise}).items():
         assert_holds(read(client, path, "ann").json(), then, path, tolerance=1e-9)
     run = read(client, f"configurations/{REPLIES['run']['configuration']}/run").text.splitlines()
-    assert_holds(list(map(json.loads, run)), REPLIES["run"]["rows"])
+    rows = {row["decision_id"]: row for row in map(json.loads, run)}
+    for then in REPLIES["run"]["rows"]:
+        assert_holds(rows[then["decision_id"]], {it: then[it] for it in then.keys() - {"review_chance"}})
     assert read(client, f"decisions/{IDS['erased']}").status_code == 404
 
 
@@ -93,6 +97,8 @@ def test_its_reviews_count_as_they_did_and_the_work_goes_on(client):
     assert read(client, "queue", "ann").json() == []
     new = ask(client).json()["id"]
     assert [it["id"] for it in read(client, "decisions", limit=2).json()] == [new, IDS["taken_back"]]
+    used = {"configuration": REPLIES["run"]["configuration"]}
+    assert client.post("/v1/audit/queue/next", params=used, headers=bearer("ann")).json()["blind"]
     erased = client.post("/v1/audit/erasures", json={"case": "OP9"}, headers=bearer("ann")).json()
     assert_holds(erased, REPLIES["of_ann"]["erasures"][0] | {"state": "complete"})
 

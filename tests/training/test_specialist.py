@@ -14,6 +14,7 @@ from tests.support.studies import command, read_jsonl, write_jsonl
 from tests.support.weightless import OpenGate, without_weights
 from vqagate.config.settings import load_settings
 from vqagate.core.errors import DataError, SetupError
+from vqagate.gate.engine import Engine
 from vqagate.server.startup import warm_gate
 
 HOOK = disc("right", "bottom", "red", seed=99)[0]
@@ -164,6 +165,15 @@ def test_a_certificate_covers_the_model_of_its_rows_and_says_so(tmp_path, monkey
     assert ("specialist's" if covered == TAUGHT else "general model's") in decisions[
         covered
     ].certificate.statement
+
+    with serving(gate=OpenGate(Engine.start(load_settings(calibration=out))), calibration=out) as client:
+        for number in range(6):
+            id = ask(client, encoded(HOOK), covered, {"X-Case-ID": f"op{number}"}).json()["id"]
+            client.put(f"/v1/audit/decisions/{id}/mark", json={"verdict": "wrong"})
+        assert client.get("/v1/audit/promise").json()["state"] == "broken"
+        for question in (TAUGHT, OPEN):
+            reasons = ask(client, encoded(HOOK), question).json()["reasons"]
+            assert reasons == ["promise_broken"] * (question == covered)
 
     monkeypatch.delenv("VQAGATE_SPECIALIST")
     if covered == OPEN:

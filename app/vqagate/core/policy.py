@@ -50,11 +50,14 @@ class RiskRule:
 
     def threshold_for(self, evidence: Evidence) -> float | None:
         """None for a type of question that was not certified."""
+        return self.thresholds.get(self.group_for(evidence) or "")
+
+    def group_for(self, evidence: Evidence) -> str | None:
+        """The name of its threshold and its bound. None for a question unlike every type."""
         if not self.question_types:
-            return self.threshold
+            return ALL_TYPES
         [embedding] = evidence.aligners.embed([evidence.wording])
-        kind = type_of(embedding, self.question_types)
-        return self.thresholds.get(group_of(kind, affirms(evidence), self.own_bounds) or "")
+        return group_of(type_of(embedding, self.question_types), affirms(evidence), self.own_bounds)
 
 
 @dataclass(frozen=True)

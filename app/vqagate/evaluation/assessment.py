@@ -51,7 +51,6 @@ class Assessor:
             place_in_dataset=(str(dataset), row.row) if dataset and row.row is not None else None,
             error=row.error,
             decision_id=row.decision_id,
-            review_chance=row.review_chance,
             doubt=row.review_doubt,
             mark=None if row.review_doubt else row.correct,
             right_by=judged.right_by if row.reference and not row.review_doubt else {},

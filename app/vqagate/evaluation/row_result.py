@@ -37,7 +37,6 @@ class RowResult:
     place_in_dataset: tuple[str, int] | None  # the data set's digest, and the row's position in it
     error: str | None
     decision_id: str | None
-    review_chance: float | None
     doubt: str | None  # why a row of the review queue has no verdict
     mark: bool | None  # a person's verdict: the row's own `correct` field
     right_by: dict[Label, bool]  # empty without a reference, or with a doubt

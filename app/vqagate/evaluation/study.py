@@ -89,10 +89,10 @@ def _assessed(
     methods = [method for method in wanted if not summary.lacks(method.needs)]
     left_out = training_rows_left_out(summary)
     rows = ((place, row) for place, row in read_run(summary.path) if not (left_out and row.seen_in_training))
-    results = (assessor.assess(place, row, methods) for place, row in rows)
+    results = (assessor.assess(place, row, methods) for place, row in rows if row.review_doubt != "waiting")
     judged: list[RowResult] = []
     unjudged: list[RowResult] = []
-    for row in watch(results, f"Scoring {name}", summary.rows - left_out):
+    for row in watch(results, f"Scoring {name}", summary.rows - left_out - summary.doubts["waiting"]):
         (unjudged if row.doubt else judged).append(row)
     if not judged:
         raise DataError(f"No row of {summary.path} is marked right or wrong.")
@@ -109,7 +109,7 @@ def _figures(run: RunResult, wanted: Sequence[Measure], label: Label) -> Figures
     figures = {"run": run.name, **summarize(rows, names, guesses), "probability_correct": reliability(rows)}
     figures["unjudged"] = dict(Counter(row.doubt for row in run.unjudged))
     figures["training_rows_left_out"] = training_rows_left_out(summary)
-    figures["chances_differ"] = len({row.review_chance and round(row.review_chance, 9) for row in rows}) > 1
+    figures["reviewed_share"] = summary.reviewed_share
     figures["methods"] = {
         method.name: figures["methods"].get(method.name)
         or {"auroc": None, "note": f"Not run. {summary.lacks(method.needs)}"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -34,6 +34,7 @@ class Engine:
     setup: Setup
     worker: ModelWorker
     specialist: "Engine | None" = None  # with a worker and aligners of its own, so that it waits for nothing
+    stopped: set[str] = field(default_factory=set)  # the service adds each group whose bound is broken
 
     @classmethod
     def start(cls, settings: Settings, load: Callable[..., Setup] = Setup.load) -> Self:
@@ -95,6 +96,7 @@ class Engine:
     def ask(self, frame: Image, question: str, request: Request) -> Future[DecisionRecord]:
         """Requests that wait together are generated in one batch. A model server's run side by side."""
         models, deadline = self.setup.models, request.deadline
+        request = replace(request, stopped=self.stopped)
         plan = path.understand(frame, question, request, models)
         job = partial(path.answer, plan, request, models)
         # A plug-in's `observe` and the paraphraser must stay on the worker's one thread.

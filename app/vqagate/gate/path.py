@@ -136,6 +136,10 @@ def weigh(readings: Readings, rule: RiskRule, policy: Policy) -> Weighed:
 
 def decide(verdict: Verdict, request: Request, understanding: Understanding | None = None) -> DecisionRecord:
     evidence, policy = verdict.evidence, request.policy
+    # Last, so that the evidence is whole for the next calibration. The risk keeps a live session silent too.
+    if verdict.risk and any(each in request.stopped for each in verdict.groups):
+        highest = Risk(score=HIGHEST_RISK, threshold=verdict.risk.threshold)
+        verdict = replace(verdict, reasons=[Reason.PROMISE_BROKEN, *verdict.reasons], risk=highest)
     rule = policy.risk_rule(verdict.readings.evidence)
     weighed = rule.selector.inputs.values() if rule else ()
     checks = [*RANGE_CHECKS, SPECIALIST, *policy.frame_checks, *policy.cross_checks]
@@ -160,7 +164,7 @@ def decide(verdict: Verdict, request: Request, understanding: Understanding | No
         samples_drawn=len(evidence.perturbed if policy.method == "vl-uncertainty" else evidence.samples),
         timings_ms=request.deadline.stopwatch.milliseconds(),
     )
-    return DecisionRecord(decision, evidence, verdict.readings)
+    return DecisionRecord(decision, evidence, verdict.readings, verdict.groups)
 
 
 def replay(
@@ -194,12 +198,14 @@ def _judge_each(evidence: Evidence, parts: Sequence[Readings], policy: Policy) -
     worst = max(verdicts, key=lambda each: (bool(each.reasons), each.risk.score if each.risk else 0))
     chances = [each.probability_correct for each in verdicts if each.probability_correct is not None]
     all_right = math.prod(chances) if len(chances) == len(verdicts) else None
-    return replace(worst, evidence=evidence, probability_correct=all_right)
+    groups = tuple(group for each in verdicts for group in each.groups)
+    return replace(worst, evidence=evidence, probability_correct=all_right, groups=groups)
 
 
 def _judge_one(readings: Readings, policy: Policy) -> Verdict:
     reasons, rule = check(readings, policy), policy.risk_rule(readings.evidence)
     risk, probability = rule.highest if rule else None, None
+    groups = (rule.group_for(readings.evidence),) if rule and not reasons else ()
     if rule and not reasons:
         risk, reasons, probability = weigh(readings, rule, policy)
     limit = policy.ceiling.risk_rule(readings.evidence) if policy.ceiling else None
@@ -209,7 +215,7 @@ def _judge_one(readings: Readings, policy: Policy) -> Verdict:
     uncertainty = _uncertainty(readings, policy)
     if policy.method_decides and uncertainty and uncertainty.score >= uncertainty.threshold:
         reasons.append(Reason.UNCERTAIN)
-    return Verdict(readings.evidence, readings, reasons, uncertainty, risk, probability)
+    return Verdict(readings.evidence, readings, reasons, uncertainty, risk, probability, groups)
 
 
 def _uncertainty(readings: Readings, policy: Policy) -> Uncertainty | None:

@@ -1,6 +1,7 @@
 """What goes down the path of a request, and what comes back."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ class Request:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     is_follow_up: bool = False  # if so, the decision says how the question was understood
     remark: str = ""  # a sentence to add to the decision's message
+    stopped: Collection[str] = ()  # the groups whose bound is broken
 
 
 class Weighed(NamedTuple):
@@ -39,6 +41,7 @@ class Verdict:
     uncertainty: Uncertainty | None
     risk: Risk | None
     probability_correct: float | None
+    groups: tuple[str | None, ...] = ()  # of each question that was weighed, as in `RiskRule.group_for`
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class DecisionRecord:
     decision: Decision
     evidence: Evidence
     readings: Readings
+    groups: tuple[str | None, ...] = ()
 
     @property
     def for_reviewers(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vqagate.data.runs.summary import RunSummary, review_warning
+from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.metrics.summary import Figures
 from vqagate.evaluation.row_result import RowResult
 from vqagate.labels import Label
@@ -42,8 +42,7 @@ def few_cases_warning(cases: int) -> str | None:
 
 def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, label: Label) -> Iterator[str]:
     total, wrong, cases = figures["rows"], figures["wrong_rows"], figures["cases"]
-    unfair = None if all(row.review_chance for row in rows) else review_warning(summary.reviewed_share)
-    yield from filter(None, [training_warning(summary), unfair])
+    yield from filter(None, [training_warning(summary)])
     if (referenced := figures["utility_rows"]) < total:
         given = f"of the {referenced} rows without a mark" if referenced else "not given"
         yield f"BLEU, ROUGE-L and METEOR are {given}, because not every marked row has a reference."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vqagate.data.runs.summary import review_warning
 from vqagate.evaluation.metrics.summary import Figures
 from vqagate.evaluation.study import RunResult, Study
 from vqagate.labels import Label
@@ -37,11 +38,7 @@ def qualifications(study: Study, run: RunResult) -> Iterator[str]:
             f"Of the served answers, {_are(partial)} partial, such as a side for a quadrant, and "
             f"{_are(wrong)} wrong among those. A partial answer counts as right if all that it says is true."
         )
-    if figures["chances_differ"]:
-        yield (
-            "These rows had different chances of being drawn for review. "
-            "The figures are counts of this sample, and not the day's rates."
-        )
+    yield from filter(None, [review_warning(run.summary.reviewed_share)])
     if run.unjudged:
         causes = ", ".join(f"{count} {doubt}" for doubt, count in figures["unjudged"].items())
         left_out = _counted(len(run.unjudged), "answer")

@@ -60,7 +60,6 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
         "right_in_report": right,
         "review_doubt": row.doubt,
         "decision_id": row.decision_id,
-        "review_chance": row.review_chance,
         "partial": _digit(row.is_partial),
     }
 

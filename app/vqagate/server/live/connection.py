@@ -119,7 +119,7 @@ class Connection:
 
     async def _deliver(self, shown: Update) -> None:
         service, decision, began = self._service, shown.decision, time.monotonic()
-        if service.certificate_of(self._gate).is_broken:
+        if service.certificate_of(self._gate).is_wholly_broken:
             decision = decision.model_copy(update={"certificate": None})
         try:
             last = self._on_record.get(decision.watch)
