@@ -20,7 +20,7 @@ from vqagate.data.media import open_frame
 from vqagate.data.runs.file import open_run
 from vqagate.data.runs.rows import read_run
 from vqagate.evaluation.plan import dataset_digest
-from vqagate.evaluation.report.page import _thumbnail
+from vqagate.evaluation.report.page import thumbnail
 
 ROW = {"image": "a.png", "question": "Where?", "answer": "left"}
 ASKS, ANSWERS = {"from": "human", "value": "<image>\nWhere?"}, {"from": "gpt", "value": "left"}
@@ -197,7 +197,7 @@ def test_embedded_frames_reach_the_model_and_the_report_and_no_file(tmp_path, mo
     table, run = parquet(tmp_path / "q.parquet", [embedded(0), embedded(1)]), tmp_path / "run.jsonl"
     command("generate", table, "--out", run, "--limit", 1)
     assert "2 rows: 1 new, of which 0 failed" in command("generate", table, "--out", run)
-    assert all(_thumbnail(Path(row["image_path"])) for row in read_jsonl(run))
+    assert all(thumbnail(Path(row["image_path"])) for row in read_jsonl(run))
     assert {it.name for it in tmp_path.iterdir()} <= {"q.parquet", "run.jsonl", "run.jsonl.lock"}
 
 

@@ -136,7 +136,7 @@ class Connection:
                 raise failure
             if shown.error:
                 await self.send_error(shown.error, shown.decision.watch)
-            if self._service.certificate_of(gate).is_broken:
+            if self._service.certificate_of(gate).is_wholly_broken:
                 shown = replace(shown, decision=shown.decision.model_copy(update={"certificate": None}))
             if self.is_wanted(shown):
                 await self._outbox.put(shown)
