@@ -8,13 +8,14 @@ import torch
 
 from tests.support.images import scene
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
-from tests.support.tiny_models import frame, vision_language_model
+from tests.support.tiny_models import PROVEN, frame, vision_language_model
 from vqagate.core.deadline import Deadline
 from vqagate.core.errors import DeadlineError
 from vqagate.models.prompt import ChatPrompt
 from vqagate.models.sampler import PlainSampler, SharedPrefixSampler, fixed_steps
 
 STOPS = set(range(256, 288))
+JOINING = [name for name in PROVEN if name != "mllama"]
 DEVICES = [
     "cpu",
     pytest.param(
@@ -50,8 +51,9 @@ def assert_each_gets_its_own_plain_logits(sampler, model, inputs, samplings, tol
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("fixed", [False, True])
-@pytest.mark.parametrize("name", ["qwen2_5_vl", "gemma3"])
+@pytest.mark.parametrize(
+    ("name", "fixed"), [("qwen2_5_vl", False), ("gemma3", False), *((name, True) for name in JOINING)]
+)
 def test_in_a_batch_each_prompt_gets_what_it_would_get_alone(name, fixed, device):
     model, inputs = asked(name, device)
     sampler = SharedPrefixSampler(model, STOPS, fixed_shapes=fixed)

@@ -1,7 +1,8 @@
 import pytest
+from structlog.testing import capture_logs
 
 from tests.support.images import scene
-from tests.support.tiny_models import VISION_LANGUAGE, frame, language_model, saved, tokenizer
+from tests.support.tiny_models import PROVEN, VISION_LANGUAGE, frame, language_model, saved, tokenizer
 from vqagate.config.settings import Settings
 from vqagate.config.wiring import build_backbone
 from vqagate.core.sampling import Sampling
@@ -77,7 +78,12 @@ def test_special_tokens_are_dropped_from_a_reply_unless_they_mark_a_thought():
 @pytest.mark.parametrize("name", VISION_LANGUAGE)
 def test_each_architecture_is_a_change_of_setting_and_takes_any_allowed_frame(tmp_path, name):
     settings = Settings(profile="cpu", backbone=str(saved(name, tmp_path)), max_new_tokens=2)
-    backbone = build_backbone(settings)
+    with capture_logs() as logs:
+        backbone = build_backbone(settings)
+    assert {path.state for path in backbone.fast_paths} <= {"on"}
+    assert (backbone.sampler_path, [log["event"] for log in logs]) == (
+        ("shared-prefix", []) if name in PROVEN else ("generate", ["plain_sampler"])
+    )
     for size in [(28, 28), (2800, 28), (3840, 2160)]:
         assert backbone.prompt.inputs(scene(size), "Where?")["input_ids"].numel() < 1500
         assert len(backbone.answer(scene(size), "Where?", settings.sampling)) == 21

@@ -7,11 +7,11 @@ import torch
 from tests.support import tiny_models
 from tests.support.images import scene
 from tests.support.proof import BRANCHING, assert_tree_equals_plain, logits_drawn_from, plain_logits
-from tests.support.tiny_models import GEMMA_WINDOW, frame, language_model, vision_language_model
+from tests.support.tiny_models import GEMMA_WINDOW, PROVEN, frame, language_model, vision_language_model
+from vqagate.config.wiring import build_backbone
 from vqagate.models.prompt import ChatPrompt
 from vqagate.models.sampler import PlainSampler, SharedPrefixSampler, supports_shared_prefix
 
-PROVEN = ["qwen2_5_vl", "gemma3", "mllama"]
 QUESTION = "Where is the grasper?"
 # A sample that drew one of these would, in a plain pass, be taken for a second image.
 STOPS = set(range(256, 288))
@@ -115,3 +115,14 @@ def test_the_frame_cache_keeps_to_its_size():
         sampler.sample(prompt.inputs(frame(seed), QUESTION), replace(BRANCHING, max_new_tokens=1))
         counts.append(len(encodings))
     assert counts == [1, 2, 2, 3, 3, 4]
+
+
+@pytest.mark.models
+def test_real_smolvlm2_takes_every_fast_path_and_sees_the_frame(cpu_settings):
+    settings = cpu_settings.model_copy(update={"backbone": "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"})
+    backbone = build_backbone(settings)
+    assert backbone.sampler_path == "shared-prefix"
+    assert {path.state for path in backbone.fast_paths} == {"on"}
+    greedy = replace(settings.sampling, temperatures=(0.0,), max_new_tokens=12)
+    [reply] = backbone.answer(scene(colour="blue"), "What color is the shape?", greedy)
+    assert "blue" in reply.text.lower()

@@ -187,3 +187,9 @@ def test_a_machine_without_a_gpu_gets_no_warning():
     with capture_logs() as logs:
         assert wiring.resolve(Settings()).profile == "cpu"
     assert logs == []
+
+
+def test_no_attention_is_left_to_cudnn_which_plans_each_new_shape(tmp_path):
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    wiring.build_backbone(Settings(profile="cpu", backbone=str(saved("gemma3", tmp_path)), fast_paths=False))
+    assert not torch.backends.cuda.cudnn_sdp_enabled()

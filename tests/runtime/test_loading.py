@@ -186,5 +186,5 @@ def test_serve_exits_with_the_advice_when_a_model_does_not_load(tmp_path):
 
 def test_kernel_caches_are_limited_unless_the_operator_sets_them(monkeypatch):
     monkeypatch.setattr(hardware.os, "environ", {"LRU_CACHE_CAPACITY": "4096"})
-    hardware.limit_kernel_caches()
+    hardware.prepare_for_varying_shapes()
     assert hardware.os.environ == {"LRU_CACHE_CAPACITY": "4096", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "256"}

@@ -1,5 +1,7 @@
 """Tiny models with random weights, built from their real classes, with their real processors."""
 
+from functools import partial
+
 import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -11,6 +13,7 @@ _CONTROL = [
     *("<pad>", "<bos>", "<|im_start|>", "<|im_end|>", "<image>", "<|image|>", "<|python_tag|>"),
     *("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"),
     *("<start_of_image>", "<end_of_image>", "<image_soft_token>"),
+    *("<video>", "<img>", "</img>", "<fake_token_around_image>", "<global-img>"),
 ]
 _ID = {token: 256 + number for number, token in enumerate(_CONTROL)}
 STOP = _ID["<|im_end|>"]
@@ -75,6 +78,81 @@ def _qwen():
     return config, processor
 
 
+def _qwen3():
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2]}
+    vision = {"depth": 2, "num_heads": 2, "out_hidden_size": 32, "deepstack_visual_indexes": [0, 1]}
+    config = hf.Qwen3VLConfig(
+        text_config=_TEXT | {"rope_parameters": rope, "head_dim": 16},
+        vision_config=vision | {"hidden_size": 16, "intermediate_size": 16, "num_position_embeddings": 16},
+        image_token_id=_ID["<|image_pad|>"],
+        video_token_id=_ID["<|video_pad|>"],
+        vision_start_token_id=_ID["<|vision_start|>"],
+        vision_end_token_id=_ID["<|vision_end|>"],
+    )
+    processor = hf.Qwen3VLProcessor(
+        hf.Qwen2VLImageProcessor(size={"shortest_edge": 64 * 64, "longest_edge": 2**24}, patch_size=16),
+        tokenizer(),
+        hf.Qwen3VLVideoProcessor(),
+        chat_template=_template("<|vision_start|><|image_pad|><|vision_end|>"),
+    )
+    return config, processor
+
+
+def _smolvlm():
+    config = hf.SmolVLMConfig(
+        text_config=_TEXT | {"model_type": "llama"},
+        vision_config=_SIGLIP,
+        image_token_id=_ID["<image>"],
+        pad_token_id=_ID["<pad>"],
+    )
+    processor = hf.SmolVLMProcessor(
+        hf.SmolVLMImageProcessor(size={"longest_edge": 4 * 28}, max_image_size={"longest_edge": 28}),
+        tokenizer(),
+        hf.SmolVLMVideoProcessor(),
+        image_seq_len=4,
+        chat_template=_template("<image>"),
+    )
+    return config, processor
+
+
+def _internvl(text="qwen2"):
+    config = hf.InternVLConfig(
+        text_config=_TEXT | {"model_type": text, "head_dim": 16},
+        vision_config=_SIGLIP,
+        image_token_id=_ID["<|image_pad|>"],
+        image_seq_length=4,
+    )
+    marks = {"start_image_token": "<img>", "end_image_token": "</img>", "video_token": "<video>"}
+    processor = hf.InternVLProcessor(
+        hf.GotOcr2ImageProcessor(size=_SQUARE),
+        tokenizer(context_image_token="<|image_pad|>", **marks),
+        hf.InternVLVideoProcessor(),
+        image_seq_length=4,
+        chat_template=_template("<|image_pad|>"),
+    )
+    return config, processor
+
+
+def _llava_onevision():
+    grids = [[28 * rows, 28 * columns] for rows in range(1, 7) for columns in range(1, 7)]
+    config = hf.LlavaOnevisionConfig(
+        text_config=_TEXT | {"model_type": "qwen2"},
+        vision_config=_SIGLIP | {"model_type": "siglip_vision_model", "vision_use_head": False},
+        image_token_index=_ID["<image>"],
+        video_token_index=_ID["<video>"],
+        image_grid_pinpoints=grids,
+    )
+    processor = hf.LlavaOnevisionProcessor(
+        hf.LlavaOnevisionImageProcessor(size=_SQUARE, image_grid_pinpoints=grids),
+        tokenizer(),
+        hf.LlavaOnevisionVideoProcessor(),
+        num_image_tokens=16,
+        vision_feature_select_strategy="full",
+        chat_template=_template("<image>"),
+    )
+    return config, processor
+
+
 def _gemma():
     layers = ["sliding_attention", "full_attention", "sliding_attention"]
     config = hf.Gemma3Config(
@@ -127,7 +205,18 @@ def _llava():
     return config, processor
 
 
-VISION_LANGUAGE = {"qwen2_5_vl": _qwen, "gemma3": _gemma, "mllama": _mllama, "llava": _llava}
+VISION_LANGUAGE = {
+    "qwen2_5_vl": _qwen,
+    "qwen3_vl": _qwen3,
+    "smolvlm": _smolvlm,
+    "internvl": _internvl,
+    "internvl3_5": partial(_internvl, "qwen3"),
+    "llava_onevision": _llava_onevision,
+    "gemma3": _gemma,  # and MedGemma
+    "mllama": _mllama,
+    "llava": _llava,
+}
+PROVEN = [name for name in VISION_LANGUAGE if name != "llava"]
 
 
 def randomized(model, scale=0.3):

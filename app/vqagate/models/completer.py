@@ -11,6 +11,7 @@ from torch import Tensor
 from vqagate.core.backbone import Completion, FastPath
 from vqagate.core.errors import ModelError, SetupError
 from vqagate.core.generation import Token
+from vqagate.core.log import log
 from vqagate.core.sampling import Sampling
 from vqagate.language.thoughts import is_thought_mark
 from vqagate.models.runtime.loading import Loader
@@ -32,6 +33,7 @@ _TRIAL_ANSWERS = ("the hook is at the top left", "the liver fills most of it", "
 _TRIAL_TOKENS = 5
 _DECODING_CONTEXT = 4
 _TRIAL_CACHE_BYTES = 2**31
+_UNPROVEN = "The shared-prefix sampler has no proof for this architecture, so the slower `generate` runs."
 _NO_GRAPH = "A decoding step could not be captured as a CUDA graph that gives the plain step's logits."
 
 
@@ -68,6 +70,7 @@ class Completer:
     ) -> None:
         """`inputs` are those of any earlier `trial`. Batches and graphs need `other`, a second prompt."""
         if not supports_shared_prefix(self._model.config):
+            log.info("plain_sampler", architecture=self._model.config.model_type, cause=_UNPROVEN)
             return
         if not loader.fast_paths:
             self._proofs = [turned_off("shared-prefix")]

@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from PIL.Image import Image
+from PIL.Image import new as new_image
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vqagate.core.backbone import BaseBackbone, Completion, FastPath, FrameQuestion
 from vqagate.core.generation import TOKENS
+from vqagate.core.log import log
 from vqagate.core.sampling import Sampling
 from vqagate.data.media.drawn import drawn_frame
 from vqagate.language.thoughts import marked_as_a_thought
+from vqagate.limits import IMAGE_TOKENS
 from vqagate.models.completer import TRIAL_QUESTIONS, Completer, stop_tokens
 from vqagate.models.prompt import ChatPrompt
 from vqagate.models.runtime.files import fingerprint
@@ -22,18 +25,21 @@ from vqagate.models.runtime.installed_code import FROM_DISK
 from vqagate.models.runtime.loading import Adapt, Loader
 from vqagate.models.sampler import text_dtype
 
-# About 1,280 image tokens. Left to itself, Qwen turns a 4K frame into more than 10,000.
-_QWEN_PIXELS = {"shortest_edge": 56 * 56, "longest_edge": 1280 * 28 * 28}
+# No architecture makes more tokens of a usual frame than of this one.
+_LARGE_FRAME = (2160, 2160)
+# Runs and calibrations name these models' weights alone at the default limit.
+_NAMED_WITHOUT_LIMIT = {"qwen2_vl", "qwen2_5_vl"}
 
 
 class LocalBackbone(BaseBackbone):
     supplies = frozenset({TOKENS})
 
-    def __init__(self, model: Any, folder: Path, system_prompt: str) -> None:
+    def __init__(self, model: Any, folder: Path, system_prompt: str, max_image_tokens: int) -> None:
         self.folder, self.model = folder, model
         self.processor = AutoProcessor.from_pretrained(folder, **FROM_DISK)
-        _limit_image_cost(model, self.processor.image_processor)
-        self.prompt = ChatPrompt(self.processor, system_prompt)
+        _one_tile_on_a_cpu(model, self.processor.image_processor)
+        self.prompt = ChatPrompt(self.processor, system_prompt, max_image_tokens)
+        self.image_note = self._image_note()
         self.layer_proofs: list[FastPath] = []
         self._completer = Completer(model, self.processor.tokenizer)
 
@@ -41,7 +47,7 @@ class LocalBackbone(BaseBackbone):
     def load(
         cls, name: str, loader: Loader, system_prompt: str, cache_bytes: int = 0, adapt: Adapt | None = None
     ) -> "LocalBackbone":
-        build = partial(cls, system_prompt=system_prompt)
+        build = partial(cls, system_prompt=system_prompt, max_image_tokens=loader.max_image_tokens)
         backbone = loader.load(name, AutoModelForImageTextToText, build, adapt)
         with loader.explaining(name):
             prompts = (backbone.prompt.inputs(drawn_frame(), question) for question in TRIAL_QUESTIONS)
@@ -65,7 +71,7 @@ class LocalBackbone(BaseBackbone):
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.folder)
+        return fingerprint(self.folder) + self.image_note
 
     def answer_tokens(self, answer: str) -> list[int]:
         """What the model must write after its prompt to give this answer and stop."""
@@ -84,6 +90,14 @@ class LocalBackbone(BaseBackbone):
         drawn = self._completer.complete_together(inputs, [self._with_room(each.sampling) for each in asked])
         return [completions and self._marked(completions) for completions in drawn]
 
+    def _image_note(self) -> str:
+        """A limit that shrinks frames changes the answers, as other weights would."""
+        limit = self.prompt.image_limit
+        if (count := limit.count(self.prompt.inputs(new_image("RGB", _LARGE_FRAME), "?"))) > limit.most:
+            log.warning("image_tokens_over_limit", limit=limit.most, least=count)
+        is_usual = self.model.config.model_type in _NAMED_WITHOUT_LIMIT and limit.most == IMAGE_TOKENS
+        return f", within {limit.most} image tokens" if limit.has_cut and not is_usual else ""
+
     def _with_room(self, sampling: Sampling) -> Sampling:
         return sampling.with_room_to_think(self.prompt.opens_a_thought)
 
@@ -93,11 +107,8 @@ class LocalBackbone(BaseBackbone):
         return [replace(it, text=marked_as_a_thought(it.text)) if it.cut_off else it for it in completions]
 
 
-def _limit_image_cost(model: Any, image_processor: Any) -> None:
+def _one_tile_on_a_cpu(model: Any, image_processor: Any) -> None:
     if model.config.model_type in {"idefics3", "smolvlm"} and model.device.type == "cpu":
         # One tile instead of up to 17. The tile has a resize of its own, so the first is wasted work.
         image_processor.do_image_splitting = False
         image_processor.do_resize = False
-    if model.config.model_type in {"qwen2_vl", "qwen2_5_vl"}:
-        for edge, pixels in _QWEN_PIXELS.items():
-            image_processor.size[edge] = min(image_processor.size[edge], pixels)

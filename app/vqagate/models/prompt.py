@@ -3,14 +3,16 @@
 import json
 import re
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from jinja2 import TemplateError
 from PIL.Image import Image
 
 from vqagate.language.thoughts import ends_inside_a_thought
+from vqagate.limits import IMAGE_TOKENS
 from vqagate.models.control_tokens import ControlTokenGuard
+from vqagate.models.image_tokens import ImageTokenLimit
 from vqagate.models.sampler import ModelInputs
 
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
@@ -32,15 +34,17 @@ AS_A_PROMPT = {"add_generation_prompt": True, "tokenize": True, "return_dict": T
 
 
 class ChatPrompt:
-    def __init__(self, processor: Any, system_prompt: str) -> None:
-        self._processor = processor
+    def __init__(self, processor: Any, system_prompt: str, max_image_tokens: int = IMAGE_TOKENS) -> None:
+        self._processor, self.image_limit = processor, ImageTokenLimit(processor, max_image_tokens)
         processor.chat_template = steady_template(processor.chat_template)
         self._guard = ControlTokenGuard(processor.tokenizer)
         self._system_prompt = system_prompt
         self._has_system_turn = bool(system_prompt) and self._template_takes_system_turn()
 
     def inputs(self, frame: Image, question: str) -> ModelInputs:
-        return self._guard.encode(question, lambda text: self._process(frame, text))
+        return self.image_limit.inputs(
+            frame, lambda fitted: self._guard.encode(question, partial(self._process, fitted))
+        )
 
     def text_tokens(self, text: str) -> list[int]:
         return self._guard.spelled(text)

@@ -13,7 +13,7 @@ from vqagate.models.runtime.packed import ACTIVATIONS, PackedLinear, can_pack, p
 from vqagate.models.runtime.vision import VisionBlock, attend_at_once
 
 # Packing removes `layer.weight`, so it is used only where a test shows that the outputs stay the same.
-_PROVEN = {"bert", "deberta-v2", "idefics3", "llama"}
+_PROVEN = {"bert", "deberta-v2", "idefics3", "llama", "smolvlm"}
 _FEW_TOKENS = 512  # up to this many, the scores of all heads fit the cache together
 
 
@@ -60,7 +60,10 @@ def _faster(module: Any) -> nn.Module | None:
     kind = type(module).__name__
     if kind == "LlamaDecoderLayer" and module.mlp.config.hidden_act == "silu":
         return _LlamaLayer(module)
-    if kind == "Idefics3EncoderLayer" and module.mlp.config.hidden_act in ACTIVATIONS:
+    if (
+        kind in {"Idefics3EncoderLayer", "SmolVLMEncoderLayer"}
+        and module.mlp.config.hidden_act in ACTIVATIONS
+    ):
         attention, mlp = module.self_attn, module.mlp
         project = side_by_side([attention.q_proj, attention.k_proj, attention.v_proj])
         linears = project, attention.out_proj, mlp.fc1, mlp.fc2
@@ -103,9 +106,12 @@ class _LlamaLayer(nn.Module):
             keys, values = cache.update(keys, values, self._number)
         # transformers leaves the mask out only for one token, or for a whole text without padding.
         causal = attention_mask is None and tokens > 1
+        # Over a few tokens, torch's attention is several times slower in bfloat16 than in float32.
+        if attention_mask is not None and attention_mask.is_floating_point():
+            attention_mask = attention_mask.float()
         attended = scaled_dot_product_attention(
-            queries, keys, values, attention_mask, is_causal=causal, enable_gqa=True
-        )
+            queries.float(), keys.float(), values.float(), attention_mask, is_causal=causal, enable_gqa=True
+        ).to(hidden.dtype)
         hidden = self.merge(attended.transpose(1, 2).flatten(2)).add_(hidden)
         gate, up = self.widen(rms_norm(hidden, [width], self._scales[1], self._epsilon)).chunk(2, dim=-1)
         output: Tensor = self.narrow(silu(gate).mul_(up)).add_(hidden)

@@ -49,14 +49,16 @@ def free_memory(device: torch.device) -> int:
     return free
 
 
-def limit_kernel_caches() -> None:
-    """It counts only before the first model runs.
+def prepare_for_varying_shapes() -> None:
+    """Prompts, trees and batches change their shape at every step. Call it before the first model runs.
 
     oneDNN compiles a kernel for each shape of input, and it and torch each keep 1,024. As lengths vary, those
     grow to half a gigabyte. A quarter of them still holds every width of a decoding step.
     """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "256")
+    # From an H100 on, torch prefers cuDNN's attention, which takes tenths of a second to plan each new shape.
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def return_freed_memory(folder: Path) -> None:

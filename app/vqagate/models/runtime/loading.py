@@ -13,13 +13,14 @@ from transformers import AutoConfig
 
 from vqagate.core.backbone import FastPath
 from vqagate.core.errors import SetupError
+from vqagate.limits import IMAGE_TOKENS
 from vqagate.models.runtime.files import ModelFiles
 from vqagate.models.runtime.fused import can_speed_up, speed_up
 from vqagate.models.runtime.hardware import (
     GIB,
     choose_dtype,
     free_memory,
-    limit_kernel_caches,
+    prepare_for_varying_shapes,
     return_freed_memory,
 )
 from vqagate.models.runtime.installed_code import FROM_DISK, STOCK_KERNELS, allow_only_installed_code
@@ -54,6 +55,7 @@ class Loader:
     dtype: str = "auto"
     fast_paths: bool = True
     cuda_graphs: bool = False
+    max_image_tokens: int = IMAGE_TOKENS
 
     def in_float32(self) -> "Loader":
         return replace(self, dtype="float32")
@@ -116,7 +118,7 @@ class Loader:
     def locating(self, name: str, auto_class: Any) -> Iterator[tuple[Path, torch.dtype]]:
         """The model's folder and precision. Given a class, its size is checked before any download."""
         allow_only_installed_code()
-        limit_kernel_caches()
+        prepare_for_varying_shapes()
         with self.explaining(name):
             folder = self.files.on_disk(name)
             description = folder or self.files.on_hub(name).download_description()

@@ -14,7 +14,12 @@ from vqagate.models.sampler.steps import GrowingSteps, Visible
 # (model, its text model). Each entry has a test that its tree logits equal a plain forward pass.
 _PROVEN = {
     ("idefics3", "llama"),
+    ("smolvlm", "llama"),
     ("qwen2_5_vl", "qwen2_5_vl_text"),
+    ("qwen3_vl", "qwen3_vl_text"),
+    ("internvl", "qwen2"),
+    ("internvl", "qwen3"),
+    ("llava_onevision", "qwen2"),
     ("gemma3", "gemma3_text"),
     ("mllama", "mllama_text_model"),
     ("llama", "llama"),

@@ -17,7 +17,7 @@ class Prefix:
 
     length: int
     layers: Layers
-    # Qwen2.5-VL gives an image fewer positions than tokens, so later text sits at index + shift.
+    # Qwen-VL gives an image fewer positions than tokens, so later text sits at index + shift.
     position_shift: int
     # Mllama: the image tiles that later text may attend to, [1, 1, images, tiles].
     cross_attention_mask: Tensor | None

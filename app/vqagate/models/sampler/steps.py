@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 from transformers import DynamicCache, DynamicLayer
 
 from vqagate.models.sampler.prefix import Layers, Prefix
@@ -48,11 +47,17 @@ class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
         start = self.keys.shape[2]
         end = start + keys.shape[2]
         if end > self._held[0].shape[2]:
-            room = (0, 0, 0, end - start + _SPARE_SLOTS)
-            self._held = pad(self.keys, room), pad(self.values, room)
+            self._held = _with_room(self.keys, end), _with_room(self.values, end)
         self._held[0][:, :, start:end], self._held[1][:, :, start:end] = keys, values
         self.keys, self.values = self._held[0][:, :, :end], self._held[1][:, :, :end]
         return self.keys, self.values
+
+
+def _with_room(held: Tensor, slots: int) -> Tensor:
+    """The spare slots are left unwritten, so that the system maps no memory for those that stay unused."""
+    roomy = held.new_empty(*held.shape[:2], slots + _SPARE_SLOTS, held.shape[3])
+    roomy[:, :, : held.shape[2]] = held
+    return roomy
 
 
 class GrowingSteps:
