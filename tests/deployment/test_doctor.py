@@ -63,6 +63,7 @@ def test_a_sound_installation_passes(failures):
         ({"data_dir": __file__}, "store", "VQAGATE_DATA_DIR"),
         ({"calibration": __file__}, "calibration", "not a calibration file"),
         ({"deadline_seconds": 0.01, "samples": 100}, "speed", "VQAGATE_DEADLINE_SECONDS"),
+        ({"deadline_seconds": 0.01, "samples": 100}, "deadline", "draws samples together"),
     ],
 )
 def test_each_failure_names_its_cure(failures, settings, name, cure):

@@ -61,7 +61,7 @@ class ModelServer:
         self.answer = lambda body, seed: ANSWER
         self.finish_reason = "stop"
         self.obeys_top_k = True
-        self.logprobs = None
+        self.logprobs = None  # or a function of the request and the reply
         self.answers_to = lambda name: True
         self.thinks = lambda body: None  # one of THINKING
         self.thought_words = 60
@@ -100,6 +100,7 @@ class ModelServer:
         said = self._say(body, seed)
         if (form := self.thinks(body)) is None:
             odds = self.logprobs if body.get("logprobs") else None
+            odds = odds(body, said) if callable(odds) else odds
             return {"message": {"content": said}, "finish_reason": self.finish_reason, "logprobs": odds}
         limit = body.get("max_tokens") or body["max_completion_tokens"]
         thought = ["Red", "or", "blue,", "right", "bottom?", str(seed), *["hmm"] * self.thought_words]

@@ -17,8 +17,10 @@ from vqagate.core.aligners import Aligners
 from vqagate.core.backbone import BaseBackbone, FastPath, Paraphraser
 from vqagate.core.errors import BackboneError, SetupError
 from vqagate.core.evidence import PERTURBED
+from vqagate.models.remote import RemoteBackbone
 
 _UNCHECKED = "It needs every model. Cure the failures above first."
+_WITHOUT_ODDS = "It lacks true odds, so the samples alone may have to judge a closed answer"
 _FAST_PATH_CURE = (
     "The plain path runs. Install the versions in constraints.txt, or set VQAGATE_FAST_PATHS=false."
 )
@@ -68,6 +70,8 @@ class _Doctor:
     def check_models(self) -> Iterator[Check]:
         if self.settings.backbone_url:
             yield attempt("model server", self._check_server)
+            if isinstance(self.backbone, RemoteBackbone) and (cause := self.backbone.too_slow):
+                yield Check("deadline", False, cause)
         else:
             yield attempt("model: backbone", self._check_backbone)
             yield from _fast_paths("backbone", self.backbone.fast_paths if self.backbone else ())
@@ -110,7 +114,8 @@ class _Doctor:
             backbone.require_probe()
         except BackboneError as error:
             raise SetupError(f"{error} Check VQAGATE_BACKBONE_URL and VQAGATE_BACKBONE.") from None
-        return f"{self.settings.backbone} sees the image and samples. Dialect: {backbone.dialect}."
+        odds = "Its odds are checked" if backbone.gives_odds else _WITHOUT_ODDS
+        return f"{self.settings.backbone} sees the image and samples. {odds}. Dialect: {backbone.dialect}."
 
     def _check_backbone(self) -> str:
         found = models.check_backbone(self._load_backbone(), self.settings.sampling)

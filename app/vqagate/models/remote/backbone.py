@@ -1,6 +1,7 @@
 """The backbone that the gate sees: it draws only while the server's last probe has passed."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -18,8 +19,9 @@ from vqagate.models.remote.client import Client
 from vqagate.models.remote.dialect import Dialect
 from vqagate.models.remote.drawing import Drawer, all_or_none
 from vqagate.models.remote.negotiation import named
-from vqagate.models.remote.probe import probe
+from vqagate.models.remote.probe import Pace, probe
 from vqagate.models.remote.prompt import Prompt
+from vqagate.scoring.snne import PAPER_SAMPLES
 
 _PROBE_SECONDS, _THINKING_PROBE_SECONDS = 90, 300
 _RETRY_SECONDS = 2
@@ -40,11 +42,14 @@ class RemoteBackbone(BaseBackbone):
         system_prompt: str,
         probe_every: float,
         thinking_tokens: int | None = None,
+        samples: int = PAPER_SAMPLES,
+        deadline_seconds: float = math.inf,
     ) -> None:
         self._thinking_tokens = thinking_tokens
+        self._samples, self._deadline_seconds, self._pace = samples, deadline_seconds, Pace(0, 0)
         self._probe_fault: str | None = "The model server has not passed its first probe yet."
         self._client, self._model, self._system_prompt = Client(url, key), model, system_prompt
-        self._drawer = Drawer(self._client, model, Dialect())
+        self._drawer = Drawer(self._client, model, Dialect(odds="none"))
         self._probed, self._suspect = threading.Event(), asyncio.Event()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="vqagate-remote", daemon=True).start()
@@ -61,7 +66,19 @@ class RemoteBackbone(BaseBackbone):
 
     @property
     def gives_odds(self) -> bool:
-        return self._drawer.gave_odds
+        return self._drawer.asks_for_odds and self._drawer.dialect.gives_odds
+
+    @property
+    def too_slow(self) -> str | None:
+        """It is no fault, since a busy server is slow only for a while, and a late request fails safely."""
+        if (seconds := self._pace.seconds_for(1 + self._samples)) < self._deadline_seconds:
+            return None
+        return (
+            f"The deadline of {self._deadline_seconds:g} s cannot be met: the model server needs about "
+            f"{seconds:.1f} s for a short answer and {self._samples} samples. Use a server that draws "
+            "samples together, as vLLM does and Ollama does not, lower VQAGATE_SAMPLES, or raise "
+            "VQAGATE_DEADLINE_SECONDS."
+        )
 
     def speaks(self, recorded: object) -> bool:
         return self._drawer.dialect.matches(recorded)
@@ -112,7 +129,7 @@ class RemoteBackbone(BaseBackbone):
             raise BackboneError(fault)
 
     async def _watch(self, probe_every: float) -> None:
-        passes, logged = 1, None
+        passes, logged, was_slow = 1, None, False
         while True:
             self._probe_fault = await self._probe(passes)
             self._suspect.clear()
@@ -122,7 +139,9 @@ class RemoteBackbone(BaseBackbone):
                     log.warning("probe_failed", cause=fault)
                 else:
                     log.info("probe_passed", dialect=self.dialect)
-            logged = fault, self.dialect
+            if self.too_slow and not was_slow:
+                log.warning("model_server_too_slow", cause=self.too_slow)
+            logged, was_slow = (fault, self.dialect), bool(self.too_slow)
             self._probed.set()
             # A bad server is probed so often that it would sooner or later pass once by luck.
             passes = 2 if fault else 1
@@ -137,7 +156,7 @@ class RemoteBackbone(BaseBackbone):
         try:
             for _ in range(passes):
                 async with asyncio.timeout(seconds):
-                    drawer = await probe(
+                    drawer, pace = await probe(
                         self._client, self._model, Deadline(seconds), known, self._thinking_tokens
                     )
         except BackboneError as error:
@@ -147,7 +166,7 @@ class RemoteBackbone(BaseBackbone):
         except Exception as error:
             # The watch must go on, whatever a server sends.
             return f"The probe of the model server failed with {type(error).__name__}."
-        self._drawer = drawer
+        self._drawer, self._pace = drawer, pace
         return None
 
 

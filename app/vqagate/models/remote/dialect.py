@@ -1,6 +1,6 @@
 """What one server takes in a request, and how its model replies. Both shape the samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from vqagate.core.sampling import Sampling
@@ -26,6 +26,16 @@ _FIXED: dict[str, Any] = {
     EFFORT_FIELD: "none",  # Ollama's and OpenAI's way to turn thinking off
 }
 
+# A server's `logprobs` are the model's own odds always, only at temperature 0, only at temperature 1 with a
+# top-k of 1, or never. Or it gives none.
+Odds = Literal["own", "greedy", "top-1", "false", "none"]
+_NEARLY_GREEDY = 0.3  # samples are never drawn below this temperature
+_ODDS_DESCRIBED = {
+    "greedy": "odds after the temperature, so answers are greedy",
+    "top-1": "odds after the temperature, so answers are top-1",
+    "false": "false odds",
+}
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -37,6 +47,22 @@ class Dialect:
     thinking_tokens: int = 0  # the room that a model gets whose thinking cannot be turned off
     opens_a_thought: bool = False  # its prompt does, so a reply shows only the closing mark
     served_by: str | None = None  # the server's own name for a model that it does not list
+    odds: Odds = "own"
+    first_token_only: bool = False  # has odds, as under llama.cpp's speculative decoding
+
+    @property
+    def gives_odds(self) -> bool:
+        """Of every word of an answer."""
+        return self.odds not in {"false", "none"} and not self.first_token_only
+
+    def has_true_odds(self, temperature: float) -> bool:
+        return self.odds == "own" or (self.odds in {"greedy", "top-1"} and temperature < _NEARLY_GREEDY)
+
+    def for_odds(self, temperature: float, sampling: Sampling) -> tuple[float, Sampling]:
+        """How to ask for an answer so that it comes with the model's own odds, where there is a way."""
+        if self.odds == "own" or not self.has_true_odds(temperature):
+            return temperature, sampling
+        return (0.0, sampling) if self.odds == "greedy" else (1.0, replace(sampling, top_k=1, top_p=1.0))
 
     def body(self, sampling: Sampling, temperature: float, seed: int) -> dict[str, Any]:
         values = _FIXED | vars(sampling) | {"temperature": temperature, "seed": seed}
@@ -64,5 +90,7 @@ class Dialect:
             "thinking turned off": EFFORT_FIELD in self.fields,
             f"thinks for up to {self.thinking_tokens} tokens": bool(self.thinking_tokens),
             f"served by {self.served_by}": bool(self.served_by),
+            _ODDS_DESCRIBED.get(self.odds, ""): self.odds in _ODDS_DESCRIBED,
+            "odds of the first token only": self.first_token_only,
         }
         return "; ".join(part for part, holds in parts.items() if holds)

@@ -32,7 +32,6 @@ class Drawer:
     dialect: Dialect
     largest_n: int = MAX_SAMPLES  # lowered when the server refuses or ignores it
     asks_for_odds: bool = True  # until the server refuses them
-    gave_odds: bool = False
 
     async def draw(self, prompt: Prompt, sampling: Sampling) -> list[Completion]:
         """One for each temperature, in their order."""
@@ -47,7 +46,16 @@ class Drawer:
     async def _first(
         self, prompt: Prompt, sampling: Sampling, temperature: float, seed: int
     ) -> list[list[Completion]]:
-        """The served answer, with its odds if the server gives them."""
+        """The served answer, with those of its odds that can be trusted."""
+        asked_at, limits = self.dialect.for_odds(temperature, sampling)
+        reply = await self.with_logprobs(prompt, limits, asked_at, seed)
+        tokens = reply.tokens if self.dialect.has_true_odds(temperature) else ()
+        return [[replace(reply, tokens=logprobs.without_placeholders(tokens, self.dialect.first_token_only))]]
+
+    async def with_logprobs(
+        self, prompt: Prompt, sampling: Sampling, temperature: float, seed: int
+    ) -> Completion:
+        """As the server sends them, whatever they mean."""
         body, asks = self._body(prompt, sampling, temperature, 1, seed), self.asks_for_odds
         if sampling.seed is None and temperature:
             body.pop("seed", None)  # as for any lone request
@@ -57,9 +65,8 @@ class Drawer:
             if not asks or error.status not in REFUSALS | {403}:  # OpenAI's status for a model without them
                 raise
             reply = await self.client.complete(body, sampling.deadline)
-            self.asks_for_odds = self.gave_odds = False
-        self.gave_odds |= bool(reply[0].tokens)
-        return [[self._marked(reply[0])]]
+            self.asks_for_odds = False
+        return self._marked(reply[0])
 
     async def replies(
         self, prompt: Prompt, sampling: Sampling, temperature: float, wanted: int, seeds: Iterator[int]

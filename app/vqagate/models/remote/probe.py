@@ -2,7 +2,8 @@
 
 import random
 import re
-from dataclasses import replace
+import time
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
@@ -16,6 +17,7 @@ from vqagate.models.remote.client import Client
 from vqagate.models.remote.dialect import Dialect
 from vqagate.models.remote.drawing import Drawer, fresh_seeds
 from vqagate.models.remote.negotiation import Negotiation
+from vqagate.models.remote.odds_probe import with_odds_tested
 from vqagate.models.remote.prompt import Prompt
 
 # Not the operator's prompt, which may tell the model to speak of surgery alone.
@@ -27,9 +29,20 @@ _SAMPLES, _LEAST_DISTINCT, _TOKENS = 8, 3, 16
 _COMPARED_CHARS = 400
 
 
+@dataclass(frozen=True)
+class Pace:
+    """Seconds for short replies. A server that draws them one at a time takes as long for each as for one."""
+
+    first: float
+    each_further: float
+
+    def seconds_for(self, replies: int) -> float:
+        return self.first + (replies - 1) * self.each_further
+
+
 async def probe(
     client: Client, model: str, deadline: Deadline, known: Dialect | None, thinking_tokens: int | None
-) -> Drawer:
+) -> tuple[Drawer, Pace]:
     """A drawer in the server's own dialect. It raises if the server cannot be trusted."""
     greedy = Sampling((0.0,), 50, 0.9, _TOKENS, deadline=deadline)
     first, second = random.sample(list(_COLOURS), 2)
@@ -41,8 +54,12 @@ async def probe(
     question = f"{_OPEN_QUESTION} It is story {random.randrange(10**6)}."
     # A thinking model has room for a long story too.
     story = _prompt(first, f"{question} Tell it in ten words." if dialect.thinking_tokens else question)
-    drawer = await _check_variety(drawer, story, greedy)
-    return await _test_top_k(drawer, story, greedy)
+    drawer, for_all = await _check_variety(drawer, story, greedy)
+    started = time.monotonic()
+    await drawer.replies(story, greedy, 1.0, 1, fresh_seeds(None))
+    for_one = min(for_all, time.monotonic() - started)
+    drawer = await with_odds_tested(await _test_top_k(drawer, story, greedy), story, greedy)
+    return drawer, Pace(for_one, (for_all - for_one) / (_SAMPLES - 1))
 
 
 def _prompt(colour: str, question: str) -> Prompt:
@@ -78,16 +95,17 @@ async def _check_sight(
     )
 
 
-async def _check_variety(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> Drawer:
-    """A server whose choices are clones of one sample may still sample well when it is asked for one."""
+async def _check_variety(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> tuple[Drawer, float]:
+    """With the seconds that the samples took. A server that clones its choices may sample well one by one."""
     for largest_n in (MAX_SAMPLES, 1):
+        started = time.monotonic()
         replies = await replace(drawer, largest_n=largest_n).replies(
             prompt, sampling, 1.0, _SAMPLES, fresh_seeds(None)
         )
         batches = [{each.text for each in reply} for reply in replies if len(reply) > 1]
         cloned = bool(batches) and all(len(texts) == 1 for texts in batches)
         if not cloned and len({each.text for reply in replies for each in reply}) >= _LEAST_DISTINCT:
-            return replace(drawer, largest_n=largest_n)
+            return replace(drawer, largest_n=largest_n), time.monotonic() - started
     raise BackboneError(
         f"The model server does not really sample: {_SAMPLES} answers to an open question came back alike. "
         "It may ignore the temperature or the seed, or a proxy may replay one reply."
