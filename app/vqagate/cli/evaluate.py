@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,6 +13,7 @@ from vqagate.cli.common import (
     require_eval_extra,
 )
 from vqagate.cli.progress import with_progress
+from vqagate.limits import MAX_BETA, MAX_BETAS
 
 if TYPE_CHECKING:
     from vqagate.evaluation.metrics.summary import Figures
@@ -33,6 +35,9 @@ def evaluate(
             help="What judges the rows without a mark: the reference's key, or the paper's ROUGE-L label.",
         ),
     ] = "clinical",
+    betas: Annotated[
+        str, typer.Option(help="Further values of QA-SNNE's beta to try, separated by commas.")
+    ] = "0.1,0.3,1,3,10",
     console: Annotated[
         str, typer.Option(help="The console's address, for the report's links to decisions.")
     ] = "http://127.0.0.1:8000",
@@ -43,6 +48,7 @@ def evaluate(
     require_eval_extra()
     if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", console, re.IGNORECASE):
         raise typer.BadParameter("Give an address such as https://gate.example.org.", param_hint="--console")
+    swept = _read_betas(betas)
     from vqagate.config import wiring
     from vqagate.config.description import describe_scoring, require_same
     from vqagate.config.policies import Policies
@@ -72,14 +78,24 @@ def evaluate(
         if in_use.void_because:
             typer.echo(printable(in_use.void_because), err=True)
     models = {role: settings.aligner_models[role] for role in aligners}
-    assessor = Assessor(aligners, label, wordings, Meteor())
-    study = run_study(summaries, wanted, ServiceRule.of(policies), assessor, models, with_progress)
+    assessor = Assessor(aligners, label, wordings, Meteor(), sorted({0.0, settings.qa_snne_beta, *swept}))
+    service = ServiceRule.of(policies)
+    study = run_study(summaries, wanted, service, assessor, models, settings.weighting, with_progress)
     write_report(study, out, console)
     for run in study.runs:
         _print_summary(study, run)
     for comparison in study.comparisons:
         _print_comparison(comparison)
     typer.echo(f"Wrote {out / 'report.html'}, with metrics.json and rows.csv beside it.")
+
+
+def _read_betas(listed: str) -> list[float]:
+    with suppress(ValueError):
+        betas = [float(each) for each in listed.split(",") if each.strip()]
+        if len(betas) <= MAX_BETAS and all(0 <= each <= MAX_BETA for each in betas):
+            return betas
+    advice = f"Give up to {MAX_BETAS} numbers from 0 to {MAX_BETA}, such as 0.5,2."
+    raise typer.BadParameter(advice, param_hint="--betas")
 
 
 def _print_summary(study: "Study", run: "RunResult") -> None:
@@ -99,10 +115,22 @@ def _print_summary(study: "Study", run: "RunResult") -> None:
         interval = " ({:.2f} to {:.2f})".format(*own["auroc_interval"]) if own["auroc_interval"] else ""
         served = f"serves {own['served_rows']}, {own['served_wrong_rows']} wrong"
         typer.echo(f"  {method.name:22} AUROC {auroc + interval:21} {served}")
+    _print_sweeps(figures["beta_sweep"])
     if own := figures["probability_correct"]:
         typer.echo(f"  probability_correct has a calibration error of {own['calibration_error']:.3f}.")
     for caveat in figures["caveats"]:
         typer.echo(f"  {printable(caveat)}")
+
+
+def _print_sweeps(sweeps: "Figures") -> None:
+    if not sweeps:
+        return
+    typer.echo("  AUROC, and the effective number of samples, by beta:")
+    typer.echo(f"  {'':22}" + "".join(f"{each['beta']:>13g}" for each in next(iter(sweeps.values()))))
+    for name, sweep in sweeps.items():
+        aurocs = ("undefined" if each["auroc"] is None else f"{each['auroc']:.2f}" for each in sweep)
+        cells = (f"{it} ({each['effective_samples']:.1f})" for it, each in zip(aurocs, sweep, strict=True))
+        typer.echo(f"  {name:22}" + "".join(f" {cell:>12}" for cell in cells))
 
 
 def _print_comparison(figures: "Figures") -> None:

@@ -1,7 +1,7 @@
 """One row of a run, labelled, and replayed through the gate for each measure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from vqagate.core.aligners import Aligners
@@ -12,14 +12,17 @@ from vqagate.data.runs.rows import RunRow
 from vqagate.evaluation.measures import Measure
 from vqagate.evaluation.metrics.blind import value_of
 from vqagate.evaluation.metrics.utility import Meteor, bleu_counts
-from vqagate.evaluation.row_result import MethodDecision, RowResult
+from vqagate.evaluation.row_result import AtBeta, MethodDecision, RowResult
 from vqagate.gate import path
 from vqagate.gate.request import DecisionRecord
 from vqagate.labels import Label, Vocabulary, judge, plain_text
 from vqagate.labels.judgement import Judgement
 from vqagate.scoring.tokens import words
+from vqagate.signals.methods import Method, QaSnne
 
 FAILED = "failed"
+# Ranks are rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
+_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Assessor:
     label: Label
     vocabulary: Vocabulary
     meteor: Meteor
+    betas: Sequence[float] = ()  # at which QA-SNNE is scored too
 
     def assess(self, place: Place, row: RunRow, methods: Sequence[Measure]) -> RowResult:
         judged = judge(row, self.vocabulary)
@@ -60,11 +64,23 @@ class Assessor:
             rouge_l=judged.rouge_l,
             meteor=self.meteor.score(answer, reference),
             bleu_counts=bleu_counts(answer, reference),
-            outcomes={
-                each.name: _summed_up(each.name, record) for each, record in zip_longest(methods, made)
-            },
+            outcomes={each.name: self._outcome(each, record) for each, record in zip_longest(methods, made)},
             is_partial=row.is_partial,
         )
+
+    def _outcome(self, measure: Measure, record: DecisionRecord | Exception | None) -> MethodDecision:
+        outcome, method = _summed_up(measure.name, record), measure.policy.signals.get(measure.name)
+        if outcome.score is None or not isinstance(record, DecisionRecord):
+            return outcome
+        if not isinstance(method, Method) or not isinstance(method.compute, QaSnne):
+            return outcome
+        score, evidence = method.compute, record.readings.evidence
+        offset = method.offset(len(evidence.samples))
+        sweep = (
+            AtBeta(round(score.at(evidence, beta) - offset, _DIGITS), score.effective_samples(evidence, beta))
+            for beta in self.betas
+        )
+        return replace(outcome, sweep=tuple(sweep))
 
 
 def _true_answer(row: RunRow, judged: Judgement) -> str | None:
@@ -92,6 +108,5 @@ def _summed_up(name: str, record: DecisionRecord | Exception | None) -> MethodDe
     rank = measured.score if name == GATE else comparable(record.readings[name])
     has_threshold = name in {GATE, decision.uncertainty.method}
     score, threshold = (measured.score, measured.threshold) if has_threshold else (rank, None)
-    # Rounded, so that scores which differ only in their last bits tie instead of ranking by chance.
-    rank = round(rank, 9) if has_threshold else rank
+    rank = round(rank, _DIGITS) if has_threshold else rank
     return MethodDecision(reasons, score, threshold, rank, failures, decision.probability_correct)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import combinations, groupby
 from pathlib import Path
@@ -14,6 +14,7 @@ from vqagate.data.runs.rows import read_run
 from vqagate.data.runs.summary import RunSummary
 from vqagate.evaluation.assessment import Assessor
 from vqagate.evaluation.measures import Measure, ServiceRule
+from vqagate.evaluation.metrics.beta_sweep import beta_sweep
 from vqagate.evaluation.metrics.blind import blind_guesses, kind_of_answer, true_answer
 from vqagate.evaluation.metrics.bootstrap import CONFIDENCE, RESAMPLES
 from vqagate.evaluation.metrics.caveats import caveats, training_rows_left_out
@@ -23,6 +24,7 @@ from vqagate.evaluation.metrics.summary import Figures, summarize, type_of
 from vqagate.evaluation.pairing import frame_digests, pair_rows
 from vqagate.evaluation.row_result import RowResult
 from vqagate.labels import Label
+from vqagate.signals.methods import Weighting
 
 METRICS_VERSION = 1
 _MOST_CASES, _MOST_ANSWERS = 200, 8  # that are listed one by one
@@ -65,6 +67,7 @@ def run_study(
     service: ServiceRule,
     assessor: Assessor,
     aligner_models: dict[str, str],
+    weighting: Weighting,
     watch: Watch,
 ) -> Study:
     names = _distinct_names([summary.path for summary in summaries])
@@ -75,6 +78,7 @@ def run_study(
         "label": assessor.label,
         "service_method": service.method,
         "aligners": aligner_models,
+        "qa_snne": {name.rstrip("_"): value for name, value in asdict(weighting).items()},
         "thresholds": {method.name: method.threshold for method in methods},
         "meteor_stages": assessor.meteor.stages,
         "bootstrap": {"resamples": RESAMPLES, "confidence": CONFIDENCE, "unit": "case"},
@@ -100,10 +104,10 @@ def _assessed(
         # Reviewers correct the wrong answers, so a mean over their corrections would be of those alone.
         judged = [replace(row, measures_utility=not row.reviewed) for row in judged]
     run = RunResult(name, summary, methods, judged, unjudged, {})
-    return replace(run, figures=_figures(run, wanted, assessor.label))
+    return replace(run, figures=_figures(run, wanted, assessor.label, assessor.betas))
 
 
-def _figures(run: RunResult, wanted: Sequence[Measure], label: Label) -> Figures:
+def _figures(run: RunResult, wanted: Sequence[Measure], label: Label, betas: Sequence[float]) -> Figures:
     rows, summary, names = run.rows, run.summary, [method.name for method in run.methods]
     guesses = blind_guesses(rows)
     figures = {"run": run.name, **summarize(rows, names, guesses), "probability_correct": reliability(rows)}
@@ -115,6 +119,7 @@ def _figures(run: RunResult, wanted: Sequence[Measure], label: Label) -> Figures
         or {"auroc": None, "note": f"Not run. {summary.lacks(method.needs)}"}
         for method in wanted
     }
+    figures["beta_sweep"] = {name: sweep for name in names if (sweep := beta_sweep(rows, name, betas))}
     labelled = [row.right_by for row in rows if row.measures_utility]
     figures["error_rate_by_label"] = {
         each: sum(not right_by[each] for right_by in labelled) / len(labelled) if labelled else None

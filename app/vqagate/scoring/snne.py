@@ -11,6 +11,7 @@ from vqagate.scoring.similarity import similarity_matrix
 
 PAPER_SAMPLES = 20
 PAPER_THRESHOLD = -3.5
+PAPER_BETA, PAPER_GAMMA, PAPER_LAMBDA = 10.0, 1.0, 0.5
 
 Samples = Sequence[str] | NDArray[np.float64]
 
@@ -24,7 +25,7 @@ def qa_snne(
     samples: Samples,
     alignment: ArrayLike,
     *,
-    beta: float = 10.0,
+    beta: float = PAPER_BETA,
     tau: float = 1.0,
     rescale: bool = True,
     include_diagonal: bool = True,
@@ -35,20 +36,28 @@ def qa_snne(
     The score is NaN when an alignment is not finite.
     """
     similarities = _similarities(samples)
-    scaled = beta * np.asarray(alignment, dtype=np.float64)  # [n]
-    if scaled.shape != (len(similarities),):
+    weights = _weights(alignment, beta)
+    if weights.shape != (len(similarities),):
         raise ValueError(f"Expected one alignment for each of the {len(similarities)} samples.")
-    if not np.isfinite(scaled).all():
+    if not np.isfinite(weights).all():
         return math.nan
-    weights = np.exp(scaled - logsumexp(scaled))
     gated = weights[:, None] * similarities * weights[None, :]
     if rescale:
         gated /= gated.max()
     return _entropy(gated, tau, include_diagonal)
 
 
+def effective_samples(alignment: ArrayLike, *, beta: float = PAPER_BETA) -> float:
+    """How many samples count in `qa_snne`: all of them at equal weights, and 1 if one has all the weight."""
+    return float(1 / np.square(_weights(alignment, beta)).sum())
+
+
 def entailment_alignment(
-    entailment: ArrayLike, contradiction: ArrayLike, *, gamma: float = 1.0, lambda_: float = 0.5
+    entailment: ArrayLike,
+    contradiction: ArrayLike,
+    *,
+    gamma: float = PAPER_GAMMA,
+    lambda_: float = PAPER_LAMBDA,
 ) -> NDArray[np.float64]:
     """[n] alignments from [n, 2] logits: question to sample, and sample to question."""
     support = np.asarray(entailment, dtype=np.float64).sum(axis=1)
@@ -64,6 +73,14 @@ def snne_range(n: int, *, tau: float = 1.0) -> tuple[float, float]:
 def snne_threshold(n: int, threshold: float = PAPER_THRESHOLD) -> float:
     """A threshold chosen for 20 samples, moved to `n` samples."""
     return threshold + math.log(PAPER_SAMPLES / n)
+
+
+def _weights(alignment: ArrayLike, beta: float) -> NDArray[np.float64]:
+    """[n], and all NaN if an alignment is not finite."""
+    values = np.asarray(alignment, dtype=np.float64)
+    if not np.isfinite(values).all():
+        return np.full_like(values, np.nan)
+    return np.asarray(np.exp(beta * values - logsumexp(beta * values)))
 
 
 def _similarities(samples: Samples) -> NDArray[np.float64]:

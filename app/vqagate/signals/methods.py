@@ -5,15 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vqagate.core.aligners import TextPair, finite
 from vqagate.core.decision import MethodName, Reason, Uncertainty
 from vqagate.core.errors import NotFiniteError
 from vqagate.core.evidence import PERTURBED, Evidence
 from vqagate.core.signal import BuiltInSignal, DetailedReading, Reading
 from vqagate.limits import PERTURBATIONS
-from vqagate.scoring import entailment_alignment, qa_snne, snne, snne_range, snne_threshold
+from vqagate.scoring import effective_samples, entailment_alignment, qa_snne, snne, snne_range, snne_threshold
 from vqagate.scoring.entropy import cluster, cluster_entropy
-from vqagate.scoring.snne import PAPER_THRESHOLD
+from vqagate.scoring.snne import PAPER_BETA, PAPER_GAMMA, PAPER_LAMBDA, PAPER_THRESHOLD
 from vqagate.scoring.tokens import has_words
 
 DEFAULT_METHOD: MethodName = "qa-snne-entailment"
@@ -22,6 +25,11 @@ CHEAPEST: MethodName = "snne"
 _ENTAILMENT, _CONTRADICTION = 0, 1
 # In nats. It is reached when a fifth of the samples take a second meaning.
 _DSE_THRESHOLD = 0.5
+_ALIGNERS: dict[MethodName, str] = {
+    "qa-snne-embedding": "embedding",
+    "qa-snne-entailment": "entailment",
+    "qa-snne-cross-encoder": "cross_encoder",
+}
 
 
 @dataclass(frozen=True)
@@ -66,18 +74,43 @@ def sample_fault(texts: Sequence[str], requested: int | None) -> Reason | None:
     return Reason.EMPTY_SAMPLES if 2 * sum(not has_words(text) for text in texts) >= len(texts) else None
 
 
-def _by_relevance(role: str, evidence: Evidence) -> float:
-    distinct = list(dict.fromkeys(evidence.samples))
-    values = evidence.aligners.relevance(role, evidence.wording, distinct)
-    return qa_snne(evidence.similarities, [values[distinct.index(sample)] for sample in evidence.samples])
+@dataclass(frozen=True)
+class Weighting:
+    """How QA-SNNE weighs the samples. Gamma and lambda count only in its entailment variant."""
+
+    beta: float = PAPER_BETA
+    gamma: float = PAPER_GAMMA
+    lambda_: float = PAPER_LAMBDA
 
 
-def _by_entailment(evidence: Evidence) -> float:
-    question = evidence.wording
-    pairs = [pair for sample in evidence.samples for pair in ((question, sample), (sample, question))]
-    logits = evidence.aligners.logits(pairs).reshape(-1, 2, 3)  # [samples, direction, label]
-    alignment = entailment_alignment(logits[..., _ENTAILMENT], logits[..., _CONTRADICTION])
-    return qa_snne(evidence.similarities, alignment)
+@dataclass(frozen=True)
+class QaSnne:
+    role: str  # of its aligner
+    weighting: Weighting
+
+    def __call__(self, evidence: Evidence) -> float:
+        return self.at(evidence, self.weighting.beta)
+
+    def at(self, evidence: Evidence, beta: float) -> float:
+        """The aligner runs once, however many values of beta are tried."""
+        return qa_snne(evidence.similarities, evidence.shared(self._alignment), beta=beta)
+
+    def effective_samples(self, evidence: Evidence, beta: float) -> float:
+        return effective_samples(evidence.shared(self._alignment), beta=beta)
+
+    def _alignment(self, evidence: Evidence) -> NDArray[np.float64]:
+        """[samples]."""
+        question, samples = evidence.wording, evidence.samples
+        if self.role != "entailment":
+            distinct = list(dict.fromkeys(samples))
+            values = evidence.aligners.relevance(self.role, question, distinct)
+            return values[[distinct.index(sample) for sample in samples]]
+        pairs = [pair for sample in samples for pair in ((question, sample), (sample, question))]
+        logits = evidence.aligners.logits(pairs).reshape(-1, 2, 3)  # [samples, direction, label]
+        entailment, contradiction = logits[..., _ENTAILMENT], logits[..., _CONTRADICTION]
+        return entailment_alignment(
+            entailment, contradiction, gamma=self.weighting.gamma, lambda_=self.weighting.lambda_
+        )
 
 
 def _labels(evidence: Evidence, pairs: Sequence[TextPair]) -> list[int]:
@@ -112,9 +145,13 @@ def _vl_uncertainty(evidence: Evidence) -> float:
     return cluster_entropy(cluster(evidence.perturbed_answers, partial(_entail_both_ways, evidence)), base=2)
 
 
-def _aligned_by(role: str, name: MethodName) -> Method:
-    compute = _by_entailment if role == "entailment" else partial(_by_relevance, role)
-    return Method(name, f"QA-SNNE {role.replace('_', '-')}", frozenset({"samples", role}), compute)
+def qa_snne_methods(weighting: Weighting) -> dict[str, Method]:
+    return {
+        name: Method(
+            name, f"QA-SNNE {role.replace('_', '-')}", frozenset({"samples", role}), QaSnne(role, weighting)
+        )
+        for name, role in _ALIGNERS.items()
+    }
 
 
 _NLI = frozenset({"samples", "entailment"})
@@ -123,8 +160,5 @@ _ALL = (
     Method("dse-loose", "DSE, loose rule", _NLI, partial(_dse, _loosely_agree), _DSE_THRESHOLD, math.e),
     Method("snne", "SNNE", frozenset({"samples"}), lambda evidence: snne(evidence.similarities)),
     Method("vl-uncertainty", "VL-Uncertainty", frozenset({PERTURBED, "entailment"}), _vl_uncertainty, 1.0, 2),
-    _aligned_by("embedding", "qa-snne-embedding"),
-    _aligned_by("entailment", "qa-snne-entailment"),
-    _aligned_by("cross_encoder", "qa-snne-cross-encoder"),
 )
-METHODS: dict[str, Method] = {method.name: method for method in _ALL}
+METHODS: dict[str, Method] = {method.name: method for method in _ALL} | qa_snne_methods(Weighting())
