@@ -9,7 +9,7 @@ RUN python -m venv /opt/vqagate \
     && /opt/vqagate/bin/pip install -c constraints.txt ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch torchvision
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
-RUN /opt/vqagate/bin/pip install -c constraints.txt '.[postgres,video]'
+RUN /opt/vqagate/bin/pip install -c constraints.txt '.[eval,postgres,video]'
 
 FROM python:3.11-slim-bookworm
 
@@ -22,6 +22,8 @@ ENV PATH=/opt/vqagate/bin:$PATH VQAGATE_MODELS_DIR=/models VQAGATE_DATA_DIR=/dat
 ENV USE_HUB_KERNELS=NO TORCH_DISABLE_NATIVE_JIT=1
 USER 10001
 VOLUME /models /data
+# Runs and reports are patient data, so by default they are written beside the audit trail.
+WORKDIR /data
 EXPOSE 8000
 # The first start downloads the weights. The check ignores any proxy that those downloads use.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30m \
