@@ -1,134 +1,160 @@
-"""A gated answer beside an ungated one on a GPU: Qwen2.5-VL-3B at full size, and exactly 32 tokens.
+"""Runs the GPU tests, and times Qwen2.5-VL-3B and `compact` through the service. It aims at ten minutes.
 
-    PYTHONPATH=app python benchmarks/gpu.py [--rounds 10] [--no-graphs] [--tiny]
+    python benchmarks/gpu.py [--rounds 20] [--tiny]
 
-It needs only torch and transformers. The weights are random, so no two samples share a prefix and every pair
-goes through the aligners, which is the worst case. --tiny only checks the script, and runs on a CPU too.
+Run it from the checkout, after `make install`. It downloads nothing, and needs 12 GB of disk. The weights are
+random, so the samples differ from their first token on, which is the worst case for the sampler and aligners.
+The shell's settings apply, such as VQAGATE_CUDA_GRAPHS=false. --tiny only checks the script, also on a CPU.
 """
 
 import argparse
+import io
+import itertools
+import json
+import os
+import random
 import statistics
+import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import torch
-import transformers as hf
-from common import seconds, verdict
+from common import verdict
+from PIL import Image, ImageDraw
+from random_models import save_random_models
+from running import Running, running
+from websockets.sync.client import connect
 
-from vqagate.core.sampling import Sampling
-from vqagate.models.sampler import SharedPrefixSampler
+from vqagate.config.settings import PROFILE_MODELS
+from vqagate.data.media.drawn import drawn_frame
 
-TOKENS, SAMPLES, QUESTION_TOKENS, SYSTEM_TOKENS = 32, 20, 12, 30
-# The 1,196 image tokens that the gate makes of a 1080p frame, each of 2 × 2 patches.
-GRID = (1, 52, 92)
-RATIO_TARGET, H100_TARGET = 1.3, 0.5
+# The first has no premise. A random model would fail that check, which would spare it the later ones.
+OPEN_QUESTION, QUESTION = "What is happening here?", "Where is the hook located?"
+MAX_NEW_TOKENS, WARM_UP_ROUNDS = 32, 3
+FULL_HD, VIDEO = (1920, 1080), (854, 480)
+FRAMES, FRAMES_A_SECOND, LIVE_SECONDS = 48, 60, 8
+H100_MS, H100_DECISIONS_A_SECOND, MINUTES = 250, 25, 10
 
 
-def qwen(tiny: bool) -> Any:
-    rope = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]}
-    text = {
-        "hidden_size": 2048,
-        "intermediate_size": 11008,
-        "num_hidden_layers": 36,
-        "num_attention_heads": 16,
-    }
-    vision = {"depth": 32, "hidden_size": 1280, "intermediate_size": 3420, "num_heads": 16}
-    if tiny:
-        text = {"hidden_size": 256, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-        vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
-    return hf.Qwen2_5_VLConfig(
-        text_config=text | {"vocab_size": 151936, "num_key_value_heads": 2, "rope_parameters": rope},
-        vision_config=vision
-        | {"out_hidden_size": text["hidden_size"], "fullatt_block_indexes": [7, 15, 23, 31]},
-        tie_word_embeddings=True,
+def scene(number: int, size: tuple[int, int]) -> tuple[bytes, list[float]]:
+    """A JPEG with a square that stands for the hook, and that square's box."""
+    frame, generator = drawn_frame(0, size), random.Random(number)
+    x, y, side = generator.uniform(0, 0.7), generator.uniform(0, 0.7), 0.3
+    corners = [x * size[0], y * size[1], (x + side) * size[0], (y + side) * size[1]]
+    ImageDraw.Draw(frame).rectangle(corners, "white")
+    noise = Image.effect_noise(size, 30).convert("RGB")  # so that it decodes as slowly as a real frame
+    Image.blend(frame, noise, 0.1).save(file := io.BytesIO(), "JPEG", quality=90)
+    return file.getvalue(), [x, y, side, side]
+
+
+def train_compact(folder: Path, settings: dict[str, object], tiny: bool) -> Path:
+    """For one round, since what it learns does not change how long it takes."""
+    with (folder / "boxes.jsonl").open("w") as rows:
+        for number in range(FRAMES):
+            image, box = scene(number, VIDEO)
+            (folder / f"{number}.jpg").write_bytes(image)
+            tools = [{"instrument": "hook", "box_xywh": box}]
+            print(
+                json.dumps({"image": f"{number}.jpg", "case": f"op{number % 4}", "tools": tools}), file=rows
+            )
+    command = ["finetune", folder / "boxes.jsonl", "--out", folder / "compact", "--rounds", "1"]
+    command += [
+        "--image-encoder",
+        folder / "image-encoder",
+        "--question-encoder",
+        folder / "question-encoder",
+    ]
+    command += ["--max-minutes", "0.1", "--patches", "24"] if tiny else ["--max-minutes", "0.5"]
+    given = {f"VQAGATE_{name.upper()}": str(value) for name, value in settings.items()}
+    subprocess.run(
+        [sys.executable, "-m", "vqagate", *command], env=os.environ | given, check=True, stdout=sys.stderr
     )
+    return folder / "compact"
 
 
-def prompt(config: Any) -> dict[str, torch.Tensor]:
-    patches = GRID[1] * GRID[2]
-    image = [
-        config.vision_start_token_id,
-        *[config.image_token_id] * (patches // 4),
-        config.vision_end_token_id,
-    ]
-    ids = torch.tensor([[*range(SYSTEM_TOKENS), *image, *range(QUESTION_TOKENS + 5)]])
-    return {
-        "input_ids": ids,
-        "attention_mask": torch.ones_like(ids),
-        "mm_token_type_ids": (ids == config.image_token_id).int(),
-        "pixel_values": torch.randn(patches, 3 * 2 * 14 * 14),
-        "image_grid_thw": torch.tensor([GRID]),
-    }
+def time_requests(name: str, service: Running, question: str, size: tuple[int, int], rounds: int) -> float:
+    """The median in ms. Each request has a new frame, so that no cache helps."""
+    taken: dict[str, list[float]] = defaultdict(list)
+    for number in range(-WARM_UP_ROUNDS, rounds):
+        seconds, decision = service.ask(scene(1000 + number, size)[0], question)
+        if decision["uncertainty"] is None:
+            sys.exit(f"{name} had nothing to score ({decision['reasons']}), so its time would mean nothing.")
+        for stage, ms in ({"caller": 1000 * seconds} | decision["timings_ms"]).items() if number >= 0 else ():
+            taken[stage].append(ms)
+    medians = {stage: statistics.median(each) for stage, each in taken.items()}
+    print(f"{name}, median ms:", ", ".join(f"{stage} {ms:.0f}" for stage, ms in medians.items()))
+    return medians["caller"]
 
 
-def aligners(device: torch.device, tiny: bool) -> Callable[[], object]:
-    """The passes of the default method and policy, in float32: deberta-large-mnli and a 12-layer MiniLM."""
-    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    large = {
-        "hidden_size": 1024,
-        "intermediate_size": 4096,
-        "num_hidden_layers": 24,
-        "num_attention_heads": 16,
-    }
-    relative = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "position_biased_input": False}
-    mini = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 12, "num_attention_heads": 12}
-    with device:
-        config = hf.DebertaConfig(**small if tiny else large, **relative, num_labels=3)
-        nli = hf.DebertaForSequenceClassification(config).eval()
-        encoder = hf.BertModel(hf.BertConfig(**small if tiny else mini)).eval()
-
-    def tokens(texts: int, length: int) -> torch.Tensor:
-        return torch.randint(1, 1000, (texts, length)).to(device)
-
-    return lambda: [
-        nli(tokens(2 * SAMPLES, QUESTION_TOKENS + TOKENS + 3)).logits.cpu(),
-        encoder(tokens(2, TOKENS)).last_hidden_state.cpu(),
-        nli(tokens(SAMPLES, QUESTION_TOKENS + 2 * TOKENS + 3)).logits.cpu(),
-    ]
+def failed_fast_paths(service: Running) -> list[Any]:
+    paths = service.client.get("/v1/info").json()["fast_paths"]
+    print("  Fast paths:", ", ".join(f"{each['name']} {each['state']}" for each in paths) or "none")
+    return [each for each in paths if each["state"] == "failed"]
 
 
-@torch.inference_mode()
+def live_rate(service: Running) -> float:
+    """Decisions a second on one question, while frames come faster than that."""
+    frames, decided = [scene(2000 + number, VIDEO)[0] for number in range(FRAMES)], set()
+    with connect(f"{service.url.replace('http', 'ws')}/v1/live", proxy=None) as socket:
+        socket.send(json.dumps({"type": "watch", "watch": "hook", "question": QUESTION}))
+
+        def send() -> None:
+            for number, frame in zip(range(FRAMES_A_SECOND * LIVE_SECONDS), itertools.cycle(frames)):
+                time.sleep(max(0, started + number / FRAMES_A_SECOND - time.monotonic()))
+                socket.send(frame)
+
+        started = time.monotonic()
+        (sender := threading.Thread(target=send)).start()
+        while sender.is_alive():
+            if (message := json.loads(socket.recv(LIVE_SECONDS))).get("uncertainty"):
+                decided.add(message["time"])
+        return len(decided) / (time.monotonic() - started)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--no-graphs", action="store_true")
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--tiny", action="store_true")
-    arguments = parser.parse_args()
-    if not (torch.cuda.is_available() or arguments.tiny):
-        sys.exit("This needs a CUDA device.")
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    with device:
-        model = hf.AutoModelForImageTextToText.from_config(qwen(arguments.tiny), dtype=torch.bfloat16).eval()
-    model.generation_config = hf.GenerationConfig(pad_token_id=0)  # no end token, so every answer runs on
-    inputs, align = prompt(model.config), aligners(device, arguments.tiny)
-    sampler = SharedPrefixSampler(model, (), fixed_shapes=not arguments.no_graphs)
-    sampling = Sampling((0.1, *[1.0] * SAMPLES), 50, 0.9, TOKENS)
+    arguments, has_gpu, started = parser.parse_args(), torch.cuda.is_available(), time.monotonic()
+    if not (has_gpu or arguments.tiny):
+        sys.exit("This needs a CUDA device. --tiny checks the script without one.")
+    card = torch.cuda.get_device_name() if has_gpu else "A CPU"
+    print(f"{card}, torch {torch.__version__}", flush=True)
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-qr", "f", "-k", "cuda", "tests/backbones"])
 
-    def ungated() -> None:
-        on_device = {name: value.to(device) for name, value in inputs.items()}
-        tokens = model.generate(
-            **on_device, do_sample=True, temperature=0.1, top_k=50, top_p=0.9, max_new_tokens=TOKENS
+    with tempfile.TemporaryDirectory(dir=".") as made:
+        folder = Path(made).absolute()
+        save_random_models(folder, "cuda" if has_gpu else "cpu", arguments.tiny)
+        # The frames are drawings, which the check for an endoscope's view would stop.
+        settings = {"models_dir": folder, "view_check": "basic"}
+        settings |= PROFILE_MODELS["gpu"] | {"profile": "gpu" if has_gpu else "cpu"}
+        with running(**settings, max_new_tokens=MAX_NEW_TOKENS) as service:
+            general = time_requests("Qwen2.5-VL-3B, 1080p", service, OPEN_QUESTION, FULL_HD, arguments.rounds)
+            failed = failed_fast_paths(service)
+        compact = train_compact(folder, settings, arguments.tiny)
+        # The live frames repeat, so none may be remembered.
+        with running(**settings | {"backbone": compact, "frame_cache_mb": 0}) as service:
+            time_requests("compact, 480p", service, QUESTION, VIDEO, arguments.rounds)
+            failed += failed_fast_paths(service)
+            print(f"compact, live: {(rate := live_rate(service)):.1f} decisions a second")
+
+    minutes = (time.monotonic() - started) / 60
+    checks = {
+        "The GPU tests pass" if has_gpu else "The GPU tests skip without an error": not tests.returncode,
+        "No fast path failed its proof": not failed,
+        "A live session decides": rate > 0,
+        f"It took {minutes:.1f} minutes, of at most {MINUTES}": minutes <= MINUTES,
+    }
+    if "H100" in card and not arguments.tiny:
+        checks[f"A request takes at most {H100_MS} ms"] = general <= H100_MS
+        checks[f"At least {H100_DECISIONS_A_SECOND} live decisions a second"] = (
+            rate >= H100_DECISIONS_A_SECOND
         )
-        assert tokens.cpu().shape[1] == inputs["input_ids"].shape[1] + TOKENS
-
-    def sample() -> None:
-        assert {len(run.tokens) for run in sampler.sample(inputs, sampling)} == {TOKENS}
-
-    # Each way ends by copying its result to the CPU, so the clock has waited for the GPU.
-    rounds = [[seconds(way) for way in (ungated, sample, align)] for _ in range(2 + arguments.rounds)][2:]
-    plain, sampled, aligned = map(statistics.median, zip(*rounds, strict=True))
-    gated = statistics.median(sum(each[1:]) for each in rounds)
-    name = torch.cuda.get_device_name() if device.type == "cuda" else "a CPU"
-    graphs = bool(sampler.shapes) and all(each.replays_a_graph for each in sampler.shapes.kept.values())
-    print(f"{name}; torch {torch.__version__}, transformers {hf.__version__}; CUDA graphs in use: {graphs}")
-    print(f"Median ungated {plain:.3f} s; gated {gated:.3f} (sampling {sampled:.3f}, aligners {aligned:.3f})")
-    if arguments.tiny:
-        return 0
-    print(f"Peak memory {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
-    checks = {f"Gated / ungated {gated / plain:.2f}, at most {RATIO_TARGET}": gated <= RATIO_TARGET * plain}
-    if "H100" in name:
-        checks[f"Under {H100_TARGET} s"] = gated < H100_TARGET
     for check, met in checks.items():
         print(f"{check}: {verdict(met)}")
     return int(not all(checks.values()))
