@@ -69,6 +69,7 @@ def time_general_model(frames: Frames, vllm: str | None, timings: Timings) -> No
             taken, decision = service.ask(path.read_bytes(), first)
             timings.add("gated", taken)
             timings.seconds["gated, its sampling"].append(decision["timings_ms"]["sample"] / 1000)
+            timings.seconds["gated, its scoring"].append(decision["timings_ms"]["score"] / 1000)
             timings.add("gated, second question", service.ask(path.read_bytes(), second)[0])
             for name, generate in (("ungated", stock), ("ungated, on our layers", tuned)):
                 timings.add(name, _from_file(generate, path, first, settings.answer_temperature))
@@ -128,8 +129,9 @@ def time_own_cost(frames: Frames, timings: Timings) -> None:
 def targets(timings: Timings) -> list[tuple[str, float, str, bool]]:
     """Each one's name, figure and target, and whether it is met."""
     at, rows = timings.at, []
-    ratio = at("gated") / at("ungated")
-    rows.append(("gated / ungated", ratio, "at most 1.6", ratio <= 1.6))
+    for name, most in (("ungated", 1.6), ("ungated, on our layers", 1.35)):
+        ratio = at("gated") / at(name)
+        rows.append((f"gated / {name}", ratio, f"at most {most}", ratio <= most))
     ratio = at("gated") / at("gated, second question")
     rows.append(("first / second question", ratio, "at least 1.6", ratio >= 1.6))
     if "vLLM, n=20" in timings.seconds:
@@ -186,8 +188,6 @@ def main() -> int:
     print()
     for name, figure, target, met in targets(timings):
         print(f"{name:34}{figure:6.2f}  ({target}: {verdict(met)})")
-    same_layers = timings.at("gated") / timings.at("ungated, on our layers")
-    print(f"{'gated / ungated, on our layers':34}{same_layers:6.2f}  (the cost of gating alone)")
     if arguments.plot:
         plot(timings, arguments.plot)
     return int(not all(met for *_, met in targets(timings)))
