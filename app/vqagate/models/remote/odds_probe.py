@@ -34,7 +34,8 @@ async def _tested(drawer: Drawer, prompt: Prompt, sampling: Sampling) -> Dialect
     own = await tokens(1.0, replace(sampling, top_p=1.0)) if drawer.asks_for_odds else ()
     if not own:
         return replace(drawer.dialect, odds="none", first_token_only=False)
-    first_token_only = len(own) > 1 and all(map(is_placeholder, own[1:]))
+    # Where it has no draft, as for the last token, a speculating server gives true odds.
+    first_token_only = 2 * sum(map(is_placeholder, own[1:])) >= len(own)
     ways: list[Odds] = ["own", "greedy", "top-1"] if drawer.dialect.top_k == "obeyed" else ["own", "greedy"]
     for odds in ways:
         dialect = replace(drawer.dialect, odds=odds, first_token_only=first_token_only)
@@ -50,8 +51,8 @@ def _side_by_side(
     first: Sequence[Token], second: Sequence[Token]
 ) -> Iterator[tuple[list[float], list[float]]]:
     """The chances at each step that follows the same text in both replies."""
-    for one, other in zip(first, second, strict=False):
-        if is_placeholder(one):
+    for place, (one, other) in enumerate(zip(first, second, strict=False)):
+        if is_placeholder(one) or (place and is_placeholder(other)):
             return
         yield _chances(one), _chances(other)
         if one.text != other.text:
