@@ -25,7 +25,7 @@ from vqagate.models.runtime.installed_code import FROM_DISK
 from vqagate.models.runtime.loading import Adapt, Loader
 from vqagate.models.sampler import text_dtype
 
-# No architecture makes more tokens of a usual frame than of this one.
+# It shows whether the limit shrinks frames, where the processor has no budget that tells.
 _LARGE_FRAME = (2160, 2160)
 # Runs and calibrations name these models' weights alone at the default limit.
 _NAMED_WITHOUT_LIMIT = {"qwen2_vl", "qwen2_5_vl"}
@@ -93,7 +93,8 @@ class LocalBackbone(BaseBackbone):
     def _image_note(self) -> str:
         """A limit that shrinks frames changes the answers, as other weights would."""
         limit = self.prompt.image_limit
-        if (count := limit.count(self.prompt.inputs(new_image("RGB", _LARGE_FRAME), "?"))) > limit.most:
+        frame = drawn_frame() if limit.has_cut else new_image("RGB", _LARGE_FRAME)
+        if (count := limit.count(self.prompt.inputs(frame, "?"))) > limit.most:
             log.warning("image_tokens_over_limit", limit=limit.most, least=count)
         is_usual = self.model.config.model_type in _NAMED_WITHOUT_LIMIT and limit.most == IMAGE_TOKENS
         return f", within {limit.most} image tokens" if limit.has_cut and not is_usual else ""
