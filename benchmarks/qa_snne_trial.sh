@@ -3,13 +3,14 @@
 #
 #     benchmarks/qa_snne_trial.sh DATA [OUT]
 #
-# Run it from the checkout. It takes about 20 minutes on one core, and resumes.
+# Run it from the checkout. It takes about 20 minutes on one core. Only the first step resumes.
 set -euo pipefail
 data=${1:?Name the folder that holds photo-vqa.} out=${2:-runs/qa-snne}
 vqagate=${VQAGATE:-.venv/bin/vqagate}
 export VQAGATE_PROFILE=cpu VQAGATE_PREMISE_PROBE=false VQAGATE_MIRROR_PROBE=false
 mkdir -p "$out"
-"$vqagate" generate "$data/photo-vqa/qa.jsonl" --paraphrases "$(dirname "$0")/whole_sentences.csv" --out "$out/all.jsonl"
+"$vqagate" generate "$data/photo-vqa/qa.jsonl" \
+  --paraphrases "$(dirname "$0")/whole_sentences.csv" --out "$out/all.jsonl"
 
 # SmolVLM often replies in a word although it is asked for a sentence. These are the rows where it did not.
 python3 - "$out" <<'EOF'
