@@ -7,6 +7,8 @@ MAX_IMAGE_PIXELS = 50_000_000
 # Qwen2.5-VL's processor crashes on a shorter side, and on very thin frames.
 MIN_IMAGE_SIDE = 28
 MAX_ASPECT_RATIO = 100
+# What a frame may cost a local model, unless the operator sets another number.
+IMAGE_TOKENS = 1280
 
 MAX_QUESTION_CHARS = 1000
 # Each thing that a question takes for granted costs a general model a prompt of its own.
@@ -18,6 +20,8 @@ MAX_REPLY_CHARS = 20_000
 THINKING_TOKENS = 2048
 MIN_SAMPLES = 5
 MAX_SAMPLES = 100
+# QA-SNNE's beta, and how many values of it `evaluate` tries at once.
+MAX_BETA, MAX_BETAS = 1000, 50
 
 # The largest image as base64 with escaped line breaks, and a question.
 MAX_ASK_BODY_BYTES = 46 * MIB

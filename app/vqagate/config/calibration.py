@@ -15,8 +15,8 @@ from vqagate.language.rules import RULES
 
 _OTHER_RULES = (
     "No bound is stated, because this calibration was made with other rules or signals for reading "
-    "answers, or another VQAGATE_MIN_ODDS or VQAGATE_WITHHOLD. Its thresholds still apply. "
-    "Renew it from its stored run with:"
+    "answers, or another VQAGATE_MIN_ODDS, VQAGATE_WITHHOLD or weighting of QA-SNNE. "
+    "Its thresholds still apply. Renew it from its stored run with:"
 )
 
 

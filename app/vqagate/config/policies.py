@@ -29,7 +29,7 @@ from vqagate.core.selector import Selector
 from vqagate.core.signal import Signal, needs_of
 from vqagate.signals import BUILT_IN, FRAME_CHECKS
 from vqagate.signals.likelihood import ANSWER_PROBABILITY
-from vqagate.signals.methods import METHODS
+from vqagate.signals.methods import METHODS, qa_snne_methods
 from vqagate.signals.odds import ClosedOdds
 from vqagate.signals.plug_ins import find_signal, find_signals, versions_of, with_signals
 from vqagate.signals.withheld import Withheld
@@ -65,6 +65,7 @@ class Policies:
         # `--methods` may name a signal of the settings again, and so make a second one of its class.
         unknown = [each for each in others if type(each) is not type(signals.get(each.name))]
         as_set: dict[str, Signal] = {
+            **qa_snne_methods(settings.weighting),
             ODDS: ClosedOdds(settings.min_odds),
             WITHHOLD: Withheld(frozenset(settings.withhold)),
         }

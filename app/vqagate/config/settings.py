@@ -20,9 +20,9 @@ from vqagate.core.policy import RISK_THRESHOLD, VETOED_RISK, PolicyName
 from vqagate.core.sampling import Sampling
 from vqagate.core.view import ViewCheck
 from vqagate.language.rules import rules_version
-from vqagate.limits import MAX_SAMPLES, MIB, MIN_SAMPLES, PERTURBATIONS
-from vqagate.scoring.snne import PAPER_SAMPLES
-from vqagate.signals.methods import DEFAULT_METHOD, METHODS
+from vqagate.limits import IMAGE_TOKENS, MAX_BETA, MAX_SAMPLES, MIB, MIN_SAMPLES, PERTURBATIONS
+from vqagate.scoring.snne import PAPER_BETA, PAPER_GAMMA, PAPER_LAMBDA, PAPER_SAMPLES
+from vqagate.signals.methods import DEFAULT_METHOD, METHODS, Weighting
 from vqagate.signals.odds import MIN_ODDS
 
 PREFIX = "VQAGATE_"
@@ -91,6 +91,8 @@ class Settings(BaseSettings):
     """The backbone's precision."""
     aligner_dtype: Literal["auto", "float32", "bfloat16"] = "float32"
     """The aligners' precision, whose rounding QA-SNNE magnifies tenfold."""
+    max_image_tokens: int = Field(IMAGE_TOKENS, ge=64, le=32_768)
+    """The most tokens that a local backbone makes of a frame."""
     frame_cache_mb: int | None = Field(None, ge=0, le=65_536)
     """Memory for recent frames' encodings, by default 64 on `cpu` and 256 on `gpu`."""
     aligner_cache_entries: int = Field(8192, ge=0, le=1_000_000)
@@ -134,6 +136,12 @@ class Settings(BaseSettings):
 
     method: MethodName = DEFAULT_METHOD
     """The uncertainty method that decisions report."""
+    qa_snne_beta: float = Field(PAPER_BETA, ge=0, le=MAX_BETA)
+    """How strongly QA-SNNE favours the samples that fit the question. At 0 it is SNNE."""
+    qa_snne_gamma: float = Field(PAPER_GAMMA, ge=0, le=100)
+    """The weight of entailment in `qa-snne-entailment`."""
+    qa_snne_lambda: float = Field(PAPER_LAMBDA, ge=0, le=100)
+    """The weight of contradiction there."""
     signals: Annotated[tuple[str, ...], NoDecode] = ()
     """Further signals to read and record."""
     policy: PolicyName | None = None
@@ -305,8 +313,14 @@ class Settings(BaseSettings):
         return Sampling(temperatures, *limits, self.seed, thinking_tokens=self.thinking_tokens)
 
     @property
+    def weighting(self) -> Weighting:
+        return Weighting(self.qa_snne_beta, self.qa_snne_gamma, self.qa_snne_lambda)
+
+    @property
     def rules(self) -> str:
-        return rules_version(self.min_odds, self.withhold)
+        rules, own = rules_version(self.min_odds, self.withhold), self.weighting
+        changed = f", beta {own.beta:g}, gamma {own.gamma:g}, lambda {own.lambda_:g}"
+        return rules if own == Weighting() else rules + changed
 
     @property
     def aligner_models(self) -> dict[str, str]:

@@ -57,7 +57,7 @@ def build_backbone(settings: Settings) -> BaseBackbone:
     if url := settings.backbone_url:
         from vqagate.models.remote import RemoteBackbone
 
-        timing = settings.probe_seconds, settings.thinking_tokens
+        timing = settings.probe_seconds, settings.thinking_tokens, settings.samples, settings.deadline_seconds
         return RemoteBackbone(url, _server_key(settings), settings.backbone, settings.system_prompt, *timing)
     if re.fullmatch(r"[\w.]{2,}:\w+", settings.backbone):
         return CustomBackbone.named(settings.backbone)
@@ -134,4 +134,5 @@ def _loader(settings: Settings, dtype: str) -> "Loader":
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     device = device_for(settings.profile or "cpu")
-    return Loader(ModelFiles(settings.models_dir), device, dtype, settings.fast_paths, settings.cuda_graphs)
+    options = settings.fast_paths, settings.cuda_graphs, settings.max_image_tokens
+    return Loader(ModelFiles(settings.models_dir), device, dtype, *options)

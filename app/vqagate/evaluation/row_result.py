@@ -3,8 +3,14 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from vqagate.labels import Label
+
+
+class AtBeta(NamedTuple):
+    rank: float
+    effective_samples: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +24,7 @@ class MethodDecision:
     rank: float = math.inf
     failures: tuple[str, ...] = ()  # each names a signal and what went wrong
     probability: float | None = None  # that the answer is right
+    sweep: tuple[AtBeta, ...] = ()  # of QA-SNNE, for each beta of the study
 
 
 @dataclass(frozen=True, slots=True)

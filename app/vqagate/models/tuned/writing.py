@@ -1,6 +1,7 @@
 """The fine-tuned backbones that write their answers token by token."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,10 @@ class WritingBackbone(TunedBackbone):
     @property
     def precision(self) -> str:
         return self.model.precision if isinstance(self.model, LocalBackbone) else super().precision
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return super().fingerprint + (self.model.image_note if isinstance(self.model, LocalBackbone) else "")
 
     def answer(self, frame: Image, question: str, sampling: Sampling) -> list[Completion]:
         if isinstance(self.model, LocalBackbone):
