@@ -15,7 +15,8 @@ from vqagate.language.rules import RULES
 
 _MEANWHILE = "The gate serves only what both its thresholds and the default policy allow."
 _OTHER_RULES = (
-    "with other rules or signals for reading answers, or another VQAGATE_MIN_ODDS or VQAGATE_WITHHOLD"
+    "with other rules or signals for reading answers, or another VQAGATE_MIN_ODDS, VQAGATE_WITHHOLD or "
+    "weighting of QA-SNNE"
 )
 _OTHER_TEST = "by an earlier release, whose test could pass a false bound"
 
