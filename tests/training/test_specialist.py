@@ -1,5 +1,6 @@
 """A fine-tuned backbone beside a general one, in the library, the service and a run."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,8 @@ from tests.support.lessons import disc
 from tests.support.service import ask, eventually, metric, serving
 from tests.support.studies import command, read_jsonl, write_jsonl
 from tests.support.weightless import OpenGate, without_weights
+from vqagate.cli.checkup import models as checkup
+from vqagate.cli.checkup.checks import run_checks
 from vqagate.config.settings import load_settings
 from vqagate.core.errors import DataError, SetupError
 from vqagate.gate.engine import Engine
@@ -156,6 +159,12 @@ def test_a_run_says_who_answered_and_resumes_only_with_the_same_two(tmp_path, mo
     command("generate", dataset, "--out", run)
     assert read_jsonl(run) == recorded
 
+    printed = command("evaluate", run, "--methods", "gate", "--out", tmp_path / "report")
+    assert "Of the general model's, it serves 1 of 2 answers (50%), and of those 0 are wrong" in printed
+    parts = json.loads((tmp_path / "report/metrics.json").read_text())["by_answered_by"]
+    assert {model: each["rows"] for model, each in parts.items()} == {"specialist": 1, "backbone": 2}
+    assert "By the model that answered" in (tmp_path / "report/report.html").read_text()
+
 
 @pytest.mark.parametrize(("flags", "covered"), [([], TAUGHT), (["--answered-by", "backbone"], OPEN)])
 def test_a_certificate_covers_the_model_of_its_rows_and_says_so(tmp_path, monkeypatch, flags, covered):
@@ -186,6 +195,17 @@ def test_a_certificate_covers_the_model_of_its_rows_and_says_so(tmp_path, monkey
         for question in (TAUGHT, OPEN):
             reasons = ask(client, encoded(HOOK), question).json()["reasons"]
             assert reasons == ["promise_broken"] * (question == covered)
+
+    with monkeypatch.context() as calibrated:
+        calibrated.setenv("VQAGATE_CALIBRATION", str(out))
+        assert "serves 24 of 24" in command(
+            "evaluate", run, "--methods", "gate", "--out", tmp_path / "report"
+        )
+        calibrated.setattr(checkup, "check_backbone", lambda *_: "It answers.")
+        calibrated.setattr(checkup, "check_aligner", lambda *_: "It aligns.")
+        checks = {each.name: each for each in run_checks(load_settings(data_dir=tmp_path))}
+        assert checks["model: specialist"].detail.endswith("It detects grasper, hook, marker.")
+        assert checks["calibration"].detail.startswith(decisions[covered].certificate.statement)
 
     monkeypatch.delenv("VQAGATE_SPECIALIST")
     if covered == OPEN:

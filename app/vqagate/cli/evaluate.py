@@ -73,8 +73,11 @@ def evaluate(
     aligners = wiring.lazy_aligners(settings)
     aligners.load({need for each in possible for need in each.needs})
     if (in_use := policies.calibration) and any(each.name == GATE for each in possible):
-        for recorded in (each or {} for summary in summaries for each in summary.configurations):
-            require_same(in_use.file, recorded | describe_scoring(settings, aligners, aligners.keys()))
+        scoring = describe_scoring(settings, aligners, aligners.keys())
+        for summary in summaries:
+            for recorded, answerer in zip(summary.configurations, summary.answerers, strict=True):
+                if answerer in {None, in_use.file.answerer}:
+                    require_same(in_use.file, (recorded or {}) | scoring)
         if in_use.void_because:
             typer.echo(printable(in_use.void_because), err=True)
     models = {role: settings.aligner_models[role] for role in aligners}

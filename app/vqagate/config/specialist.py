@@ -31,8 +31,7 @@ def settings_by_answerer(settings: Settings) -> dict[Answerer, Settings]:
     own = Settings.model_construct(**kept)
     wiring.require_specialist(own)
     if settings.calibration:
-        recorded = read_certified(settings.calibration, settings.models_dir)[0].configuration
-        if recorded is None or SPECIALIST in recorded:
+        if read_certified(settings.calibration, settings.models_dir)[0].answerer == "backbone":
             own = own.without_calibration()
         else:
             settings = settings.without_calibration()

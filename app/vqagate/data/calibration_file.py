@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from vqagate.core.decision import Certificate, Scope, Share
+from vqagate.core.decision import Answerer, Certificate, Scope, Share
 from vqagate.core.errors import DataError
 from vqagate.core.policy import SPECIALIST
 from vqagate.core.question_types import ALL_TYPES, YES, QuestionType
@@ -101,6 +101,11 @@ class Calibration(BaseModel):
     def bounds(self) -> dict[str, float]:
         """For each group of answers that is served, under the name of its threshold."""
         return {group: (self.own_bounds or {}).get(group, self.max_risk) for group in self.thresholds}
+
+    @property
+    def answerer(self) -> Answerer:
+        """Whose it is in a gate with two models. A specialist's run is recorded as if it were alone."""
+        return "backbone" if self.configuration is None or SPECIALIST in self.configuration else "specialist"
 
     @property
     def certificate(self) -> Certificate:

@@ -38,7 +38,8 @@ class Assessor:
         answer, reference = judged.answer.meaning, judged.reference.meaning
         image = row.image_path.replace("\\", "/") if row.image_path else None
         dataset = (row.configuration or {}).get("dataset")
-        made = [] if row.error else path.replay(row.evidence, [it.policy for it in methods], self.aligners)
+        policies = [each.policy_for(row.answered_by) for each in methods]
+        made = [] if row.error else path.replay(row.evidence, policies, self.aligners)
         return RowResult(
             line=place.line,
             question=row.question,
@@ -65,6 +66,7 @@ class Assessor:
             bleu_counts=bleu_counts(answer, reference),
             outcomes={each.name: self._outcome(each, record) for each, record in zip_longest(methods, made)},
             is_partial=row.is_partial,
+            answered_by=row.answered_by,
         )
 
     def _outcome(self, measure: Measure, record: DecisionRecord | Exception | None) -> MethodDecision:

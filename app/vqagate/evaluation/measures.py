@@ -1,10 +1,12 @@
 """A measure is one column of a study: a score for each row, and the policy that decides beside it."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from vqagate.config.policies import Policies
 from vqagate.core.configuration import Configuration, differences
+from vqagate.core.decision import Answerer
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import PERTURBED
 from vqagate.core.generation import SIGHT
@@ -23,6 +25,11 @@ class Measure:
     title: str
     policy: Policy
     threshold: float | None  # for 20 samples. None where there is none, or it depends on the question
+    # In a gate with two models, the one that the calibration does not cover keeps the default policy.
+    uncalibrated: Mapping[Answerer | None, Policy] = field(default_factory=dict)
+
+    def policy_for(self, answerer: Answerer | None) -> Policy:
+        return self.uncalibrated.get(answerer, self.policy)
 
     @property
     def needs(self) -> frozenset[str]:
@@ -58,7 +65,9 @@ def _measure_of(name: str, policies: Policies, holds: Collection[str]) -> Measur
         reads_perturbed = PERTURBED in METHODS[settings.method].needs and PERTURBED in holds
         reported = settings.method if settings.threshold is not None or reads_perturbed else CHEAPEST
         policy = policies.named("calibrated" if policies.calibration else "guarded", reported)
-        return Measure(name, "Gate", policy, policy.risk.threshold if policy.risk else None)
+        others = {*get_args(Answerer)} - {policies.calibration.file.answerer} if policies.calibration else ()
+        uncalibrated = dict.fromkeys(others, policies.named("guarded", reported))
+        return Measure(name, "Gate", policy, policy.risk.threshold if policy.risk else None, uncalibrated)
     policy = replace(policies.named("paper", CHEAPEST), extra_signals=(name,), method_decides=False)
     return Measure(name, name, policy, None)
 

@@ -55,6 +55,7 @@ class RowResult:
     outcomes: dict[str, MethodDecision]
     measures_utility: bool = True
     is_partial: bool = False  # its answer is only the sure part of what was asked
+    answered_by: str | None = None  # only from a gate with two models
 
     @property
     def reviewed(self) -> bool:

@@ -133,6 +133,8 @@ def _figures(run: RunResult, wanted: Sequence[Measure], label: Label, betas: Seq
     by_answer = _split(rows, lambda row: f"{type_of(row)}: {naming[type_of(row)](row)}")
     by_case = _split([row for row in rows if row.case], lambda row: str(row.case).casefold())
     figures["by_type"] = {kind: summarize(own, names, guesses) for kind, own in by_type.items()}
+    by_model = _split([row for row in rows if row.answered_by], lambda row: str(row.answered_by))
+    figures["by_answered_by"] = {model: summarize(own, names, guesses) for model, own in by_model.items()}
     for title, parts in (
         ("by_answer", by_answer),
         ("by_case", by_case if len(by_case) <= _MOST_CASES else {}),

@@ -13,6 +13,7 @@ from vqagate.config.models import Models
 from vqagate.config.policies import Policies
 from vqagate.config.settings import Settings
 from vqagate.config.setup import Setup
+from vqagate.config.specialist import Specialist, settings_by_answerer
 from vqagate.core.aligners import Aligners
 from vqagate.core.backbone import BaseBackbone, FastPath, Paraphraser
 from vqagate.core.errors import BackboneError, SetupError
@@ -56,12 +57,15 @@ class _Doctor:
     at_exit: ExitStack
     backbone: BaseBackbone | None = None
     paraphraser: Paraphraser | None = None
+    specialist: Models | None = None
     has_bad_model: bool = False
 
     def models(self) -> Models:
         if self.backbone is None or self.has_bad_model:
             raise SetupError(_UNCHECKED)
-        return Models(self.settings, self.backbone, self.aligners, self.paraphraser)
+        own = self.specialist
+        beside = Specialist(own.backbone, own.questions, self.settings.view_check) if own else None
+        return Models(self.settings, self.backbone, self.aligners, self.paraphraser, specialist=beside)
 
     def check_signals(self) -> str:
         self.policies = Policies.of(self.settings.without_calibration())
@@ -75,6 +79,11 @@ class _Doctor:
         else:
             yield attempt("model: backbone", self._check_backbone)
             yield from _fast_paths("backbone", self.backbone.fast_paths if self.backbone else ())
+        if self.settings.specialist:
+            yield attempt("model: specialist", self._check_specialist)
+            yield from _fast_paths(
+                "specialist", self.specialist.backbone.fast_paths if self.specialist else ()
+            )
         for role in self.settings.aligner_models:
             yield attempt(f"model: {role}", partial(self._check_aligner, role))
             yield from _fast_paths(role, getattr(self.aligners.get(role), "fast_paths", ()))
@@ -85,14 +94,16 @@ class _Doctor:
     def check_calibration(self) -> str:
         if self.settings.calibration is None:
             return "None is set, so no bound on the error is stated."
-        policies = Policies.of(self.settings)
-        setup = Setup.of(self.models(), policies)
+        policies, general = Policies.of(self.settings), self.models()
+        is_for_the_specialist = policies.calibration and policies.calibration.file.answerer == "specialist"
+        setup = Setup.of(self.specialist if self.specialist and is_for_the_specialist else general, policies)
         in_use, backbone = setup.calibration, setup.backbone
         assert in_use is not None
         if fault := backbone.fault:
             backbone.required_dialect = None  # so that the speed can still be measured
             raise SetupError(f"{fault} Restore that, or run `generate` and `calibrate` again.")
-        self.policies = policies
+        if backbone is self.backbone:
+            self.policies = policies
         if in_use.certificate is None:
             cause = in_use.notes[0] if in_use.notes else "It states no bound."
             cure = (
@@ -120,6 +131,13 @@ class _Doctor:
     def _check_backbone(self) -> str:
         found = models.check_backbone(self._load_backbone(), self.settings.sampling)
         return f"{self.settings.backbone}. {found}"
+
+    def _check_specialist(self) -> str:
+        own = wiring.resolve(settings_by_answerer(self.settings.without_calibration())["specialist"])
+        self.policies.require_supplied_by(backbone := wiring.build_backbone(own))
+        self.specialist = Models(own, backbone, self.aligners, answerer="specialist")
+        detects = ", ".join(backbone.detects) or "nothing, so it checks only that a frame has a view"
+        return f"{own.backbone}. {models.check_backbone(backbone, own.sampling)} It detects {detects}."
 
     def _check_aligner(self, role: str) -> str:
         return f"{self.settings.aligner_models[role]}. {models.check_aligner(self.aligners[role], role)}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vqagate.core.configuration import Configuration
+from vqagate.core.decision import Answerer
 from vqagate.core.errors import DataError
 from vqagate.core.evidence import PERTURBED
 from vqagate.core.generation import REGIONS, SELECTOR, TOKENS
@@ -33,6 +34,7 @@ class RunSummary:
     path: Path
     rows: int = 0
     configurations: list[Configuration | None] = field(default_factory=list)  # the distinct ones
+    answerers: list[Answerer | None] = field(default_factory=list)  # of each of those
     holds: set[str] = field(default_factory=set)  # the needs that some row meets
     always_holds: frozenset[str] = frozenset()  # those that every row with an answer meets
     seen_in_training: Counter[str | None] = field(default_factory=Counter)  # rows, by case
@@ -83,6 +85,7 @@ def summarize_run(path: Path, rows: Iterable[RunRow] | None = None) -> RunSummar
             run.always_holds = (run.always_holds or holds) & holds
         if row.configuration not in run.configurations:
             run.configurations.append(row.configuration)
+            run.answerers.append(row.answered_by)
     if not run.rows:
         raise DataError(f"{path} holds no rows.")
     return run

@@ -69,7 +69,9 @@ def caveats(summary: RunSummary, rows: Sequence[RowResult], figures: Figures, la
         yield warning
     if unnamed := sum(row.case is None for row in rows):
         yield f"{unnamed} rows name no case, so their frames, or else the rows, are resampled as independent."
-    if len(summary.configurations) > 1:
+    if len(figures["by_answered_by"]) > 1:
+        yield "The totals mix two models, whose scores do not compare. Read each one's own AUROC."
+    if len(summary.configurations) > len(set(summary.answerers)):
         yield f"The rows were recorded under {len(summary.configurations)} different configurations."
     missed = sum(row.right and not row.reviewed and not row.right_by["clinical"] for row in rows)
     if label == "rouge" and missed:

@@ -26,6 +26,9 @@ def served(study: Study, run: RunResult) -> Iterator[str]:
         name = "The gate" if method.name == study.service.method else f"{method.title} alone"
         own = figures["methods"][method.name]
         yield f"{name} serves {_served(own, figures['rows'])}."
+        for model, part in figures["by_answered_by"].items():
+            whose = "specialist" if model == "specialist" else "general model"
+            yield f"Of the {whose}'s, it serves {_served(part['methods'][method.name], part['rows'])}."
     yield f"With no gate, the model serves {_served(figures['no_gate'], figures['rows'])}."
 
 
@@ -57,7 +60,8 @@ def qualifications(study: Study, run: RunResult) -> Iterator[str]:
                 "The figures are of what the present settings would serve."
             )
         if study.service.promise:
-            yield f"The calibration in use states: {study.service.promise}"
+            of_one = " It covers only the model that it was made for." * (len(figures["by_answered_by"]) > 1)
+            yield f"The calibration in use states: {study.service.promise}{of_one}"
     if any("live" in each for each in figures["configurations"]):
         yield (
             "A live session records only its changes, and each is judged here as a single frame. "

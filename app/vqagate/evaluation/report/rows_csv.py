@@ -61,6 +61,7 @@ def _cells(study: Study, run: str, row: RowResult) -> dict[str, object]:
         "review_doubt": row.doubt,
         "decision_id": row.decision_id,
         "partial": _digit(row.is_partial),
+        "answered_by": row.answered_by,
     }
 
 
