@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+import threading
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psycopg
 import pytest
+from sqlalchemy import event
 from typer.testing import CliRunner
 
 from tests.support.disk import filled, own_disk
@@ -16,8 +20,9 @@ from tests.support.stores import bytes_of, fill, on, opened, rows_of
 from tests.support.video import live
 from tests.support.weightless import QUESTION
 from vqagate.cli import app
-from vqagate.core.errors import DataError, StoreError
-from vqagate.store.erasing import erasures_made
+from vqagate.core.errors import DataError, InputError, StoreError
+from vqagate.store import Entry
+from vqagate.store.erasing import Subject, erase, erasures_made
 
 
 def states(store):
@@ -153,6 +158,39 @@ def test_a_live_session_ends_when_its_case_is_erased(store):
         on(store, "erase", "--case", "op1", "--yes")
         assert session.show()["code"] == "session_erased"
         assert rows_of(client.service.trail) == []
+
+
+def test_a_new_question_on_an_erased_case_ends_the_session_too(store):
+    with (
+        serving(**store) as client,
+        live(client, QUESTION, additional_headers={"X-Case-ID": "op1"}) as session,
+    ):
+        while not session.show()["answer"]:
+            pass
+        on(store, "erase", "--case", "op1", "--yes")
+        session.send(type="watch", watch="q0", question=QUESTION)
+        assert session.show()["code"] == "session_erased"
+        assert rows_of(client.service.trail) == []
+
+
+def test_a_record_that_races_an_erasure_is_erased_or_refused(store):
+    with opened(store) as trail, ThreadPoolExecutor() as pool:
+        fill(trail, ["op1"], 1)
+        [first], is_inserted = rows_of(trail), threading.Event()
+        entry = Entry(**{name: getattr(first, name) for name in Entry.model_fields})
+
+        @event.listens_for(trail.engine, "commit", once=True)
+        def commit_late(_):
+            is_inserted.set()
+            time.sleep(1)
+
+        racing = pool.submit(trail.record, entry.model_copy(update={"id": "a" * 32}), follows={first.id})
+        assert is_inserted.wait(30)
+        assert erase(trail.access, Subject(case="op1"), None).decisions == 2
+        racing.result()
+        with pytest.raises(InputError, match="erased"):
+            trail.record(entry.model_copy(update={"id": "b" * 32}), follows={first.id})
+        assert (rows_of(trail), trail.fault) == ([], None)
 
 
 def test_a_list_of_erasures_that_names_nothing_erases_nothing(tmp_path):

@@ -29,7 +29,7 @@ async def erase(request: Request, service: CurrentService) -> Erasure:
     """
     subject = await read_json(request, Subject, MIB)  # in the body, because proxies log addresses
     done = await run_in_threadpool(erasing.erase, service.trail.access, subject, request.state.key_id)
-    log.warning("case_erased", erasure=done.id, decisions=done.decisions)
+    log.warning("erased", erasure=done.id, decisions=done.decisions)
     return done
 
 

@@ -170,6 +170,9 @@ def _delete(access: Access, erasure: Erasure, is_repeated: bool = False) -> Eras
         reach = _reach(erasure, connection)
     with access.writing() as connection:
         connection.execution_options(**LONG_WORK)
+        if connection.dialect.name == "postgresql":
+            # As in SQLite, a decision is written wholly before this or wholly after it.
+            connection.exec_driver_sql(f"LOCK TABLE {decisions.name} IN SHARE ROW EXCLUSIVE MODE")
         counts, ids = {}, select(decisions.c.id).where(reach).correlate(None)
         for table in reversed(RECORDS):
             theirs = reach if table is decisions else table.c.decision_id.in_(ids)

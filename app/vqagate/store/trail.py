@@ -4,7 +4,7 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Engine, Insert, Select, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from vqagate.core.errors import StoreError
+from vqagate.core.errors import InputError, StoreError
 from vqagate.store import clock, queries
 from vqagate.store.access import Access
 from vqagate.store.entries import ConfigurationUse, Entry, Filter, Stored, configuration_id
@@ -53,16 +53,18 @@ class AuditTrail:
     def close(self) -> None:
         self.access.close()
 
-    def record(self, entry: Entry, jpeg: bytes | None = None) -> None:
-        """On disk when this returns."""
+    def record(self, entry: Entry, jpeg: bytes | None = None, follows: Set[str] = frozenset()) -> None:
+        """On disk when this returns. It is refused if one of the decisions that it `follows` is erased."""
         self._largest_record = max(self._largest_record, len(str(entry.evidence)) + len(jpeg or b""))
         with self.writing() as connection:
             self._insert(connection, entry, jpeg)
+            # Only now: the insert has waited for any erasure, and the next one waits for this transaction.
+            _require_unerased(connection, follows)
 
-    def holds(self, decision_id: str) -> bool:
+    def require_unerased(self, decision_ids: Set[str]) -> None:
         """It does not wait for its turn among the readers."""
         with self.access.connected() as connection:
-            return connection.scalar(select(decisions.c.number).filter_by(id=decision_id)) is not None
+            _require_unerased(connection, decision_ids)
 
     def look_after(self) -> None:
         """Finds out, with no question asked, whether the next one could be recorded."""
@@ -182,3 +184,8 @@ class AuditTrail:
         retention = self._frame_retention
         is_recent = decisions.c.time >= datetime.now(UTC) - retention
         return is_recent & (frames.c.time >= clock.store_time(connection, retention) - retention)
+
+
+def _require_unerased(connection: Connection, ids: Set[str]) -> None:
+    if ids and set(connection.scalars(select(decisions.c.id).where(decisions.c.id.in_(ids)))) != ids:
+        raise InputError("session_erased", "This session's decisions have been erased, so it ends.")

@@ -40,7 +40,9 @@ class Connection:
         self._socket, self._service, self._gate = socket, service, gate
         self._session, self._case = Session(gate), case_of(socket.headers)
         self._outbox = Outbox(self, RoundTrip(socket).seconds, self._start)
-        self._on_record = WeakKeyDictionary[StandingQuestion, str]()  # the id of each one's last record
+        # The id of the last record of each question, and of each case.
+        self._last_of_watch = WeakKeyDictionary[StandingQuestion, str]()
+        self._last_of_case: dict[str | None, str] = {}
         self._tasks = set[asyncio.Task[None]]()
         self._ended = asyncio.Future[None]()
 
@@ -148,7 +150,8 @@ class Connection:
     async def require_record(self, shown: Update) -> None:
         if fault := self._service.trail.fault:
             raise StoreError(fault)
-        await on_threads(self._service.audit_writers, partial(self._require_unerased, shown))
+        require = partial(self._service.trail.require_unerased, self._followed_by(shown))
+        await on_threads(self._service.audit_writers, require)
 
     async def send(self, shown: Update) -> None:
         self._service.metrics.count_decision(paths.LIVE, shown.decision)
@@ -164,12 +167,12 @@ class Connection:
         )
         log.info("shown", id=decision.id, decision=decision.decision, reasons=decision.reasons)
 
-    def _require_unerased(self, shown: Update) -> None:
-        if (last := shown.watch and self._on_record.get(shown.watch)) and not self._service.trail.holds(last):
-            raise InputError("session_erased", "This session's decisions have been erased, so it ends.")
+    def _followed_by(self, shown: Update) -> set[str]:
+        if not (watch := shown.watch):
+            return set()
+        return set(filter(None, (self._last_of_watch.get(watch), self._last_of_case.get(watch.case))))
 
     def _record(self, shown: Update, gate: Engine) -> None:
-        self._require_unerased(shown)
         setup = (gate.for_question(shown.watch.question) if shown.watch else gate).setup
         seen, made, settings = shown.seen, shown.record, self._service.settings
         data = seen.arrival.data if seen else None
@@ -190,11 +193,10 @@ class Connection:
         is_inside = (
             seen and seen.view.is_surely_inside and made and "frame" not in (made.evidence.unfamiliar or ())
         )
-        self._service.trail.record(
-            entry, as_jpeg(seen.frame) if seen and is_inside and settings.keep_frames else None
-        )
+        jpeg = as_jpeg(seen.frame) if seen and is_inside and settings.keep_frames else None
+        self._service.trail.record(entry, jpeg, self._followed_by(shown))
         if shown.watch:
-            self._on_record[shown.watch] = entry.id
+            self._last_of_watch[shown.watch] = self._last_of_case[shown.watch.case] = entry.id
 
     async def send_error(self, error: Exception, watch: str | None = None) -> None:
         problem = problem_for(error, self._socket.state.request_id)
