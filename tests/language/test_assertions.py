@@ -56,6 +56,8 @@ TRUE = [
     ("How many shiny scissors are there?", "0"),
     ("What is the tool on the left doing?", "It is a grasper, and it is holding the gallbladder."),
     (WHAT, "A clipper has not been introduced."),
+    (WHAT, "There is no bleeding and the hook is on the right."),
+    (WHAT, "There are no scissors and no clipper."),
 ]
 UNCONFIRMED = [
     (WHAT, "Scissors."),
@@ -114,6 +116,13 @@ UNCONFIRMED = [
     (WHAT, "It shows liver and fat, with no instruments on that side."),
     ("Is the hook the only tool in the field?", "Yes."),
     ("Which is higher, the hook or the grasper?", "The grasper."),
+    (WHAT, "There is no bleeding and the scissors are cutting the duct."),
+    (WHAT, "There is no bleeding and scissors are cutting tissue."),
+    (WHAT, "It is not bleeding and the scissors are on the left."),
+    (WHAT, "It is not bleeding and the hook is on the left."),
+    (WHAT, "No bleeding is seen as the clipper closes."),
+    (WHAT, "The hook is not touching the scissors."),
+    (WHAT, "There is no smoke near the clipper."),
 ]
 
 

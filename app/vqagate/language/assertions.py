@@ -56,7 +56,7 @@ def assertions_in(
     asked, found = _Passage(question.text, things, names, offered), set[Assertion]()
     for statement in answer.statements:
         key = _Passage(statement.key, things, names) if statement.key else None
-        said = _Passage(statement.text, things, names)
+        said = _Passage(statement.text.with_short_negations(), things, names)
         if key and (key.known or key.loose_placings):
             found.update(_exchange(key, said, statement, is_closed=False))
         else:
@@ -112,7 +112,9 @@ class _Passage:
             elif is_gone or not mention.term.denied:
                 yield Assertion(name, True)
                 yield from (Assertion(name, each.holds, each.place) for each in placings)
-            elif not self._is_only_an_object(mention):
+            elif self._is_only_an_object(mention):
+                yield Assertion(name, True)
+            else:
                 yield from self._absent_from(name, placings)
         if cue("no_other_instrument").search(" ".join(self._text.tokens)):
             unnamed = self._things.instruments - {each.name for each in self.known}
@@ -167,7 +169,7 @@ class _Passage:
         return not all(_is_idle(term) or cue("gone").fullmatch(term.tokens[0]) for term in later)
 
     def _is_only_an_object(self, mention: _Mention) -> bool:
-        """As the liver is in "it is not touching the liver", which says nothing of whether one is in view."""
+        """As the liver is in "it is not touching the liver", which takes it for granted that one is there."""
         clause = self._text.clause_at(mention.term.start)
         before = (it for it in self._others if it.denied and clause.start <= it.start < mention.term.start)
         return "the" in mention.term.article and (mention.term.is_landmark or not all(map(_is_idle, before)))
