@@ -46,7 +46,8 @@ def allowed(schema: dict[str, Any]) -> str:
     if "exclusiveMinimum" in schema:
         return f"up to {schema['maximum']:,}"
     if "exclusiveMaximum" in schema:
-        return f"{schema['minimum']:,}–{schema['exclusiveMaximum'] - 1:,}"
+        limit = schema["exclusiveMaximum"]
+        return f"{schema['minimum']:,}–{limit - 1:,}" if schema["type"] == "integer" else f"below {limit:g}"
     return f"{schema['minimum']:,}–{schema['maximum']:,}" if "minimum" in schema else ""
 
 

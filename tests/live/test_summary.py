@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.video import tissue, write_video
 from tests.support.weightless import QUESTION
+from vqagate.core.decision import Certificate
 from vqagate.core.errors import DataError
 from vqagate.evaluation.timeline.line import Line
 from vqagate.evaluation.timeline.page import render_page
@@ -48,8 +49,8 @@ def test_the_command_writes_each_span_privately_and_keeps_earlier_parts(watch, t
         watch(video, "--fps", 2, "--summary", path := tmp_path / "summary.csv")
     spans = [["", "0.0", "0.52"], ["top left", "0.52", "2.0"], ["bottom right", "2.0", "3.52"]]
     assert rows_of(path) == [
-        ["question", "value", "start", "end", "part"],
-        *([QUESTION, *span, part] for part in "12" for span in spans),
+        ["question", "value", "start", "end", "part", "answered_by"],
+        *([QUESTION, *span, part, "backbone"] for part in "12" for span in spans),
     ]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
@@ -120,6 +121,18 @@ def test_the_report_opens_with_phases_instruments_and_the_share_that_had_an_answ
     assert "Time in each phase preparation 40:00 gallbladder dissection 1:20:00" in opening
     assert "Instruments in view hook 2:00:00 grasper 1:00:00" in opening
     assert f"100% {PHASE} 100% {TOOLS} 75% Is the hook visible?" in opening
+
+
+def test_the_report_keeps_two_models_and_their_certificates_apart(tmp_path):
+    fields = {"max_risk": 0.1, "confidence": 0.95, "scope": "new-cases", "statement": "At most 10%."}
+    own = {"answered_by": "specialist", "certificate": Certificate.model_construct(**fields)}
+    taught = [line(TOOLS, time, "hook").model_copy(update=own) for time in (0, 1)]
+    other = [line("Is the grasper visible?", time, "yes") for time in (0, 2)]
+    page = render_page({1: summed_up(path := tmp_path / "a.csv", taught + other)}, None)
+    text = " ".join(re.sub(r"(?s)<svg.*?</svg>|<[^>]*>", " ", page).split())
+    assert f"For {TOOLS} : At most 10%. For Is the grasper visible? : No error rate is certified" in text
+    assert "by the specialist hook 0:01 Instruments in view, by the general model grasper 0:02" in text
+    assert {row[1]: row[-1] for row in rows_of(path)[1:]} == {"hook": "specialist", "yes": "backbone"}
 
 
 def test_memory_does_not_grow_with_the_video(tmp_path):

@@ -3,6 +3,8 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -12,12 +14,15 @@ from tests.support.images import encoded
 from tests.support.lessons import disc
 from tests.support.service import ask, eventually, metric, serving
 from tests.support.studies import command, read_jsonl, write_jsonl
+from tests.support.video import write_video
 from tests.support.weightless import OpenGate, without_weights
 from vqagate.cli.checkup import models as checkup
 from vqagate.cli.checkup.checks import run_checks
 from vqagate.config.settings import load_settings
-from vqagate.core.errors import DataError, SetupError
+from vqagate.core.decision import Certificate
+from vqagate.core.errors import DataError, ModelError, SetupError
 from vqagate.gate.engine import Engine
+from vqagate.live.policy import LivePolicy
 from vqagate.server.startup import warm_gate
 
 HOOK = disc("right", "bottom", "red", seed=99)[0]
@@ -100,14 +105,55 @@ def test_a_live_session_asks_each_model_its_own_questions():
     ]
 
 
+def test_watch_gives_up_on_a_broken_general_model_although_the_specialist_works(monkeypatch, tmp_path):
+    def generate(self, image, question, temperatures):
+        raise RuntimeError("broken")
+
+    monkeypatch.setattr(Naming, "generate", generate)
+    monkeypatch.setenv("VQAGATE_BACKBONE", NAMING)
+    video = write_video(tmp_path / "a.mp4", [disc("right", "bottom", "red", seed=it)[0] for it in range(40)])
+    questions = ["--question", TAUGHT, "--question", OPEN]
+    with pytest.raises(ModelError, match="10 decisions failed on end"):
+        command("watch", video, *questions, "--fps", 25, "--out", tmp_path / "timeline.jsonl")
+
+
+def test_a_session_states_its_bound_on_single_answers_only(monkeypatch):
+    def certified(setup):
+        certificate = Certificate.model_construct(statement="At most 10%.")
+        return LivePolicy(replace(setup.policy, certificate=certificate), SimpleNamespace(frame_seconds=0.25))
+
+    monkeypatch.setattr(LivePolicy, "of", certified)
+    with vqagate.Gate(backbone=Naming()) as gate, gate.session() as session:
+        session.watch("one", TAUGHT)
+        session.watch("two", "Where is the hook and is the hook visible?")
+        for step in range(6):
+            decided = session.decide(disc("right", "bottom", "red", seed=step)[0], step / 4)
+    assert [(bool(it.answer), bool(it.certificate)) for it in decided] == [(True, True), (True, False)]
+
+
 def test_only_a_fine_tuned_folder_can_be_the_specialist(tmp_path):
     with pytest.raises(SetupError, match="VQAGATE_SPECIALIST must name a folder from"):
         vqagate.Gate(backbone=Naming(), specialist=tmp_path)
 
 
-def test_types_that_only_the_specialist_knows_can_be_withheld():
-    with vqagate.Gate(backbone=Naming(), withhold="visible") as gate:
-        assert gate.ask(HOOK, "Is there a hook?").reasons == ["withheld_question"]
+def test_a_type_that_rewording_would_take_to_the_general_model_cannot_be_withheld():
+    with pytest.raises(SetupError, match="visible is none of the types"):
+        vqagate.Gate(backbone=Naming(), withhold="visible")
+    with vqagate.Gate(backbone=Naming(), withhold="location") as gate:
+        decided = [gate.ask(HOOK, each) for each in (TAUGHT, "Where is the shiny tip of the hook?")]
+    assert [(each.answered_by, each.reasons) for each in decided] == [
+        ("specialist", ["withheld_question"]),
+        ("backbone", ["withheld_question"]),
+    ]
+
+
+def test_the_general_model_s_configuration_follows_the_names_that_decide_who_answers(tmp_path):
+    def described(**settings):
+        with vqagate.Gate(backbone=Naming(), **settings) as gate:
+            return gate._engine.setup.configuration["specialist"]
+
+    (names := tmp_path / "names.toml").write_text('hook = ["wand"]')
+    assert described() != described(names=names)
 
 
 def test_slow_general_answers_hold_up_no_taught_one_and_the_service_keeps_the_two_apart(compact):

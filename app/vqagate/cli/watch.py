@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -93,15 +94,16 @@ def watch(
 
 
 def _while_the_gate_works(decisions: Iterator["LiveDecision"]) -> Iterator["LiveDecision"]:
-    failures = 0
+    failures = Counter[str | None]()  # by model, for one may work while the other is broken
     for decision in decisions:
         yield decision
+        model = decision.answered_by
         if "gate_failed" in decision.reasons:
-            failures += 1
+            failures[model] += 1
         elif decision.uncertainty:
-            failures = 0
-        if failures == _MAX_FAILURES_ON_END:
-            raise ModelError(f"{failures} decisions failed on end. {decision.message}")
+            failures[model] = 0
+        if failures[model] == _MAX_FAILURES_ON_END:
+            raise ModelError(f"{failures[model]} decisions failed on end. {decision.message}")
 
 
 def _is_standard_output(path: Path | None) -> bool:

@@ -34,10 +34,8 @@ class Models:
 
     @cached_property
     def questions(self) -> Questions:
-        withheld, names = self.settings.withhold, self.settings.names
-        if self.specialist:
-            return Questions(self.backbone, withheld, None, self.specialist.questions.types)
-        return Questions(self.backbone, withheld, names)
+        names = None if self.specialist else self.settings.names  # they are for the specialist's things
+        return Questions(self.backbone, self.settings.withhold, names)
 
     @property
     def seen_cases(self) -> frozenset[str]:

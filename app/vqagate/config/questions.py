@@ -29,19 +29,16 @@ class Askable(BaseModel):
 
 
 class Questions:
-    def __init__(
-        self,
-        backbone: BaseBackbone,
-        withheld: tuple[str, ...],
-        names_file: Path | None,
-        other_types: frozenset[str] = TYPES,
-    ) -> None:
+    def __init__(self, backbone: BaseBackbone, withheld: tuple[str, ...], names_file: Path | None) -> None:
         """It raises for a type or a thing that the backbone does not know."""
         self._repertoire = backbone.repertoire
         taught = self._repertoire.questions if self._repertoire else []
-        self.types = other_types.union(*(each.types for each in taught))
-        if unknown := set(withheld) - self.types:
-            raise SetupError(f"VQAGATE_WITHHOLD: {min(unknown)} is none of {', '.join(sorted(self.types))}.")
+        types = TYPES.union(*(each.types for each in taught))
+        if unknown := set(withheld) - types:
+            raise SetupError(
+                f"VQAGATE_WITHHOLD: {min(unknown)} is none of the types that the gate can tell in all "
+                f"its questions: {', '.join(sorted(types))}."
+            )
         self.withheld = Withheld(
             frozenset(withheld), {it.text for it in taught if it.types.intersection(withheld)}
         )

@@ -82,10 +82,10 @@ class Settings(BaseSettings):
     """An OpenAI-compatible model server, ending in `/v1`."""
     backbone_api_key: SecretStr | None = None
     """That server's key."""
-    specialist: str | None = None
-    """A fine-tuned folder that takes its own questions from the backbone, and checks its other answers."""
     probe_seconds: float = Field(60, ge=0.1, le=3600)
     """How often that server is probed."""
+    specialist: str | None = None
+    """A fine-tuned folder that takes its own questions from the backbone, and checks its other answers."""
     embedding_model: str = ""
     """A sentence-transformers model."""
     entailment_model: str = ""

@@ -1,5 +1,7 @@
 """A specialist is a fine-tuned backbone that works beside a general one (docs/guides/specialist.md)."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -54,7 +56,11 @@ class Specialist:
     @property
     def description(self) -> Configuration:
         """It decides which questions the general model gets, and which of its answers pass."""
-        return {SPECIALIST: f"{self.backbone.fingerprint} with the {self.view_check} view check"}
+        described = f"{self.backbone.fingerprint} with the {self.view_check} view check"
+        if names := self.questions.names:
+            digest = hashlib.sha256(json.dumps(names, sort_keys=True).encode()).hexdigest()[:16]
+            described += f" and the names {digest}"
+        return {SPECIALIST: described}
 
     def takes(self, question: str) -> bool:
         """The reverse of a taught question is its own too, or rewording would get round an abstention."""

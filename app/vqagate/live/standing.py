@@ -104,12 +104,13 @@ class StandingQuestion:
         is_served = standing.risk < threshold
         is_narrowed = is_served and standing.worded_by.claims != evidence.answers[0].claims
         self._passed_at = time if own.answer else self._passed_at
+        is_certified = self._is_at_the_certified_rate(time) and not evidence.parts  # it is of single answers
         fields: dict[str, Any] = {
             "claims": standing.worded_by.claims,
             "partial": standing.worded_by.is_partial,
             "uncertainty": own.uncertainty or (source.uncertainty if is_served else None),
             "risk": own.risk and Risk(score=standing.risk, threshold=threshold),
-            "certificate": self.policy.certificate if self._is_at_the_certified_rate(time) else None,
+            "certificate": self.policy.certificate if is_certified else None,
             "signals": own.signals | {STEADINESS: standing.disagreement},
             "regions": own.regions or evidence.sight.regions or [],
             # This frame's figure is for all that it said, and a part of that is likelier.

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from vqagate.core.decision import Certificate, Reason
+from vqagate.core.decision import Answerer, Certificate, Reason
 from vqagate.language.claims import Claim
 
 NO_FRAMES = "No frames"
@@ -22,6 +22,7 @@ class Line(BaseModel):
     question: str
     time: float
     answer: str | None = None
+    answered_by: Answerer = "backbone"
     claims: list[Claim] = []
     reasons: list[str]
     probability_correct: float | None = None

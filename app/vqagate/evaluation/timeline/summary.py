@@ -19,6 +19,7 @@ class _Span(NamedTuple):
     start: float
     end: float
     part: int
+    answered_by: str
 
 
 _HEADER = ",".join(_Span._fields)
@@ -39,7 +40,8 @@ class Summary:
         if line.part != self._part:
             self.finish()
             self._part = line.part
-        span = _Span(line.question, "" if line.answer is None else line.words, start, end, line.part)
+        value = "" if line.answer is None else line.words
+        span = _Span(line.question, value, start, end, line.part, line.answered_by)
         if (before := self._open.pop(line.watch, None)) and before.value == span.value:
             span = span._replace(start=before.start)
         elif before:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from vqagate.core.decision import Answerer
 from vqagate.evaluation.timeline.bars import BarsByName
 from vqagate.evaluation.timeline.line import NO_FRAMES, Line
 from vqagate.evaluation.timeline.sightings import instruments_in, phase_in
@@ -33,6 +34,7 @@ class _Track:
     stride: int = 1
     reached: float = 0.0
     gap: float = 0.0  # between the last two decisions
+    statement: str = ""  # of its last certificate
 
     def add(self, line: Line) -> list[Stretch]:
         """It returns what stood until this decision."""
@@ -40,6 +42,7 @@ class _Track:
         for stood, start, end in stretches:
             (self.withheld if stood.answer is None else self.answers).add(stood.words, start, end)
             self.watched_seconds += (end - start) * (stood.words != NO_FRAMES)
+        self.statement = line.certificate.statement if line.certificate else self.statement
         self.changes += line.answer != self.last.answer
         self.decisions, self.served, self.last = self.decisions + 1, self.served + bool(line.answer), line
         if line.answer and line.probability_correct is not None and self.served % self.stride == 0:
@@ -74,24 +77,44 @@ class _Track:
         return f"{self.served} of {self.decisions} decisions served an answer, with {changes}."
 
 
+@dataclass
+class _Totals:
+    """Of one model's answers."""
+
+    phases: BarsByName = field(default_factory=BarsByName)
+    instruments: BarsByName = field(default_factory=BarsByName)
+
+    def add(self, stretch: Stretch) -> None:
+        stood, start, end = stretch
+        for claim in stood.claims:
+            if phase := phase_in(claim):
+                self.phases.add(phase, start, end)
+            for instrument in instruments_in(claim, stood.question):
+                self.instruments.add(instrument, start, end)
+
+
 class Timeline:
     def __init__(self) -> None:
         self.tracks: dict[str, _Track] = {}
-        self.phases, self.instruments = BarsByName(), BarsByName()
-        self.end, self.statement = 0.0, ""
+        self.totals: dict[Answerer, _Totals] = {}
+        self.end = 0.0
 
     def add(self, line: Line) -> list[Stretch]:
         """It returns what stood until this decision."""
         self.end = max(self.end, line.time)
-        self.statement = line.certificate.statement if line.certificate else self.statement
+        totals = self.totals.setdefault(line.answered_by, _Totals())
         stretches = self.tracks.setdefault(line.watch, _Track(line, reached=line.time)).add(line)
-        for stood, start, end in stretches:
-            for claim in stood.claims:
-                if phase := phase_in(claim):
-                    self.phases.add(phase, start, end)
-                for instrument in instruments_in(claim, stood.question):
-                    self.instruments.add(instrument, start, end)
+        for stretch in stretches:
+            totals.add(stretch)
         return stretches
+
+    @property
+    def statements(self) -> dict[str, list[str]]:
+        """Each certificate's, with the questions that it covers."""
+        covered: dict[str, list[str]] = {}
+        for track in self.tracks.values():
+            covered.setdefault(track.statement, []).append(track.question)
+        return covered
 
     def is_changed_by(self, line: Line) -> bool:
         return line.watch not in self.tracks or self.tracks[line.watch].last.answer != line.answer
