@@ -70,14 +70,14 @@ def arguments_of(description: str | None, trains: bool = False) -> argparse.Name
     parser.add_argument("--folds", type=int, nargs="+", default=UNTOUCHED, choices=range(len(VIDEOS)))
     if trains:
         parser.add_argument(
-            "--anatomy-only", action="store_true", help="train on those two sets, which is quick"
+            "--anatomy-only", action="store_true", help=f"train on {ENDOSCAPES}, which is quick"
         )
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = arguments_of(__doc__, trains=True)
-    sets = [ENDOSCAPES, SAGES] if arguments.anatomy_only else [CHOLEC, ENDOSCAPES, SAGES, CHOLEC80]
+    sets = [ENDOSCAPES] if arguments.anatomy_only else [CHOLEC, ENDOSCAPES, SAGES, CHOLEC80]
     RUNS.mkdir(parents=True, exist_ok=True)
     for fold in arguments.folds:
         train_and_record(arguments.data, fold, sets)
