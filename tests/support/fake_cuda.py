@@ -80,9 +80,9 @@ class _Mode(TorchFunctionMode):
 
 
 def _in_the_mode(work):
-    def run(worker):
+    def run(*arguments):
         with _Mode():
-            work(worker)
+            work(*arguments)
 
     return run
 
