@@ -48,13 +48,14 @@ def vqagate(*arguments: object, backbone: Path | None = None) -> None:
     typer.main.get_command(app)([*map(str, arguments), "--config", str(config)], standalone_mode=False)
 
 
-def train_and_record(data: Path, fold: int, sets: Collection[str]) -> None:
+def train_and_record(data: Path, fold: int, sets: Collection[str], *flags: object) -> None:
     cases = {name: own for name, own in held_out(data, fold).items() if name in sets}
     backbone, folder = Path(f"models/fold-{fold}"), RUNS / f"fold-{fold}"
     boxed = [name for name in (CHOLEC, ENDOSCAPES) if name in sets]
     boxes = [part for name in boxed for part in ("--boxes", data / name / "frames.jsonl")]
     unseen = ",".join(case for own in cases.values() for case in own)
-    vqagate("finetune", *(dataset(data, it) for it in cases), *boxes, "--hold-out", unseen, "--out", backbone)
+    datasets = [dataset(data, name) for name in cases]
+    vqagate("finetune", *datasets, *boxes, *flags, "--hold-out", unseen, "--out", backbone)
     runs = {name: folder / f"{name}.jsonl" for name in (CHOLEC, ENDOSCAPES, SAGES) if name in sets}
     for name, run in runs.items():
         vqagate(
@@ -69,18 +70,19 @@ def arguments_of(description: str | None, trains: bool = False) -> argparse.Name
     parser.add_argument("data", type=Path, help="holds the data sets that docs/reference/results.md names")
     parser.add_argument("--folds", type=int, nargs="+", default=UNTOUCHED, choices=range(len(VIDEOS)))
     if trains:
-        parser.add_argument(
-            "--anatomy-only", action="store_true", help=f"train on {ENDOSCAPES}, which is quick"
-        )
+        quick = f"train on {ENDOSCAPES} alone and tune one block, which is quick"
+        parser.add_argument("--anatomy-only", action="store_true", help=quick)
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = arguments_of(__doc__, trains=True)
-    sets = [ENDOSCAPES] if arguments.anatomy_only else [CHOLEC, ENDOSCAPES, SAGES, CHOLEC80]
     RUNS.mkdir(parents=True, exist_ok=True)
     for fold in arguments.folds:
-        train_and_record(arguments.data, fold, sets)
+        if arguments.anatomy_only:
+            train_and_record(arguments.data, fold, [ENDOSCAPES], "--tuned-blocks", 1)
+        else:
+            train_and_record(arguments.data, fold, [CHOLEC, ENDOSCAPES, SAGES, CHOLEC80])
 
 
 if __name__ == "__main__":

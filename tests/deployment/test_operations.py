@@ -10,11 +10,11 @@ import subprocess
 import httpx2
 import yaml
 
-from tests.support.calibrations import OPPOSITE, calibration
+from tests.support.calibrations import OPPOSITE
 from tests.support.images import encoded, noise
 from tests.support.paths import CASES, ROOT, program
 from tests.support.prometheus import prometheus
-from tests.support.reviews import Reviewer
+from tests.support.reviews import Reviewer, promised
 from tests.support.service import ask, bearer, eventually, free_port, serving
 from tests.support.weightless import ANSWER, ScriptedBackbone
 from vqagate.core.backbone import FastPath
@@ -31,7 +31,6 @@ def test_every_alert_fires_when_it_should_and_not_otherwise():
 
 
 def test_with_keys_on_prometheus_gives_every_panel_a_value_and_every_rule_its_series(tmp_path):
-    calibration().write(tmp_path / "calibration.json")
     backbone = ScriptedBackbone(
         lambda frame, question, _: [ANSWER, *[OPPOSITE if "now" in question else ANSWER] * 20]
     )
@@ -42,9 +41,7 @@ def test_with_keys_on_prometheus_gives_every_panel_a_value_and_every_rule_its_se
         target["expr"].replace("$__rate_interval", "1m") for panel in PANELS for target in panel["targets"]
     ]
     with (
-        serving(
-            backbone, calibration=tmp_path / "calibration.json", api_keys="c", reviewer_keys="r"
-        ) as client,
+        serving(backbone, calibration=promised(tmp_path), api_keys="c", reviewer_keys="r") as client,
         prometheus(client, tmp_path) as query,
     ):
 
