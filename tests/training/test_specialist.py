@@ -1,6 +1,8 @@
 """A fine-tuned backbone beside a general one, in the library, the service and a run."""
 
 import json
+import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -19,6 +21,7 @@ from tests.support.weightless import OpenGate, without_weights
 from vqagate.cli.checkup import models as checkup
 from vqagate.cli.checkup.checks import run_checks
 from vqagate.config.settings import load_settings
+from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Certificate
 from vqagate.core.errors import DataError, ModelError, SetupError
 from vqagate.gate.engine import Engine
@@ -129,6 +132,14 @@ def test_a_session_states_its_bound_on_single_answers_only(monkeypatch):
         for step in range(6):
             decided = session.decide(disc("right", "bottom", "red", seed=step)[0], step / 4)
     assert [(bool(it.answer), bool(it.certificate)) for it in decided] == [(True, True), (True, False)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has an idle class for threads.")
+def test_only_the_general_model_s_thread_gives_way():
+    with vqagate.Gate(backbone=Naming()) as gate:
+        workers = gate._engine.worker, gate._engine.specialist.worker
+        policies = [each.run(lambda: os.sched_getscheduler(0), Deadline()) for each in workers]
+    assert policies == [os.SCHED_IDLE, os.sched_getscheduler(0)]
 
 
 def test_only_a_fine_tuned_folder_can_be_the_specialist(tmp_path):

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from vqagate.config.settings import Settings
@@ -17,7 +17,6 @@ from vqagate.core.log import log
 from vqagate.gate.batch import Batch
 from vqagate.gate.schedule import Schedule, Task
 
-_BACKGROUND = 19
 _Result = TypeVar("_Result")
 
 
@@ -90,7 +89,9 @@ class ModelWorker:
     def _work(self, is_background: bool) -> None:
         try:
             if is_background and sys.platform == "linux":
-                os.nice(_BACKGROUND)  # on Linux, of this thread and of the pool that it starts
+                # Of this thread and the pool that it starts. A merely nice one keeps its core for a while.
+                with suppress(OSError):  # some sandboxes refuse it
+                    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
             while self._next():
                 if not self._take_turn():
                     return
