@@ -82,8 +82,8 @@ def clip(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, client, monkeypatch):
-    for module in ("session", "standing"):  # on a busy machine, nothing must expire between two steps
-        monkeypatch.setattr(f"vqagate.live.{module}.SHORTEST_LIFE_SECONDS", 9)
+    # on a busy machine, nothing must expire between two steps
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 9)
     page, errors = browser.new_page(viewport={"width": 1024, "height": 768}), []
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(str(client.base_url))

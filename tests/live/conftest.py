@@ -9,8 +9,7 @@ from vqagate.config import wiring
 @pytest.fixture
 def patient(monkeypatch):
     """On a busy machine, nothing must expire between two steps of a test."""
-    for module in ("session", "standing"):
-        monkeypatch.setattr(f"vqagate.live.{module}.SHORTEST_LIFE_SECONDS", 9)
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 9)
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def send_frame(session, step, at, scene=0):
 
 @pytest.mark.parametrize(("life", "answer"), [(9, ANSWER), (0.5, None)])
 def test_a_late_frame_s_lag_is_in_the_age_and_comes_off_the_life(monkeypatch, life, answer):
-    monkeypatch.setattr("vqagate.live.standing.SHORTEST_LIFE_SECONDS", life)
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", life)
     with serving() as client, live(client, QUESTION) as session:
         session.show()
         time.sleep(1)

@@ -156,8 +156,7 @@ def test_bad_input_is_refused_and_the_session_goes_on():
 
 
 def test_no_answer_comes_back_beside_a_stream_that_has_stalled(monkeypatch):
-    for module in ("session", "standing"):
-        monkeypatch.setattr(f"vqagate.live.{module}.SHORTEST_LIFE_SECONDS", 0.3)
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 0.3)
     backbone, permits = held_back()
     with opened(backbone) as session:
         decisions = collecting(session)
@@ -209,7 +208,7 @@ def test_a_slow_model_s_lane_holds_up_no_other_and_keeps_its_own_frame(patient):
 
 
 def test_each_lane_s_answers_live_by_its_own_pace(monkeypatch):
-    monkeypatch.setattr("vqagate.live.standing.SHORTEST_LIFE_SECONDS", 0.01)
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 0.01)
     slow = ScriptedBackbone(lambda *_: time.sleep(0.5) or [ANSWER] * 21)
     with vqagate.Session(in_two_lanes(slow, ScriptedBackbone())) as session:
         session.watch("fast", FAST)

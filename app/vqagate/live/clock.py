@@ -6,6 +6,12 @@ from collections import deque
 
 _STRETCH_SECONDS = 3.0
 _STEADY_SECONDS = 0.06
+_LEAST_PATIENCE_SECONDS = 1.0
+
+
+def patience(seconds: float) -> float:
+    """How long to wait for what is due within `seconds`. Any machine hesitates now and then."""
+    return max(_LEAST_PATIENCE_SECONDS, seconds)
 
 
 class Pace:

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from time import monotonic
@@ -16,34 +16,22 @@ from PIL.Image import Image
 
 from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Answerer, Reason
-from vqagate.core.errors import DeadlineError, InputError, UnavailableError, VqagateError
+from vqagate.core.errors import InputError, UnavailableError
 from vqagate.core.question import checked_question
 from vqagate.data.media import as_frame
 from vqagate.gate.engine import Engine
-from vqagate.gate.request import DecisionRecord
 from vqagate.language.follow_ups import Turn, understand
 from vqagate.limits import MAX_WATCH_NAME_CHARS, MAX_WATCHES
-from vqagate.live.clock import Lag, Pace
 from vqagate.live.decision import LiveDecision
-from vqagate.live.events import PendingFrame, Timestamp, ViewedFrame
+from vqagate.live.events import PendingFrame, ViewedFrame
+from vqagate.live.feed import Feed
 from vqagate.live.lane import Lane, Round
-from vqagate.live.standing import SHORTEST_LIFE_SECONDS, Answered, StandingQuestion
+from vqagate.live.standing import Answered, StandingQuestion
+from vqagate.live.update import Update
 from vqagate.live.view import Viewer
 
 # While the models are busy or there is no view, arriving frames are only looked at this often.
 _GLANCE_SECONDS = 0.2
-_STALL_IN_FRAMES = 3
-
-
-@dataclass(frozen=True)
-class Update:
-    """A decision, with what only the audit trail may see."""
-
-    decision: LiveDecision
-    seen: ViewedFrame | None = None
-    record: DecisionRecord | None = None
-    error: Exception | None = None
-    watch: StandingQuestion | None = None  # set as it leaves the session
 
 
 def _closed() -> UnavailableError:
@@ -61,12 +49,10 @@ class Session:
         self._lanes = dict[Answerer | None, Lane]()  # so that a slow model holds up no other's decisions
         self._settings = engine.setup.settings
         self._viewer = Viewer(self._settings.view_check)
-        self._changed, self._started = threading.Condition(), monotonic()
+        self._changed = threading.Condition()
         self._watches: dict[str, StandingQuestion] = {}
         self._last_watch: StandingQuestion | None = None
-        self._newest: PendingFrame | None = None  # the one frame that may wait to be looked at
-        self._latest = Timestamp(0.0, self._started)
-        self._arrivals, self._lag, self._looked_at = Pace(), Lag(), -math.inf
+        self._feed, self._looked_at = Feed(), -math.inf
         self._has_view = True
         self._ready: deque[Update] = deque()
         self._is_ending = False
@@ -122,7 +108,7 @@ class Session:
     def close(self) -> None:
         with self._changed:
             # A closed session that is still referred to must not keep a closed gate's models in memory.
-            self._open_engine = self._last_watch = self._newest = None
+            self._open_engine = self._last_watch = self._feed.waiting = None
             self._watches.clear()
             self._ready.clear()
             self._abandon()
@@ -149,14 +135,14 @@ class Session:
             if len(self._watches.keys() | {name}) > MAX_WATCHES:
                 raise InputError("too_many_watches", f"A session holds up to {MAX_WATCHES} questions.")
             self._drop(name)
-            if not self._is_busy and monotonic() - self._arrivals.last > self._patience:
-                self._newest = None
+            if not self._is_busy and monotonic() > self._feed.stalls_at():
+                self._feed.waiting = None
             self._watches[name] = watch
             self._lanes.setdefault(watch.policy.answered_by, Lane()).watches.append(watch)
             if watch.is_clear:
                 self._last_watch = watch
             else:
-                self._ready.append(Update(watch.withhold(Reason.UNCLEAR_QUESTION, self._latest)))
+                self._ready.append(Update(watch.withhold(Reason.UNCLEAR_QUESTION, self._feed.latest)))
             self._changed.notify()
         return watch.question
 
@@ -168,20 +154,14 @@ class Session:
         late: float | None = None,
     ) -> None:
         """`late` is how many seconds ago the frame should have arrived. By default, its time tells."""
-        now = monotonic()
         if time is not None and not math.isfinite(time):
             raise InputError("field_invalid", "time: Give a finite number of seconds.")
         with self._changed:
             if self._open_engine is None:
                 raise _closed()
-            if time is None:
-                self._latest = Timestamp(round(now - self._started, 3), now)
-            else:
-                self._latest = Timestamp(time, now, self._lag.of(time, now) if late is None else late)
-            self._newest = PendingFrame(decode, self._latest, data)
-            self._arrivals.note(now)
+            self._feed.add(decode, time, data, late)
             for lane in self._lanes.values():
-                lane.takes_turns = not (lane.round and (lane.round.asked or lane.round.waiting))
+                lane.takes_turns = not (lane.round and lane.round.unanswered)
             self._changed.notify()
 
     def end(self, is_ending: bool = True) -> None:
@@ -214,34 +194,36 @@ class Session:
                 if (step := self._next_step(waits_for_frames)) is None:
                     if not self._is_busy and (self._is_ending or not waits_for_frames):
                         return None
-                    if (wait := self._withdraw_the_outdated() if waits_for_frames else None) != 0:
-                        self._changed.wait(wait)
+                    if waits_for_frames:
+                        self._wait()
+                    else:
+                        self._changed.wait()
                     continue
             # Decoding and comparing take time, during which frames must still arrive.
             step()
 
     def _next_step(self, is_live: bool) -> Callable[[], None] | None:
         lanes = self._lanes.values()
-        if monotonic() - self._arrivals.last > self._settings.max_age_seconds:
-            self._newest = None
+        if self._feed.silent_seconds > self._settings.max_age_seconds:
+            self._feed.waiting = None
             for lane in lanes:
                 lane.next_frame = None
         is_wanted = any(not lane.round for lane in lanes) and (
             self._has_view or self._is_ending or not is_live
         )
         # An answer is not shown before a recent frame is known to continue its scene.
-        if self._newest and lanes and (is_wanted or monotonic() - self._looked_at >= _GLANCE_SECONDS):
-            arrival, self._newest = self._newest, None
+        is_due = is_wanted or monotonic() - self._looked_at >= _GLANCE_SECONDS
+        if (arrival := self._feed.waiting) and lanes and is_due:
+            self._feed.waiting = None
             return partial(self._look, arrival)
         for running in (lane.round for lane in lanes):
             if running and running.has_an_answer:
                 watch, _, future = running.asked.popleft()
                 return partial(self._finish, running, watch, future)
         for lane in lanes:
+            self._ready += lane.begin()
             if lane.round and not lane.round.asked:
                 return partial(self._ask, lane)
-            if lane.next_frame and not lane.round:
-                return partial(self._begin, lane)
         return None
 
     def _look(self, arrival: PendingFrame) -> None:
@@ -262,17 +244,7 @@ class Session:
                 return
             for lane in self._lanes.values():
                 lane.next_frame = seen
-                self._begin(lane)
-
-    def _begin(self, lane: Lane) -> None:
-        with self._changed:
-            if lane.round or (seen := lane.next_frame) is None:
-                return
-            unclear = (each for each in lane.watches if not each.is_clear)
-            self._ready.extend(
-                Update(it.withhold(Reason.UNCLEAR_QUESTION, seen.arrival.at)) for it in unclear
-            )
-            lane.round, lane.next_frame = Round(seen, deque(it for it in lane.watches if it.is_clear)), None
+                self._ready += lane.begin()
 
     def _ask(self, lane: Lane) -> None:
         """One batch at a time, so that others get their turn at the worker in between."""
@@ -292,24 +264,10 @@ class Session:
                     raise
 
     def _finish(self, running: Round, watch: StandingQuestion, future: Future[Answered]) -> None:
-        seen, at = running.seen, running.seen.arrival.at
         running.answered += 1
         if not self.is_watching(watch) or future.cancelled():
             return
-        try:
-            decision, held = watch.weigh(answered := future.result(), at.time)
-            share_done = running.answered / (running.answered + len(running.asked) + len(running.waiting))
-            turn = 0.0 if watch.pace.seconds else (monotonic() - at.arrived) / share_done
-            watch.pace.note(monotonic())
-            shown = Update(
-                watch.show(decision, at, turn, held_ms=round(1000 * held, 1)), seen, answered.record
-            )
-        except DeadlineError:
-            shown = Update(watch.withhold(Reason.EXPIRED, at), seen)
-        except Exception as error:
-            # Another library's message may quote the question.
-            cause = str(error) if isinstance(error, VqagateError) else f"It met a {type(error).__name__}."
-            shown = Update(watch.withhold(Reason.GATE_FAILED, at, cause=cause), seen, error=error)
+        shown = running.outcome(watch, future)
         with self._changed:
             if self.is_watching(watch):
                 self._ready.append(shown)
@@ -324,43 +282,15 @@ class Session:
             raise _closed()
         return engine
 
-    @property
-    def _patience(self) -> float:
-        return max(SHORTEST_LIFE_SECONDS, _STALL_IN_FRAMES * self._arrivals.seconds)
-
-    def _withdraw_the_outdated(self) -> float | None:
-        """It returns the seconds until the next thing that time alone brings about."""
-        now = monotonic()
-        dues = [self._looked_at + _GLANCE_SECONDS] if self._newest and self._watches else []
-        for lane in self._lanes.values():
-            dues += self._withdraw_in(lane, now)
-        return max(0.0, min(dues) - now) if dues else None
-
-    def _withdraw_in(self, lane: Lane, now: float) -> list[float]:
-        """It returns when each of its decisions is due to be withdrawn."""
-        running, dues, has_stalled = lane.round, [], False
-        is_silent = now - self._arrivals.last >= self._patience
-        for watch in lane.watches:
-            if not watch.shown or not watch.is_clear or Reason.STALLED in watch.shown.reasons:
-                continue
-            if running and watch.shown.answer is None:
-                continue
-            # The time that the models took is no silence of the client's, if it waited for them.
-            waited = watch.pace.last if running or lane.takes_turns else -math.inf
-            is_waited_for = running and lane.takes_turns
-            stalls_at = math.inf if is_waited_for else max(self._arrivals.last, waited) + self._patience
-            dues.append(min(stalls_at, watch.expires_at if watch.shown.answer else math.inf))
-            if dues[-1] > now:
-                continue
-            if running and (lane.takes_turns or not is_silent):
-                self._ready.append(Update(watch.withhold(Reason.EXPIRED, running.seen.arrival.at)))
-            else:
-                self._ready.append(Update(watch.withhold(Reason.STALLED, self._latest)))
-                has_stalled = True
-        if has_stalled and is_silent:
-            lane.abandon()  # or its answer would come back beside a dead stream
-            self._newest = None
-        return dues
+    def _wait(self) -> None:
+        """For a change, or for the next thing that time alone brings about."""
+        lanes, feed = self._lanes.values(), self._feed
+        for lane in lanes:
+            self._ready += lane.withdraw_the_outdated(feed)
+        glance = self._looked_at + _GLANCE_SECONDS if feed.waiting and lanes else math.inf
+        due = min([glance, *(lane.outdated_at(each, feed) for lane in lanes for each in lane.watches)])
+        if not self._ready:
+            self._changed.wait(due - monotonic() if due < math.inf else None)
 
     def _wake(self, _: object) -> None:
         with self._changed:

@@ -20,14 +20,13 @@ from vqagate.data.media.picture import CAUSES
 from vqagate.gate.engine import Engine
 from vqagate.gate.request import DecisionRecord, Request
 from vqagate.language.follow_ups import ASK_AGAIN, Understood
-from vqagate.live.clock import Pace
+from vqagate.live.clock import Pace, patience
 from vqagate.live.decision import LiveDecision
 from vqagate.live.events import Timestamp
 from vqagate.live.policy import LivePolicy
 from vqagate.live.steadiness import HOLD_SECONDS, STEADINESS, FrameResult, Steadiness
 from vqagate.signals.meanings import Meanings
 
-SHORTEST_LIFE_SECONDS = 1.0
 _LIFE_IN_TURNS = 2.5
 _RATE_FACTOR = 3
 # Under `paper` a frame passes or does not, which is a risk of 0 or 1.
@@ -148,7 +147,7 @@ class StandingQuestion:
     def show(self, decision: Decision, at: Timestamp, turn: float = 0.0, **fields: Any) -> LiveDecision:
         """`turn` is how many seconds the next decision is expected to take."""
         now = monotonic()
-        life = max(SHORTEST_LIFE_SECONDS, _LIFE_IN_TURNS * max(turn, self.pace.seconds))
+        life = patience(_LIFE_IN_TURNS * max(turn, self.pace.seconds))
         if decision.answer is not None:
             life = min(life, at.arrived + self._engine.setup.settings.max_age_seconds - now) - at.late
             if life <= 0:

@@ -18,8 +18,9 @@ from vqagate.core.log import log
 from vqagate.data.media import as_jpeg, decode_base64, read_frame
 from vqagate.data.media.header import check_header
 from vqagate.gate.engine import Engine
-from vqagate.live.session import Session, Update
+from vqagate.live.session import Session
 from vqagate.live.standing import StandingQuestion
+from vqagate.live.update import Update
 from vqagate.live.view import rule_name
 from vqagate.review.frames import noting_training
 from vqagate.server import paths

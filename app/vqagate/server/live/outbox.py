@@ -14,7 +14,7 @@ from typing import Protocol
 from vqagate.core.decision import Reason
 from vqagate.core.errors import StoreError
 from vqagate.live.decision import LiveDecision
-from vqagate.live.session import Update
+from vqagate.live.update import Update
 
 # An answer is withdrawn if the one that replaces it takes longer than this to go out.
 _REPLACING_SECONDS = 0.2
