@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -62,13 +63,21 @@ def test_a_sound_installation_passes(failures):
         ({"backbone_url": f"http://127.0.0.1:{free_port()}/v1"}, "model server", "VQAGATE_BACKBONE_URL"),
         ({"data_dir": __file__}, "store", "VQAGATE_DATA_DIR"),
         ({"calibration": __file__}, "calibration", "not a calibration file"),
-        ({"deadline_seconds": 0.01, "samples": 100}, "speed", "VQAGATE_DEADLINE_SECONDS"),
-        ({"deadline_seconds": 0.01, "samples": 100}, "deadline", "draws samples together"),
     ],
 )
 def test_each_failure_names_its_cure(failures, settings, name, cure):
-    failures.server.choices = lambda body: min(body["n"], 10)
     assert cure in failures(**settings)[name]
+
+
+def test_a_server_that_is_slower_than_the_deadline_fails_with_both_cures(failures):
+    def after_a_wait(body):
+        time.sleep(0.02)  # so that every reply is late, however fast the machine
+        return body["n"]
+
+    failures.server.choices = after_a_wait
+    failed = failures(deadline_seconds=0.01)
+    assert "VQAGATE_DEADLINE_SECONDS" in failed["speed"]
+    assert "draws samples together" in failed["deadline"]
 
 
 def test_a_missing_gpu_is_a_failure_and_the_store_is_still_checked(failures, monkeypatch):
