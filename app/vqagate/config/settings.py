@@ -1,7 +1,6 @@
 """Settings from the environment and an optional TOML file (docs/reference/settings.md)."""
 
 import difflib
-import hashlib
 import os
 import re
 import tomllib
@@ -21,6 +20,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from vqagate.config.keys import fits_a_header, key_digest, names_by_key_id
 from vqagate.core.aligners import ROLES
 from vqagate.core.decision import MethodName
 from vqagate.core.errors import SetupError
@@ -233,8 +233,7 @@ class Settings(BaseSettings):
     @classmethod
     def _fit_a_header(cls, value: Any, field: ValidationInfo) -> Any:
         keys = value if isinstance(value, tuple) else filter(None, [value])
-        name = r"(\S.{0,59}: )?" if field.field_name == "reviewer_keys" else ""
-        if not all(re.fullmatch(f"{name}[!-~]+", key.get_secret_value()) for key in keys):
+        if not all(fits_a_header(key, may_be_named=field.field_name == "reviewer_keys") for key in keys):
             raise ValueError("A key may hold only ASCII letters, digits and punctuation, and no spaces")
         return value
 
@@ -315,9 +314,7 @@ class Settings(BaseSettings):
 
     @property
     def reviewer_names(self) -> dict[str, str]:
-        """By the digits under which records name a key."""
-        names = {key: key.get_secret_value().rpartition(": ")[0] for key in self.reviewer_keys}
-        return {key_digest(key).hex()[:8]: name for key, name in names.items() if name}
+        return names_by_key_id(self.reviewer_keys)
 
     @property
     def frame_cache_bytes(self) -> int:
@@ -349,11 +346,6 @@ class Settings(BaseSettings):
     @property
     def policy_name(self) -> PolicyName:
         return self.policy or ("calibrated" if self.calibration else "guarded")
-
-
-def key_digest(key: SecretStr) -> bytes:
-    """Without the name before it. A key holds no space, so none is taken for a name."""
-    return hashlib.sha256(key.get_secret_value().rpartition(": ")[2].encode()).digest()
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any) -> Settings:

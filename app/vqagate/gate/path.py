@@ -208,14 +208,20 @@ def _judge_one(readings: Readings, policy: Policy) -> Verdict:
     groups = (rule.group_for(readings.evidence),) if rule and not reasons else ()
     if rule and not reasons:
         risk, reasons, probability = weigh(readings, rule, policy)
-    limit = policy.ceiling.risk_rule(readings.evidence) if policy.ceiling else None
-    if limit and risk and not reasons and (reasons := weigh(readings, limit, policy).reasons):
-        # The two risks have different scales, so its objection counts as a failed check does.
-        risk, probability = Risk(score=HIGHEST_RISK, threshold=risk.threshold), None
+    if risk and not reasons:
+        reasons = _objections_of_the_ceiling(readings, policy)
+        if reasons:
+            # The two risks have different scales, so an objection counts as a failed check does.
+            risk, probability = Risk(score=HIGHEST_RISK, threshold=risk.threshold), None
     uncertainty = _uncertainty(readings, policy)
     if policy.method_decides and uncertainty and uncertainty.score >= uncertainty.threshold:
         reasons.append(Reason.UNCERTAIN)
     return Verdict(readings.evidence, readings, reasons, uncertainty, risk, probability, groups)
+
+
+def _objections_of_the_ceiling(readings: Readings, policy: Policy) -> list[str]:
+    rule = policy.ceiling.risk_rule(readings.evidence) if policy.ceiling else None
+    return weigh(readings, rule, policy).reasons if rule else []
 
 
 def _uncertainty(readings: Readings, policy: Policy) -> Uncertainty | None:

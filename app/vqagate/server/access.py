@@ -11,7 +11,8 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from vqagate.config.settings import Settings, key_digest
+from vqagate.config.keys import key_digest, key_id
+from vqagate.config.settings import Settings
 from vqagate.core.errors import InputError, SetupError
 from vqagate.server import paths
 from vqagate.server.local import is_addressed_to_loopback, is_forwarded, is_from_a_page_elsewhere, is_loopback
@@ -43,7 +44,7 @@ class Access:
                 self._check_reviewer(scope, is_caller, is_reviewer)
             else:
                 self._check_caller(scope, has_key=is_caller or is_reviewer)
-            scope["state"]["key_id"] = digest.hex()[:8] if is_caller or is_reviewer else None
+            scope["state"]["key_id"] = key_id(digest) if is_caller or is_reviewer else None
         await self._app(scope, receive, send)
 
     def _check_caller(self, scope: Scope, has_key: bool) -> None:
