@@ -2,16 +2,15 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from time import monotonic
-from typing import Protocol
-
-from PIL.Image import Image
 
 from vqagate.core.errors import InputError, UnavailableError
 from vqagate.core.log import log
+from vqagate.data.media import as_frame
 from vqagate.data.media.video import Source, Video, VideoError, open_video
 from vqagate.live.decision import LiveDecision
+from vqagate.live.scheduler import Scheduler
 
 _RETRY_SECONDS = 1.0
 _BEHIND_SECONDS, _HOPELESS_SECONDS = 1.0, 5.0
@@ -19,30 +18,22 @@ _BEHIND_SECONDS, _HOPELESS_SECONDS = 1.0, 5.0
 _LONGEST_GAP_SECONDS = 2.0
 
 
-class FrameTaker(Protocol):
-    """A session, as far as a video needs it."""
-
-    def take(self, decode: Callable[[], Image], time: float, *, late: float) -> None: ...
-    def decide(self, image: Image, time: float) -> list[LiveDecision]: ...
-    def end(self, is_ending: bool = True) -> None: ...
-    def __next__(self) -> LiveDecision: ...
-
-
-def follow(session: FrameTaker, source: Source, fps: float | None) -> Iterator[LiveDecision]:
+def follow(scheduler: Scheduler, source: Source, fps: float | None) -> Iterator[LiveDecision]:
     """A damaged file raises after the decisions on all that could be read."""
     if fps is not None and not 0 < fps < math.inf:
         raise InputError("field_invalid", "fps: Give a number of frames a second above 0.")
     if fps and source.kind == "file":
-        yield from _by_its_own_time(session, source, fps)
+        yield from _by_its_own_time(scheduler, source, fps)
         return
-    player = _Player(session, source, fps)
+    player = _Player(scheduler, source, fps)
     player.start()
     try:
-        yield from iter(session.__next__, None)  # not the session itself, which a `break` would close
+        while shown := scheduler.next_shown():
+            yield shown.decision
     finally:
         player.stopping.set()
         player.join(_RETRY_SECONDS)
-        session.end(False)
+        scheduler.end(False)
     if player.failure:
         raise player.failure
 
@@ -60,12 +51,12 @@ class _Thinning:
         return self._taken != before
 
 
-def _by_its_own_time(session: FrameTaker, source: Source, fps: float) -> Iterator[LiveDecision]:
+def _by_its_own_time(scheduler: Scheduler, source: Source, fps: float) -> Iterator[LiveDecision]:
     thinning = _Thinning(fps)
     with open_video(source) as video:
         for frame in video.frames():
             if thinning.takes(frame.time):
-                yield from session.decide(frame.image(), frame.time)
+                yield from scheduler.decide(as_frame(frame.image()), frame.time)
     _require_whole(source, video)
 
 
@@ -77,9 +68,9 @@ def _require_whole(source: Source, video: Video) -> None:
 class _Player(threading.Thread):
     """Reads all the time, so that no frame waits in a buffer while the models work."""
 
-    def __init__(self, session: FrameTaker, source: Source, fps: float | None) -> None:
+    def __init__(self, scheduler: Scheduler, source: Source, fps: float | None) -> None:
         super().__init__(name="vqagate-video", daemon=True)
-        self._session, self._source, self._thinning = session, source, _Thinning(fps)
+        self._scheduler, self._source, self._thinning = scheduler, source, _Thinning(fps)
         self.stopping = threading.Event()
         self.failure: Exception | None = None
         self._began: float | None = None
@@ -93,7 +84,7 @@ class _Player(threading.Thread):
             self.failure = error
         finally:
             if not self.stopping.is_set():
-                self._session.end()
+                self._scheduler.end()
 
     def _read_until_stopped(self) -> None:
         """A source that never opened is a mistake, and one that breaks off later is tried again for ever."""
@@ -134,4 +125,4 @@ class _Player(threading.Thread):
                 video.damage = "it fell too far behind"
                 return
             if self._thinning.takes(time := round(offset + frame.time, 6)):
-                self._session.take(frame.image, time, late=max(0.0, late))
+                self._scheduler.take(frame.image, time, late=max(0.0, late))

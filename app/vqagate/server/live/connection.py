@@ -18,7 +18,7 @@ from vqagate.core.log import log
 from vqagate.data.media import as_jpeg, decode_base64, read_frame
 from vqagate.data.media.header import check_header
 from vqagate.gate.engine import Engine
-from vqagate.live.session import Session
+from vqagate.live.scheduler import Scheduler
 from vqagate.live.standing import StandingQuestion
 from vqagate.live.update import Update
 from vqagate.live.view import rule_name
@@ -39,7 +39,7 @@ _POLICY_VIOLATION, _TRY_AGAIN = 1008, 1013
 class Connection:
     def __init__(self, socket: WebSocket, service: Service, gate: Engine) -> None:
         self._socket, self._service, self._gate = socket, service, gate
-        self._session, self._case = Session(gate), case_of(socket.headers)
+        self._scheduler, self._case = Scheduler(gate), case_of(socket.headers)
         self._outbox = Outbox(self, RoundTrip(socket).seconds, self._start)
         # The id of the last record of each question, and of each case.
         self._last_of_watch = WeakKeyDictionary[StandingQuestion, str]()
@@ -71,7 +71,7 @@ class Connection:
             self._ended.set_exception(error)
 
     async def _stop(self) -> None:
-        self._session.close()
+        self._scheduler.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -106,17 +106,17 @@ class Connection:
                 message = read_message(text)
                 if isinstance(message, Watch):
                     case = (message.case or "").strip() or self._case
-                    self._session.watch_in_case(name := message.watch, message.question, case)
+                    self._scheduler.watch(name := message.watch, message.question, case)
                     self._outbox.forget(name)
                     return
                 if isinstance(message, Unwatch):
-                    self._session.unwatch(name := message.watch)
+                    self._scheduler.unwatch(name := message.watch)
                     self._outbox.forget(name)
                     return
                 image, at = decode_base64(message.image), message.time
             self._service.metrics.live_frames.inc()
             check_header(image)
-            self._session.take(partial(read_frame, image), at, image)
+            self._scheduler.take(partial(read_frame, image), at, image)
         except InputError as error:
             await self.send_error(error, name)
 
@@ -124,10 +124,10 @@ class Connection:
         while True:
             if (gate := self._service.startup.require_gate()) is not self._gate:
                 self._gate = gate
-                self._session.move_to(gate)
+                self._scheduler.move_to(gate)
                 self._outbox.clear()
             try:
-                shown = await on_threads(self._service.live_threads, self._session.next_shown)
+                shown = await on_threads(self._service.live_threads, self._scheduler.next_shown)
             except InputError as error:
                 await self.send_error(error)
                 continue
@@ -146,7 +146,7 @@ class Connection:
             del shown  # it holds a frame
 
     def is_wanted(self, shown: Update) -> bool:
-        return shown.watch is not None and self._session.is_watching(shown.watch)
+        return shown.watch is not None and self._scheduler.is_watching(shown.watch)
 
     async def require_record(self, shown: Update) -> None:
         if fault := self._service.trail.fault:
