@@ -32,12 +32,10 @@ TRUE = [
     (WHAT, "There is a hook. It is in the upper right corner."),
     (WHAT, "The left grasper holds the gallbladder."),
     (WHAT, "The hook is to the right of the gallbladder."),
-    (WHAT, "The hook is near the left lobe of the liver."),
     (WHAT, "The hook is not on the left."),
     (WHAT, "The hook is not touching the gallbladder."),
     (WHAT, "A hook, but no scissors."),
     (WHAT, "The scissors are gone."),
-    (WHAT, "The hook is not missing."),
     (WHAT, "The gallbladder is in the centre."),
     (WHAT, '{"hook": "right", "scissors": "no"}'),
     ("What colour is the hook?", "Silver."),
@@ -55,9 +53,11 @@ TRUE = [
     ("Is there bleeding?", "No."),
     ("How many shiny scissors are there?", "0"),
     ("What is the tool on the left doing?", "It is a grasper, and it is holding the gallbladder."),
-    (WHAT, "A clipper has not been introduced."),
     (WHAT, "There is no bleeding and the hook is on the right."),
     (WHAT, "There are no scissors and no clipper."),
+    (WHAT, "A surgical instrument is on the right."),
+    (WHAT, "Gossamer strands festoon the liver."),
+    ("Which is on the left, the hook or the grasper?", "The grasper."),
 ]
 UNCONFIRMED = [
     (WHAT, "Scissors."),
@@ -140,12 +140,41 @@ def test_what_they_do_not_is_withheld(question, reply):
     assert veto(question, reply) == "not_confirmed"
 
 
-def test_of_model_written_replies_no_false_one_passes_and_most_true_ones_do():
-    seen = SEEN.model_copy(update={"things": [it for it in SEEN.things if it.name != "cystic duct"]})
-    rows = read_jsonl(CASES / "assertions-design.jsonl")
+def test_a_word_that_no_list_has_withholds_a_true_answer_about_a_known_thing():
+    reading = SpecialistCheck().read(
+        Evidence(WHAT, "The hook is frobnicated.", (), sight=Generation(sighting=SEEN))
+    )
+    assert (reading.veto, reading.details) == (
+        "not_confirmed",
+        {"not_confirmed": ["a wording that the check cannot read"]},
+    )
+    assert veto(WHAT, "The hook is shiny.") is None
+    assert veto("What is in the frobnicated corner?", "A hook.") == "not_confirmed"
+
+
+def test_an_unnamed_instrument_needs_one_that_is_found():
+    empty = SEEN.model_copy(update={"things": [it for it in SEEN.things if it.chance < 0.9]})
+    replies = ["A surgical instrument.", "No instruments are visible."]
+    assert [veto(WHAT, it) for it in replies] == [None, "not_confirmed"]
+    assert [veto(WHAT, it, empty) for it in replies] == ["not_confirmed", None]
+
+
+@pytest.mark.parametrize(
+    ("cases", "centres", "least_true"),
+    [
+        ("assertions-design", {"hook": (0.8, 0.2), "grasper": (0.2, 0.8), "gallbladder": (0.55, 0.45)}, 38),
+        ("assertions-strict", {"hook": (0.8, 0.8), "grasper": (0.2, 0.2), "gallbladder": (0.35, 0.3)}, 49),
+    ],
+)
+def test_of_model_written_replies_no_false_one_passes_and_most_true_ones_do(cases, centres, least_true):
+    absent = ["scissors", "clipper", "bipolar", "irrigator", "specimen bag"]
+    absent += ["cystic artery", "cystic duct"] if cases == "assertions-strict" else []
+    things = [Detection(name=name, chance=0.97, centres=[centre]) for name, centre in centres.items()]
+    things += [Detection(name=name, chance=0.02) for name in absent]
+    seen, rows = Sighting(is_familiar=True, things=things), read_jsonl(CASES / f"{cases}.jsonl")
     passed = [row for row in rows if veto(row["question"], row["reply"], seen) is None]
     assert [row for row in passed if not row["true"]] == []
-    assert len(passed) >= 0.85 * sum(row["true"] for row in rows)
+    assert len(passed) >= least_true
 
 
 def test_a_check_that_cannot_run_never_passes():
@@ -155,6 +184,7 @@ def test_a_check_that_cannot_run_never_passes():
     assert veto(WHAT, "The liver.", Sighting(no_view="smoke")) == "no_view"
     assert veto(WHAT, "The liver.", None) == "signal_failed"
     assert veto("Quel instrument est visible dans cette image ?", "Des ciseaux.") == "language_unsupported"
+    assert veto(WHAT, "Se ven unas tijeras a la derecha.") == "language_unsupported"
 
 
 def test_a_side_of_a_thing_that_was_taught_without_boxes_is_not_confirmed():

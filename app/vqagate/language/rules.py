@@ -7,9 +7,9 @@ from functools import cache
 from vqagate.language.vocabulary import table
 
 # Raise it with any change to code that moves a score or a label. The word lists are covered by their digest.
-_CODE_VERSION = 4
+_CODE_VERSION = 5
 RULES = "guard_rules"  # its name in a configuration
-_TABLES = ("examples", "languages", "replies", "vocabulary")
+_TABLES = ("examples", "languages", "replies", "scene", "vocabulary")
 
 
 @cache

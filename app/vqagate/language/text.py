@@ -15,23 +15,6 @@ COPULAS = frozenset({"is", "are", "was", "were"})
 # Their names are made of other concepts: "dissecting the gallbladder" is a phase only where one is asked for.
 PHASES = frozenset({"phase", "step"})
 _CLAUSE_ENDS = (MARKS - {"/"}) | {"but", "however", "although", "while", "whereas", "because", "which"}
-_MAY_OPEN_A_CLAUSE = frozenset(
-    {
-        "and",
-        "as",
-        "so",
-        "when",
-        "where",
-        "since",
-        "yet",
-        "then",
-        "though",
-        "after",
-        "before",
-        "until",
-        "whilst",
-    }
-)
 # After "is not", these deny the subject: "the hook is not visible".
 BEING_THERE = frozenset({"visible", "present", "seen", "shown", "there", "used", "operating", "involved"})
 _BRITISH = ((r"[ao]e(?=[a-z]{2})", "e"), (r"(?<=\w{3})our", "or"), (r"(?<=\w{2}[bt])re$", "er"))
@@ -89,10 +72,7 @@ class Term:
 
 
 class Text:
-    def __init__(
-        self, text: str, vocabulary: Vocabulary, with_phases: bool = False, breaks: Collection[int] = ()
-    ) -> None:
-        """`breaks` are the positions of further tokens that end a clause."""
+    def __init__(self, text: str, vocabulary: Vocabulary, with_phases: bool = False) -> None:
         self.text, self.vocabulary = text, vocabulary
         self._spelled, self.tokens = _with_synonyms(text, vocabulary)
         self._spans = vocabulary.spans(self.tokens)
@@ -104,7 +84,7 @@ class Text:
         self._positions = {name: {at for span in spans for at in span} for name, spans in self._spans.items()}
         self._clause_ends = [
             -1,
-            *(at for at, it in enumerate(self.tokens) if it in _CLAUSE_ENDS or at in breaks),
+            *(at for at, it in enumerate(self.tokens) if it in _CLAUSE_ENDS),
             len(self.tokens),
         ]
 
@@ -132,7 +112,7 @@ class Text:
                 is_landmark=start in landmarks,
                 is_general=not concepts and self.vocabulary.is_in("general", self.tokens[start]),
                 is_capitals=self.tokens[start].upper() in capitals,
-                article=" ".join(takewhile(ARTICLES.__contains__, self._spelled[start].split())),
+                article=self.article_at(start),
                 spelled=self.spelled(start, end),
             )
             for start, end, concepts in sorted(
@@ -185,14 +165,12 @@ class Text:
         written = " ".join(filter(None, self._spelled[start:end]))
         return re.sub(rf"\A(?:(?:{'|'.join(ARTICLES)}) )+", "", written)
 
+    def article_at(self, at: int) -> str:
+        return " ".join(takewhile(ARTICLES.__contains__, self._spelled[at].split()))
+
     def clause_at(self, at: int) -> range:
         after = bisect_left(self._clause_ends, at)
         return range(self._clause_ends[after - 1] + 1, self._clause_ends[after])
-
-    def with_short_negations(self) -> "Text":
-        """Its other reading, in which "no bleeding and the hook is cutting" denies the bleeding alone."""
-        breaks = [at for at in self._denied if self.tokens[at] in _MAY_OPEN_A_CLAUSE]
-        return Text(self.text, self.vocabulary, breaks=breaks) if breaks else self
 
     @cached_property
     def _denied(self) -> set[int]:

@@ -8,10 +8,14 @@ from vqagate.core.generation import SIGHTING, Detection
 from vqagate.core.policy import RISK_THRESHOLD, SPECIALIST
 from vqagate.core.signal import BuiltInSignal, DetailedReading, Reading, could_not_run
 from vqagate.language.assertions import Assertion, assertions_in
+from vqagate.language.clauses import UnreadableError
+from vqagate.language.languages import is_english
+from vqagate.language.scene import ANY_INSTRUMENT
 from vqagate.language.things import Things
 from vqagate.signals.grounding import DIRECTIONS
 
 _MIDDLE, _HALF_THE_CENTRE = (0.5, 0.5), 0.25
+_WORDING = "a wording that the check cannot read"
 
 
 class SpecialistCheck(BuiltInSignal):
@@ -25,13 +29,19 @@ class SpecialistCheck(BuiltInSignal):
         if sighting.no_view:
             return Reading(1.0, Reason.NO_VIEW)
         found = {each.name: each for each in sighting.things}
-        if found and not evidence.asked.is_english:
+        if not found:
+            return Reading(0.0)
+        answer, things = evidence.answers[0], Things(list(found))
+        if not (evidence.asked.is_english and is_english(answer.meaning)):
             # It knows its things by their English names, so any word might be one of them.
             return Reading(1.0, Reason.LANGUAGE_UNSUPPORTED)
-        said = assertions_in(evidence.answers[0], evidence.asked, Things(list(found)), sighting.names)
+        try:
+            said = assertions_in(answer, evidence.asked, things, sighting.names)
+        except UnreadableError:
+            return DetailedReading(1.0, Reason.NOT_CONFIRMED, details={"not_confirmed": [_WORDING]})
         if said and not sighting.is_familiar:
             return Reading(1.0, Reason.UNFAMILIAR_FRAME)
-        doubts = {each: _doubt(each, found) for each in said}
+        doubts = {each: _doubt(each, found, things) for each in said}
         unconfirmed = sorted({each.thing for each, doubt in doubts.items() if doubt >= RISK_THRESHOLD})
         return DetailedReading(
             max(doubts.values(), default=0.0),
@@ -40,7 +50,10 @@ class SpecialistCheck(BuiltInSignal):
         )
 
 
-def _doubt(assertion: Assertion, found: Mapping[str, Detection]) -> float:
+def _doubt(assertion: Assertion, found: Mapping[str, Detection], things: Things) -> float:
+    if assertion.thing == ANY_INSTRUMENT:
+        doubts = [_doubt(assertion._replace(thing=name), found, things) for name in things.instruments]
+        return min(doubts) if assertion.holds else max(doubts)
     thing, (sides, other) = found[assertion.thing], assertion.place
     is_in_place = True
     if sides:
