@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import torch
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from tests.support.paths import VQAGATE
@@ -20,6 +20,7 @@ from vqagate.config import wiring
 from vqagate.config.settings import Settings
 from vqagate.core.errors import SetupError
 from vqagate.models.runtime import hardware
+from vqagate.models.runtime.files import ModelFiles
 
 REFUSALS = {"gated": (403, "GatedRepo"), "missing": (404, "RepoNotFound"), "broken": (400, "")}
 COMMIT = "a" * 40
@@ -95,6 +96,21 @@ def test_a_mirror_that_cannot_list_its_files_is_enough_and_is_asked_only_once(hu
     assert any("/tree/" in path for path in hub)
     hub.clear()
     assert (load("org/model", tmp_path).sampler_path, hub) == ("shared-prefix", [])
+
+
+@pytest.mark.parametrize("cache", ["hub", "of-the-user"])
+@pytest.mark.parametrize("fetched", [[], ["tokenizer.json"], ["processor_config.json"]])
+def test_a_cache_with_weights_but_no_processor_or_tokenizer_is_completed(
+    hub, tmp_path, monkeypatch, cache, fetched
+):
+    served = saved("gemma3", tmp_path / "served/org/model")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "of-the-user"))
+    for file in ["config.json", "model.safetensors", *fetched]:
+        hf_hub_download("org/model", file, cache_dir=tmp_path / cache)
+    folder = ModelFiles(tmp_path).fetched("org/model")
+    assert sorted(it.name for it in folder.iterdir()) == sorted(it.name for it in served.iterdir())
+    hub.clear()
+    assert (ModelFiles(tmp_path).fetched("org/model"), hub) == (folder, [])
 
 
 def test_a_model_s_own_code_is_never_run_or_asked_about(tmp_path, monkeypatch):

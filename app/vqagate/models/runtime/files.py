@@ -1,6 +1,7 @@
 """From a model's name to a folder of its files. The network is used only for what is not on disk."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,11 @@ from vqagate.data.fields import reading
 from vqagate.models.runtime.hub import SMALL_FILES, WEIGHT_NAMES, HubModel, shards
 
 TUNED_MANIFEST = "vqagate.json"
+# A model whose config has one of these keys cannot read its input without one of these files.
+_READERS = (
+    ({"vision_config", "image_size", "patch_size"}, ("preprocessor_config.json", "processor_config.json")),
+    ({"text_config", "vocab_size"}, ("tokenizer.json", "vocab.*", "*.model")),
+)
 
 
 class ModelFiles:
@@ -43,7 +49,7 @@ class ModelFiles:
         for cache in dict.fromkeys([self._cache, None]):
             with suppress(LocalEntryNotFoundError, IncompleteSnapshotError, HFValidationError):
                 folder = replace(self.on_hub(name), cache=cache).snapshot(local_files_only=True)
-                if (folder / "config.json").is_file() and _has_weights(folder):
+                if (folder / "config.json").is_file() and _has_weights(folder) and _has_readers(folder):
                     return folder
         return None
 
@@ -78,3 +84,9 @@ def _has_weights(folder: Path) -> bool:
         if all((folder / shard).is_file() for shard in (shards(index) if index.is_file() else [name])):
             return True
     return False
+
+
+def _has_readers(folder: Path) -> bool:
+    """False where another program fetched only the model, and not its processor or its tokenizer."""
+    keys = json.loads((folder / "config.json").read_bytes()).keys()
+    return all(any(any(folder.glob(it)) for it in files) for signs, files in _READERS if signs & keys)
