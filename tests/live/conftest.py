@@ -1,15 +1,14 @@
 import pytest
 
 from tests.support.studies import command, read_jsonl
-from tests.support.video import reading_the_scene
+from tests.support.video import be_patient, reading_the_scene
 from tests.support.weightless import QUESTION, without_weights
 from vqagate.config import wiring
 
 
 @pytest.fixture
 def patient(monkeypatch):
-    """On a busy machine, nothing must expire between two steps of a test."""
-    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 9)
+    be_patient(monkeypatch)
 
 
 @pytest.fixture

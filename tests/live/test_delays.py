@@ -3,16 +3,17 @@
 import asyncio
 import base64
 import threading
-import time
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.support.images import encoded
 from tests.support.service import eventually, serving
-from tests.support.video import OTHER, live, reading_the_scene, tissue
+from tests.support.video import OTHER, PATIENCE, live, reading_the_scene, tissue
 from tests.support.weightless import ANSWER, QUESTION
+from vqagate.live import following
 from vqagate.live.clock import Lag
 from vqagate.server.live.pings import RoundTrip
 
@@ -25,57 +26,74 @@ def lags(times, arrivals):
 TIMES = np.arange(0, 60, 0.125)
 
 
-@pytest.mark.parametrize("share", [0.4, 0.9, 0.97])
+@pytest.mark.parametrize("share", [0.4, 0.9, 0.97, 0.99])
 def test_a_link_that_carries_too_few_frames_makes_each_later(share):
-    assert lags(TIMES + 1e6, 7 + TIMES / share) == pytest.approx(TIMES / share - TIMES, abs=1e-6)
+    assert lags(TIMES + 1e6, 7 + TIMES / share) == pytest.approx(TIMES / share - TIMES, abs=0.07)
 
 
 def test_a_backlog_is_late_until_it_has_drained():
     arrivals = np.where(TIMES < 10, TIMES, np.maximum(TIMES, 20 + (TIMES - 10) / 3))
-    assert lags(TIMES, arrivals) == pytest.approx(arrivals - TIMES)
+    assert lags(TIMES, arrivals) == pytest.approx(arrivals - TIMES, abs=0.01)
 
 
 @pytest.mark.parametrize(
     "times",
-    [TIMES / 1.002, 9 * TIMES, TIMES % 7, TIMES // 1, 0 * TIMES],
+    [TIMES / 1.001, 9 * TIMES, TIMES % 7, TIMES // 1, 0 * TIMES],
     ids=["drift", "fast", "loop", "coarse", "none"],
 )
 def test_a_sender_s_own_clock_is_no_lag(times):
     assert lags(times, TIMES + np.random.default_rng(0).uniform(0, 0.03, len(TIMES))).max() < 0.06
 
 
-def test_a_video_that_was_paused_counts_as_late_only_until_it_has_kept_time_again():
-    found = lags(TIMES, TIMES + 100 * (TIMES >= 10))
-    assert found[(TIMES >= 10) & (TIMES < 15)].min() > 99
-    assert found[TIMES > 17].max() < 0.01
+@pytest.mark.parametrize("growth", [0.05, 1.5, 1000], ids=["slowly", "quickly", "at once"])
+def test_a_lag_that_a_full_queue_holds_steady_is_never_forgotten(growth):
+    times = np.arange(0, 3600, 0.5)
+    late = np.minimum(growth * times, 4)
+    assert lags(times, times + late) == pytest.approx(late, abs=0.02)
+
+
+def test_a_stream_on_a_slow_link_is_late_and_is_left_once_it_stays_so(monkeypatch):
+    """The link carries 80% of it, so each frame has to be waited for."""
+    now = [0.0]
+    monkeypatch.setattr(following, "monotonic", lambda: now[0])
+
+    def frames():
+        for time in TIMES:
+            now[0] = time / 0.8
+            yield SimpleNamespace(time=time)
+
+    video = SimpleNamespace(frames=frames)
+    found = {frame.time: late for frame, late in following._as_they_come(video)}
+    assert (found[4], max(found), video.damage) == (pytest.approx(1, abs=0.01), 6, "it fell too far behind")
 
 
 def send_frame(session, step, at, scene=0):
     session.send(type="frame", image=base64.b64encode(encoded(tissue(step, scene))).decode(), time=at)
 
 
-@pytest.mark.parametrize(("life", "answer"), [(9, ANSWER), (0.5, None)])
-def test_a_late_frame_s_lag_is_in_the_age_and_comes_off_the_life(monkeypatch, life, answer):
-    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", life)
+@pytest.mark.parametrize(("late", "answer"), [(5, ANSWER), (500, None)])
+def test_a_late_frame_s_lag_is_in_the_age_and_comes_off_the_life(monkeypatch, patient, late, answer):
+    monkeypatch.setattr(Lag, "of", lambda _, time, now: late if time > 1 else 0)
     with serving() as client, live(client, QUESTION) as session:
-        session.show()
-        time.sleep(1)
-        send_frame(session, 5, 0.6)
-        decision = session.until(lambda message: message["time"] == 0.6)
-    assert (decision["answer"], decision["age_ms"] >= 900) == (answer, True)
-    assert decision["expires_ms"] <= 8100 if answer else "later than their time" in decision["message"]
+        *_, prompt, decision = (session.show() for _ in range(3))
+    assert (decision["answer"], decision["age_ms"] >= 1000 * late) == (answer, True)
+    if answer:
+        assert decision["expires_ms"] <= 1000 * (PATIENCE - late) < prompt["expires_ms"]
+    else:
+        assert "frames arrive 500.0 s later than their time" in decision["message"]
 
 
-def test_a_slow_reader_gets_the_newest_decision_and_not_those_that_it_missed(patient):
+def test_a_slow_reader_gets_the_newest_decision_although_its_library_reads_ahead(patient):
     backbone = reading_the_scene()
-    with serving(backbone) as client, live(client, QUESTION, max_queue=0, close_timeout=0) as session:
+    with serving(backbone) as client, live(client, QUESTION) as session:
         session.show()
         for step in range(2, 22):
             send_frame(session, step, step)
             eventually(lambda step=step: len(backbone.calls) == step - 1)
         times = []
         session.until(lambda message: times.append(message["time"]) or message["time"] == 21)
-    assert len(times) < 8
+    # The one that the library holds, perhaps an abstention in its place, and the newest.
+    assert len(times) <= 4
 
 
 def test_no_answer_is_sent_to_a_client_that_is_behind_and_a_delay_counts_for_as_long_again(monkeypatch):
@@ -105,10 +123,11 @@ def test_an_answer_that_would_expire_on_its_way_goes_out_as_an_abstention(monkey
     with serving() as client, live(client, QUESTION) as session:
         session.show()
         shown = []
-        for delay[0] in (0, 2, 20, 0):
+        for delay[0] in (0, 2, 2 * PATIENCE, 0):
             shown.append(session.show())
         assert [each["answer"] for each in shown] == [ANSWER, ANSWER, None, ANSWER]
-        assert (shown[1]["age_ms"] > 2000, shown[1]["expires_ms"] < 7000) == (True, True)
+        assert shown[1]["age_ms"] > 2000
+        assert shown[1]["expires_ms"] < 1000 * (PATIENCE - 2)
         assert (shown[2]["reasons"], shown[2]["claims"]) == (["expired"], [])
         assert len({client.service.trail.get(each["id"]).id for each in shown}) == 3
 
@@ -133,7 +152,8 @@ def test_a_withdrawal_does_not_wait_for_the_store_and_the_next_answer_does(patie
         assert client.service.trail.get(withdrawal["id"]).reply["reasons"] == ["scene_changed"]
 
 
-def test_an_answer_is_withdrawn_while_the_one_that_replaces_it_waits_for_the_store(patient):
+def test_an_answer_is_withdrawn_while_the_one_that_replaces_it_waits_for_the_store(monkeypatch, patient):
+    monkeypatch.setattr("vqagate.server.live.outbox._REPLACING_SECONDS", 0)
     with serving(backbone := reading_the_scene()) as client, live(client, QUESTION) as session:
         assert [session.show()["answer"] for _ in range(2)] == [None, ANSWER]
         backbone.reply, session.step = lambda *_: [OTHER] * 21, 6

@@ -198,8 +198,11 @@ def streaming(port, folder, scene, secure_port=None):
                 "libx264", 25, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"}
             )
             stream.width, stream.height = SIZE
+            began = time.monotonic()
             for step in itertools.count():
-                container.mux(stream.encode(av.VideoFrame.from_image(tissue(step, scene))))
+                frame = av.VideoFrame.from_image(tissue(step, scene))
+                frame.pts = int(25 * (time.monotonic() - began))  # as a camera does, on any machine
+                container.mux(stream.encode(frame))
                 published.set()
                 time.sleep(0.04)
 

@@ -17,6 +17,14 @@ from vqagate.data.media.video import Source, open_video
 
 SIZE = (320, 180)
 OTHER = "grasper is located at right bottom"
+PATIENCE = 60
+
+
+def be_patient(patch):
+    """However busy the machine is, nothing expires or stalls between two steps of a test."""
+    patch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", PATIENCE)
+    patch.setattr("vqagate.server.live.outbox._REPLACING_SECONDS", PATIENCE)
+    patch.setenv("VQAGATE_MAX_AGE_SECONDS", str(PATIENCE))
 
 
 @cache
@@ -101,7 +109,9 @@ class LiveClient:
 
 @contextmanager
 def live(client, *questions, **options):
-    with connect(f"ws://127.0.0.1:{client.base_url.port}/v1/live", proxy=None, **options) as socket:
+    # With a decision unread, the library would wait for the gate's goodbye and never read it.
+    address = f"ws://127.0.0.1:{client.base_url.port}/v1/live"
+    with connect(address, proxy=None, close_timeout=0.1, **options) as socket:
         session = LiveClient(socket)
         for number, question in enumerate(questions):
             session.send(type="watch", watch=f"q{number}", question=question)

@@ -4,8 +4,9 @@ import math
 import statistics
 from collections import deque
 
-_STRETCH_SECONDS = 3.0
-_STEADY_SECONDS = 0.06
+# A frame that is no later than this lay in no queue.
+PROMPT_SECONDS = 0.25
+_DRIFT = 0.002  # between two clocks. A video of 29.97 frames a second that is timed as 30 has half of it
 _LEAST_PATIENCE_SECONDS = 1.0
 
 
@@ -34,26 +35,21 @@ class Pace:
 class Lag:
     """How much longer a frame took to arrive than the promptest did, by the times that its sender gave.
 
-    The two clocks differ by an unknown offset, of which the promptest frame gives the best estimate. A queue
-    grows or drains. An offset that does neither for two stretches is the clocks': they drift, or a video was
-    paused.
+    The two clocks differ by an unknown offset, of which the promptest frame gives the best estimate. A lag is
+    never forgotten: a full queue holds it steady, and then looks just like a clock that was paused.
     """
 
     def __init__(self) -> None:
         self._seconds, self._time, self._offset = 0.0, -math.inf, math.inf
-        self._stretch_ends = -math.inf
-        self._least = self._least_before = math.inf  # offsets in this stretch, and in the last
 
     def of(self, time: float, now: float) -> float:
         if time == self._time:
             return self._seconds  # a clock with coarse steps
         offset = now - time
         if time < self._time:  # a seek, which says nothing of the link
-            self._offset, self._least = offset - self._seconds, math.inf
-        if now >= self._stretch_ends:
-            if abs(self._least - self._least_before) < _STEADY_SECONDS:
-                self._offset = self._least
-            self._stretch_ends, self._least_before, self._least = now + _STRETCH_SECONDS, self._least, offset
-        self._time, self._offset, self._least = time, min(self._offset, offset), min(self._least, offset)
+            self._offset = offset - self._seconds
+        elif self._seconds <= PROMPT_SECONDS:
+            self._offset += _DRIFT * (time - self._time)
+        self._time, self._offset = time, min(self._offset, offset)
         self._seconds = offset - self._offset
         return self._seconds

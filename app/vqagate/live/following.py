@@ -8,12 +8,14 @@ from time import monotonic
 from vqagate.core.errors import InputError, UnavailableError
 from vqagate.core.log import log
 from vqagate.data.media import as_frame
-from vqagate.data.media.video import Source, Video, VideoError, open_video
+from vqagate.data.media.video import Source, Video, VideoError, VideoFrame, open_video
+from vqagate.live.clock import Lag
 from vqagate.live.decision import LiveDecision
 from vqagate.live.scheduler import Scheduler
 
 _RETRY_SECONDS = 1.0
-_BEHIND_SECONDS, _HOPELESS_SECONDS = 1.0, 5.0
+_BEHIND_SECONDS = 1.0  # from this lag on, frames are skipped up to the next key frame
+_LATE_SECONDS, _HOPELESS_SECONDS = 0.5, 5.0  # a stream that is so late for so long is opened again
 # Of a recording's gap, as where its recorder was paused, no more than this is played.
 _LONGEST_GAP_SECONDS = 2.0
 
@@ -107,22 +109,39 @@ class _Player(threading.Thread):
                 return None
 
     def _play(self, video: Video) -> None:
-        is_file, offset = self._source.kind == "file", 0.0
+        offset = None  # of its times, which go on after a break in a stream
+        for frame, late in self._paced(video) if self._source.kind == "file" else _as_they_come(video):
+            if self.stopping.is_set():
+                return
+            if offset is None:
+                self._began = self._began or monotonic()
+                offset = 0.0 if self._source.kind == "file" else monotonic() - self._began
+            video.is_behind = late > _BEHIND_SECONDS
+            if self._thinning.takes(time := round(offset + frame.time, 6)):
+                self._scheduler.take(frame.image, time, late=late)
+
+    def _paced(self, video: Video) -> Iterator[tuple[VideoFrame, float]]:
+        """Each frame of a recording when it is due, with how many seconds late it is."""
         start = None  # when its time 0 was, or would have been, on this machine's clock
         for frame in video.frames():
             now = monotonic()
-            if start is None:
-                self._began = self._began or now
-                start, offset = now - frame.time, now - self._began
-            elif not is_file and (video.has_waited or now - frame.time < start):
-                start = now - frame.time  # a frame that had to be waited for was lying in no buffer
-            start = min(start, now + _LONGEST_GAP_SECONDS - frame.time)
+            start = now if start is None else min(start, now + _LONGEST_GAP_SECONDS - frame.time)
             late = now - start - frame.time
-            video.is_behind = late > _BEHIND_SECONDS
-            if self.stopping.wait(max(0.0, -late)):
-                return
-            if late > _HOPELESS_SECONDS and not is_file:
-                video.damage = "it fell too far behind"
-                return
-            if self._thinning.takes(time := round(offset + frame.time, 6)):
-                self._scheduler.take(frame.image, time, late=max(0.0, late))
+            self.stopping.wait(max(0.0, -late))
+            yield frame, max(0.0, late)
+
+
+def _as_they_come(video: Video) -> Iterator[tuple[VideoFrame, float]]:
+    """Each frame of a stream, with how many seconds late it is.
+
+    It ends once they stay late, since only a new connection is rid of what waits on the old one.
+    """
+    lag, prompt_at = Lag(), monotonic()
+    for frame in video.frames():
+        now = monotonic()
+        if (late := lag.of(frame.time, now)) <= _LATE_SECONDS:
+            prompt_at = now
+        elif now - prompt_at > _HOPELESS_SECONDS:
+            video.damage = "it fell too far behind"
+            return
+        yield frame, late

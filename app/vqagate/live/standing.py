@@ -20,7 +20,7 @@ from vqagate.data.media.picture import CAUSES
 from vqagate.gate.engine import Engine
 from vqagate.gate.request import DecisionRecord, Request
 from vqagate.language.follow_ups import ASK_AGAIN, Understood
-from vqagate.live.clock import Pace, patience
+from vqagate.live.clock import PROMPT_SECONDS, Pace, patience
 from vqagate.live.decision import LiveDecision
 from vqagate.live.events import Timestamp
 from vqagate.live.policy import LivePolicy
@@ -137,7 +137,7 @@ class StandingQuestion:
         """Nothing that was seen before may bring an answer back."""
         self.forget()
         reason = reason if self.is_clear else Reason.UNCLEAR_QUESTION
-        message = f"No answer is given, because {CAUSES[view] if view else reason.cause}. {cause}".strip()
+        message = f"No answer is given, because {CAUSES[view] if view else _why(reason, at)}. {cause}".strip()
         suggestions = [] if self.is_clear else self._taught.suggestions_for(self.question)
         decision = Decision.without_asking(
             reason, self.highest_risk, message if self.is_clear else ASK_AGAIN, suggestions=suggestions
@@ -151,8 +151,7 @@ class StandingQuestion:
         if decision.answer is not None:
             life = min(life, at.arrived + self._engine.setup.settings.max_age_seconds - now) - at.late
             if life <= 0:
-                cause = f"Frames arrive {at.late:.0f} s later than their time says." * (at.late > 0.5)
-                return self.withhold(Reason.EXPIRED, at, cause=cause)
+                return self.withhold(Reason.EXPIRED, at)
         is_same = self.shown is not None and _state(self.shown) == _state(decision)
         fields |= {"watch": self.name, "question": decision.question or self.question, "time": at.time}
         fields |= {
@@ -163,6 +162,15 @@ class StandingQuestion:
         fields["id"] = self.shown.id if self.shown and is_same else uuid.uuid4().hex
         self.shown, self.expires_at = LiveDecision(**dict(decision) | fields), now + life
         return self.shown
+
+
+def _why(reason: Reason, at: Timestamp) -> str:
+    if reason is Reason.EXPIRED and at.late > PROMPT_SECONDS:
+        return (
+            f"frames arrive {at.late:.1f} s later than their time says. "
+            "The link is too slow, or the clock that times them was paused"
+        )
+    return reason.cause
 
 
 def _state(decision: Decision) -> tuple[str | None, frozenset[str]]:

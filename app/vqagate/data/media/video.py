@@ -1,18 +1,19 @@
 """Decodes a recording, an RTSP stream or a camera into upright, progressive frames with their times."""
 
 import errno
+import math
 import re
 import ssl
 import struct
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from time import monotonic
 from typing import Any, Literal
 
 from PIL import Image
@@ -29,7 +30,8 @@ _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif"
 )
 _CAMERA_DRIVERS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
-_SHORTFALL_SECONDS, _WAITED_SECONDS = 1.0, 0.01
+_SHORTFALL_SECONDS = 1.0
+_MPEG_CLOCK_SECONDS = 2**33 / 90_000  # it then begins again, which may fall into any recording
 _UNTRUSTED = (
     "its certificate is not trusted, has expired or is for another name, or it does not speak TLS. "
     "To trust your own authority, name its file in VQAGATE_STREAM_CA_FILE"
@@ -107,7 +109,10 @@ def _as_displayed(image: Image.Image, matrix: Any) -> Image.Image:
 class Video:
     def __init__(self, source: Source, container: Any) -> None:
         self._source, self._container = source, container
-        if (stream := container.streams.best("video")) is None or stream.codec_context is None:
+        stream = container.streams.best("video")
+        if stream is not None and container.format.name == "mpegts":
+            stream = container.streams.video[0]  # the best may be that of a programme that was joined on
+        if stream is None or stream.codec_context is None:
             raise VideoError(f"{source} holds no video that can be decoded.")
         self._stream, decoder = stream, stream.codec_context
         if decoder.width * decoder.height > MAX_IMAGE_PIXELS:
@@ -117,7 +122,6 @@ class Video:
         is_large = decoder.width * decoder.height > _LONGEST_SIDE**2
         decoder.thread_type, decoder.thread_count = ("AUTO", 0) if is_large else ("NONE", 1)
         self.is_behind = False  # set by the reader: frames are then skipped up to the next key frame
-        self.has_waited = False  # for the last packet
         self.damage: str | None = None
         self._reached = 0.0
 
@@ -140,9 +144,7 @@ class Video:
         step = 1 / float(self._stream.guessed_rate or _USUAL_RATE)
         shape, time, origin = Fraction(self._stream.sample_aspect_ratio or 1), -step, None
         for decoded in self._decoded():
-            stamp = decoded.time
-            if self._container.format.name == "avi":  # its stamps are in the order of decoding
-                stamp = None if decoded.dts is None else float(decoded.dts * decoded.time_base)
+            stamp = self._stamp_of(decoded, near=None if origin is None else origin + time)
             if stamp is not None and (origin is None or stamp - origin <= time):
                 origin = stamp - time - step  # the first frame, or the clock began again
             time = time + step if stamp is None or origin is None else stamp - origin
@@ -155,6 +157,16 @@ class Video:
             )
         elif origin is None and time < 0:
             self.damage = self.damage or "no frame of it could be decoded"
+
+    def _stamp_of(self, decoded: Any, near: float | None) -> float | None:
+        """By the container's clock, on which the frame before it was at `near`."""
+        stamp: float | None = decoded.time
+        match self._container.format.name:
+            case "avi":  # its stamps are in the order of decoding
+                return None if decoded.dts is None else float(decoded.dts * decoded.time_base)
+            case "mpegts" | "mpeg" if stamp is not None and near is not None:
+                return near + math.remainder(stamp - near, _MPEG_CLOCK_SECONDS)
+        return stamp
 
     def _decoded(self) -> Iterator[Any]:
         """A decoder paints over damage with older pixels, so nothing is given until the next key frame."""
@@ -199,16 +211,35 @@ class Video:
 
     def _packets(self) -> Iterator[tuple[Any, bool]]:
         """Matroska's reader passes over damage without a word. It shows as bytes that no packet holds."""
-        is_matroska, end, asked = "matroska" in self._container.format.name, None, monotonic()
-        has_hole = False
-        for packet in self._container.demux():
+        is_matroska, end, has_hole = "matroska" in self._container.format.name, None, False
+        for packet in self._demuxed():
             if is_matroska and packet.pos is not None:
                 has_hole |= end is not None and packet.pos - end > _HOLE_BYTES
                 end = max(end or 0, packet.pos) + packet.size
             if packet.stream.index == self._stream.index:
-                self.has_waited = monotonic() - asked > _WAITED_SECONDS
                 yield packet, has_hole
-                asked, has_hole = monotonic(), False
+                has_hole = False
+
+    def _demuxed(self) -> Iterator[Any]:
+        """PyAV passes over a track that begins midway, as another programme's does, and may then fail."""
+        ends, longest_step = Counter[int](), 0  # in bytes; the ends by track
+        with suppress(IndexError):
+            for packet in self._container.demux():
+                if packet.pos is not None:
+                    longest_step = max(longest_step, packet.pos + packet.size - max(ends.values(), default=0))
+                    ends[packet.stream.index] = packet.pos + packet.size
+                yield packet
+        if self._container.format.name == "mpegts" and self._unread(ends) > 2 * longest_step + _HOLE_BYTES:
+            self.damage = self.damage or (
+                f"what follows {self._reached:.1f} s is damaged or is another programme. "
+                "Follow each recording by itself"
+            )
+
+    def _unread(self, ends: Counter[int]) -> int:
+        """The bytes behind the last of all packets, or those by which another video outlasts this one."""
+        of_any_video = max(ends[each.index] for each in self._container.streams.video)
+        in_no_track: int = (self._container.size or 0) - max(ends.values(), default=0)
+        return max(in_no_track, of_any_video - ends[self._stream.index])
 
 
 @contextmanager
