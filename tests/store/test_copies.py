@@ -1,6 +1,7 @@
 """Backing up, restoring and moving."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,10 +11,11 @@ import pytest
 from tests.support.disk import filled, own_disk, room_for
 from tests.support.postgres import execute
 from tests.support.service import eventually
-from tests.support.stores import bytes_of, fill, mark, on, opened, rows_of
+from tests.support.stores import bytes_of, fill, mark, on, opened, reading_elsewhere, rows_of
 from vqagate.core.errors import DataError, SetupError, StoreError
 from vqagate.store import moving
 from vqagate.store.erasing import erasures_made
+from vqagate.store.scratch import staged_records
 
 
 def test_a_move_needs_the_gate_stopped_and_no_gate_starts_during_it(store, postgres, monkeypatch):
@@ -34,6 +36,17 @@ def test_a_move_needs_the_gate_stopped_and_no_gate_starts_during_it(store, postg
         assert rows_of(trail) == wanted
         assert all(trail.frame(id) == jpeg for id, jpeg in frames.items())
         fill(trail, ["later"], 3, seed=1)  # its numbers go on from the last
+
+
+def test_a_store_that_any_other_program_has_open_is_neither_moved_nor_replaced(postgres, tmp_path):
+    """Such as a gate of an earlier release, which takes no lock but SQLite's."""
+    with opened(store := {"data_dir": tmp_path / "data"}) as trail:
+        fill(trail, ["a"], 1)
+    on(store, "backup", "--out", backup := tmp_path / "backup")
+    with reading_elsewhere(tmp_path / "data/audit.sqlite3"):
+        for arguments in (["migrate", "--to", postgres.new_database()], ["restore", backup, "--yes"]):
+            with pytest.raises(SetupError, match="Stop it first"):
+                on(store, *arguments)
 
 
 def test_a_store_is_not_moved_onto_itself(postgres):
@@ -135,6 +148,16 @@ def test_a_backup_that_is_killed_at_its_last_step_leaves_nothing(tmp_path):
     eventually(lambda: not list((tmp_path / "backups").iterdir()))
 
 
+def test_an_unfinished_copy_is_known_by_its_lock_whatever_process_has_its_number(tmp_path):
+    with staged_records(tmp_path / "audit.sqlite3", replace=True) as partial:
+        left = shutil.copytree(partial.parent, tmp_path / f".audit.sqlite3.{os.getppid()}.partial")
+        in_another_container = partial.parent.rename(tmp_path / ".monday.99999999.partial")
+        (of_another_command := tmp_path / f".report.html.{os.getppid()}.partial").mkdir()
+        opened({"data_dir": tmp_path}).thing.close()
+        assert [it.exists() for it in (left, in_another_container, of_another_command)] == [False, True, True]
+        in_another_container.rename(partial.parent)
+
+
 def test_a_full_destination_is_named(tmp_path):
     with opened(store := {"data_dir": tmp_path / "data"}), own_disk(tmp_path / "disk", 1) as disk:
         with filled(disk, leaving=20_000), pytest.raises(DataError, match="monday cannot be written"):
@@ -153,8 +176,15 @@ def test_a_lost_store_is_restored_only_with_word_of_the_later_erasures(tmp_path)
             on(store, "restore", backup, "--yes")
     listed.write_text(json.dumps([each.model_dump(mode="json") for each in made]), encoding="utf-16")
     (tmp_path / "data/audit.sqlite3").write_bytes(b"")
-    with pytest.raises(SetupError, match="--erasures-from"):
+    with pytest.raises(SetupError, match=r"damaged.*--erasures-from"):
         on(store, "restore", backup, "--yes")
+    shutil.rmtree(tmp_path / "data")
+    with opened(store) as trail:  # a gate has begun a new store in its place
+        begun = fill(trail, ["other"], 1, seed=1)
+    with pytest.raises(SetupError, match=r"not the store that was backed up.*--erasures-from"):
+        on(store, "restore", backup, "--yes")
+    with opened(store) as trail:
+        assert [each.id for each in rows_of(trail)] == list(begun)
     assert "holds 3 decisions" in on(store, "restore", backup, "--erasures-from", listed, "--yes")
     assert b"Jane Roe" not in bytes_of(store, None)
     with opened(store) as trail:

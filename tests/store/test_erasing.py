@@ -3,25 +3,25 @@
 import hashlib
 import json
 import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psycopg
 import pytest
 from sqlalchemy import event
 from typer.testing import CliRunner
+from websockets import ConnectionClosed
 
 from tests.support.disk import filled, own_disk
 from tests.support.postgres import execute
-from tests.support.service import ask, bearer, serving
+from tests.support.service import ask, bearer, eventually, serving
 from tests.support.stores import bytes_of, fill, on, opened, rows_of
 from tests.support.video import live
 from tests.support.weightless import QUESTION
 from vqagate.cli import app
 from vqagate.core.errors import DataError, InputError, StoreError
-from vqagate.store import Entry
+from vqagate.store import Entry, Filter
 from vqagate.store.erasing import Subject, erase, erasures_made
 
 
@@ -148,7 +148,8 @@ def test_a_name_is_one_case_however_it_is_sent_and_an_unreadable_one_is_refused(
         assert client.post("/v1/audit/erasures", json={"case": "mu\u0308ller-à"}).json()["decisions"] == 5
 
 
-def test_a_live_session_ends_when_its_case_is_erased(store):
+@pytest.mark.parametrize("asks_anew", [False, True])
+def test_a_live_session_ends_when_its_case_is_erased(asks_anew, store):
     with (
         serving(**store) as client,
         live(client, QUESTION, additional_headers={"X-Case-ID": "op1"}) as session,
@@ -156,33 +157,36 @@ def test_a_live_session_ends_when_its_case_is_erased(store):
         while not session.show()["answer"]:
             pass
         on(store, "erase", "--case", "op1", "--yes")
-        assert session.show()["code"] == "session_erased"
-        assert rows_of(client.service.trail) == []
-
-
-def test_a_new_question_on_an_erased_case_ends_the_session_too(store):
-    with (
-        serving(**store) as client,
-        live(client, QUESTION, additional_headers={"X-Case-ID": "op1"}) as session,
-    ):
-        while not session.show()["answer"]:
-            pass
-        on(store, "erase", "--case", "op1", "--yes")
-        session.send(type="watch", watch="q0", question=QUESTION)
-        assert session.show()["code"] == "session_erased"
+        shown = {}
+        with suppress(ConnectionClosed):  # if the answer has expired meanwhile, that has ended it
+            if asks_anew:
+                session.send(type="watch", watch="q0", question=QUESTION)
+            shown = session.show()
+        ending = shown if "code" in shown else session.until(lambda message: "code" in message)
+        assert (shown.get("answer"), ending["code"]) == (None, "session_erased")
         assert rows_of(client.service.trail) == []
 
 
 def test_a_record_that_races_an_erasure_is_erased_or_refused(store):
     with opened(store) as trail, ThreadPoolExecutor() as pool:
         fill(trail, ["op1"], 1)
-        [first], is_inserted = rows_of(trail), threading.Event()
+        [first], is_inserted, is_deleting = rows_of(trail), threading.Event(), threading.Event()
         entry = Entry(**{name: getattr(first, name) for name in Entry.model_fields})
+
+        @event.listens_for(trail.engine, "before_cursor_execute")
+        def note_deleting(connection, cursor, statement, *_):
+            if statement.startswith("DELETE"):
+                is_deleting.set()
+
+        def is_waited_for():
+            if url := store.get("database_url"):
+                return execute(url, "SELECT 1 FROM pg_locks WHERE NOT granted").rowcount
+            return is_deleting.is_set()
 
         @event.listens_for(trail.engine, "commit", once=True)
         def commit_late(_):
             is_inserted.set()
-            time.sleep(1)
+            eventually(is_waited_for)
 
         racing = pool.submit(trail.record, entry.model_copy(update={"id": "a" * 32}), follows={first.id})
         assert is_inserted.wait(30)
@@ -213,6 +217,24 @@ def test_a_list_of_erasures_that_names_nothing_erases_nothing(tmp_path):
 
 def test_a_store_that_is_not_there_is_not_made_by_a_command(tmp_path, postgres):
     for store in ({"data_dir": tmp_path / "data"}, {"database_url": postgres.new_database()}):
-        with pytest.raises(Exception, match="holds no audit store"):
-            on(store, "erase", "--case", "a", "--yes")
+        for arguments in (["export", "--out", tmp_path / "run"], ["erase", "--case", "a", "--yes"]):
+            with pytest.raises(Exception, match="holds no audit store"):
+                on(store, *arguments)
     assert not (tmp_path / "data").exists()
+
+
+def test_an_erasure_after_a_move_names_the_store_that_it_does_not_reach(tmp_path, postgres):
+    with opened(old := {"data_dir": tmp_path}) as trail:
+        fill(trail, ["a"], 1)
+    on(old, "migrate", "--to", url := postgres.new_database())
+    told = on(old, "erase", "--case", "a", "--yes", database_url=url)
+    assert f"Nothing is erased from the old store, {tmp_path}/audit.sqlite3" in told
+    assert f"The store is {tmp_path}/audit.sqlite3" in on(old, "erase", "--case", "a", "--yes")
+
+
+def test_an_erasure_between_two_pages_does_not_pass_for_the_end_of_the_list(store):
+    with opened(store) as trail:
+        first, *_ = fill(trail, ["a"], 3)
+        erase(trail.access, Subject(decision=first), None)
+        with pytest.raises(InputError, match="Begin again"):
+            trail.find(Filter(order="oldest", after=first))

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
+from tests.support.postgres import execute
 from tests.support.service import free_port
-from tests.support.stores import on, opened, released_store, rows_of
+from tests.support.stores import fill, mark, on, opened, released_store, rows_of
 from vqagate.core.errors import SetupError
+from vqagate.review.export import choose_configuration, exported_lines
 from vqagate.review.reviewer import Reviewer
 from vqagate.store import Filter
 from vqagate.store.erasing import erasures_made
@@ -65,6 +68,48 @@ def test_an_upgrade_gives_each_case_one_name_and_an_earlier_erasure_is_pending(t
             told = on(store, "erase", "--case", names[1], "--yes")
             assert ("3 decisions" in told, f"{names[3]} lost a letter" in told) == (True, True)
             assert [each.state for each in erasures_made(trail.access)] == ["complete"] * 2
+
+
+def test_a_settlement_that_had_lapsed_before_an_upgrade_counts_nowhere(tmp_path):
+    """Format 4 ended a settlement for good at any change of a verdict, even at one that was undone."""
+    old, id = released_store(tmp_path / "old", 4), "03d5fca68c73424585a29c8886076e34"
+    with closing(sqlite3.connect(tmp_path / "old/audit.sqlite3")) as connection, connection:
+        connection.execute("UPDATE decisions SET review_number = 4 WHERE id = ?", [id])
+    with opened(old) as trail:
+        use = choose_configuration(trail, trail.get(id).configuration_id)
+        rows = map(json.loads, "".join(exported_lines(trail, use, False)).splitlines())
+        [row] = [each for each in rows if each["decision_id"] == id]
+    assert (row["review_doubt"], row.get("settlement")) == ("disputed", None)
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "SQL_ASCII"])
+def test_the_defaults_of_a_postgresql_server_change_nothing(encoding, postgres):
+    url = postgres.new_database(encoding)
+    defaults = [
+        "DateStyle = German",
+        "TimeZone = 'Asia/Tokyo'",
+        "default_transaction_isolation = serializable",
+    ]
+    execute(url, *(f"ALTER DATABASE {url.rpartition('/')[2]} SET {each}" for each in defaults))
+    with opened(store := {"database_url": url}) as trail, ThreadPoolExecutor(4) as pool:
+        first, *_ = fill(trail, ["Łukasz 肝"], 2)
+        list(pool.map(lambda who: mark(trail, first, "right", reviewer=who), "abcd"))
+        assert [each.case for each in rows_of(trail)] == ["Łukasz 肝"] * 2
+        on(store, "erase", "--since", "2000-01-01T00:00Z", "--until", "9999-12-31T23:59Z", "--yes")
+        assert [(each.decisions, each.state) for each in erasures_made(trail.access)] == [(2, "complete")]
+
+
+def test_no_store_is_made_in_a_database_that_could_not_hold_it(postgres, tmp_path):
+    old, in_use = released_store(tmp_path / "old", 4), postgres.new_database()
+    execute(in_use, "CREATE TABLE clock ()")
+    for url, cause in [
+        (postgres.new_database("LATIN1"), "encoding is LATIN1"),
+        (in_use, "tables .clock"),
+    ]:
+        with pytest.raises(SetupError, match=cause):
+            opened({"database_url": url})
+        with pytest.raises(SetupError, match=cause):
+            on(old, "migrate", "--to", url)
 
 
 @pytest.mark.parametrize("left", [b"", b"S", None])

@@ -2,17 +2,15 @@
 
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
 from tests.support.paths import VQAGATE
 from tests.support.service import ask, eventually, serving
-from tests.support.stores import fill, opened, rows_of
+from tests.support.stores import fill, opened, reading_elsewhere, rows_of
 from vqagate.core.errors import StoreError
 from vqagate.store.sqlite import empty_log
 
@@ -78,28 +76,18 @@ def test_a_file_that_is_moved_away_and_back_or_a_deleted_log_loses_no_record(tmp
 
 def test_a_write_does_not_wait_for_readers(store):
     with opened(store) as trail, ThreadPoolExecutor(30) as pool:
-        done = threading.Event()
+        has_begun, done = threading.Event(), threading.Event()
 
         def read():
             with trail.access.reading():
+                has_begun.set()
                 done.wait(20)
 
         readers = [pool.submit(read) for _ in range(30)]
-        time.sleep(0.1)
+        assert has_begun.wait(20)
         fill(trail, ["a"], 1)
         assert not any(each.done() for each in readers)
         done.set()
-
-
-@contextmanager
-def reading_elsewhere(path):
-    script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN')\n"
-    script += "print(c.execute('SELECT count(*) FROM decisions').fetchone(), flush=True); sys.stdin.read()"
-    with subprocess.Popen(
-        [sys.executable, "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as other:
-        other.stdout.readline()
-        yield
 
 
 def test_another_reader_causes_no_false_alarm_on_an_older_store_and_spoils_no_restored_one(tmp_path):

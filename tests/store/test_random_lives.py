@@ -236,7 +236,10 @@ class Life:
             job()
             self.decisions = after
         else:
-            self.attempt("restore", lambda: on(self.store, "restore", file, "--yes"), after, 120)
+            # A store that an older backup has emptied cannot show that it continues this one.
+            is_known = not after or next(iter(after)) in self.decisions
+            flags = [] if is_known else ["--erasures-from", self.store["data_dir"]]
+            self.attempt("restore", lambda: on(self.store, "restore", file, *flags, "--yes"), after, 120)
         return self.check()
 
     def migrate(self):

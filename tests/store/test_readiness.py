@@ -7,16 +7,18 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import psycopg
 import pytest
 
 from tests.support.disk import filled, own_disk
-from tests.support.images import encoded, noise
 from tests.support.postgres import Proxy, execute
 from tests.support.service import ask, eventually, serving
-from tests.support.stores import rows_of
+from tests.support.stores import fill, opened, rows_of
+from vqagate.core.errors import StoreError
+from vqagate.store import Entry
 
 
 @pytest.fixture(autouse=True)
@@ -107,16 +109,38 @@ def test_a_locked_sqlite(tmp_path):
         assert is_noticed_and_recovered_from(client, sqlite_locked(tmp_path))
 
 
-def test_a_disk_that_fills_up_under_sqlite_does_not_flap(tmp_path):
-    with own_disk(tmp_path / "disk", 8) as disk, serving(data_dir=disk, keep_frames=True) as client:
+def test_a_full_disk_under_sqlite(tmp_path):
+    with own_disk(tmp_path / "disk", 8) as disk, serving(data_dir=disk) as client:
         assert is_noticed_and_recovered_from(client, filled(disk))
-        seen = []
+
+
+def test_a_disk_that_fills_up_under_sqlite_does_not_flap(tmp_path):
+    def works(job):
+        with suppress(StoreError):
+            job()
+            return True
+        return False
+
+    with own_disk(tmp_path / "disk", 8) as disk, opened({"data_dir": disk}) as trail:
+        fill(trail, ["a"], 1)
+        first, ready, recorded = Entry(**dict(rows_of(trail)[0])), [], []
         with filled(disk, leaving=1_200_000):
-            for number in range(20):
-                answered = ask(client, encoded(noise((240, 160), number))).is_success
-                time.sleep(0.05)
-                seen.append((client.get("/readyz").is_success, answered))
-        assert (seen[0], seen[-1][0]) == ((True, True), False)
-        assert [ready for ready, _ in seen] == sorted((ready for ready, _ in seen), reverse=True)
-        assert not all(answered for _, answered in seen)
-        eventually(lambda: client.get("/readyz").is_success)
+            for number in range(30):
+                entry = first.model_copy(update={"id": str(number)})
+                recorded.append(works(partial(trail.record, entry, bytes(40_000))))
+                ready.append(works(trail.look_after))
+        assert (ready[0], ready) == (True, sorted(ready, reverse=True))
+        assert ready.index(False) < recorded.index(False)
+        trail.look_after()
+        assert trail.fault is None
+
+
+def test_a_trial_that_fails_in_any_way_is_a_fault(tmp_path, monkeypatch):
+    with opened({"data_dir": tmp_path}) as trail:
+        with monkeypatch.context() as patch:
+            patch.setattr("vqagate.store.clock.store_time", lambda *_: int("Jane Roe"))
+            with pytest.raises(ValueError, match="Jane"):
+                trail.look_after()
+        assert trail.fault == "The audit store failed: ValueError. The log says more."
+        trail.look_after()
+        assert trail.fault is None

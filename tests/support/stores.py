@@ -1,7 +1,8 @@
 import random
 import sqlite3
 import subprocess
-from contextlib import closing
+import sys
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -78,3 +79,14 @@ def released_store(folder, version):
         upgrade(connection, str(version))
     engine.dispose()
     return {"data_dir": folder}
+
+
+@contextmanager
+def reading_elsewhere(path):
+    script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN')\n"
+    script += "print(c.execute('SELECT count(*) FROM decisions').fetchone(), flush=True); sys.stdin.read()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
+        other.stdout.readline()
+        yield

@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,11 +38,12 @@ def export(
     from vqagate.store import AuditTrail
 
     settings = load_settings(config)
-    trail = AuditTrail.open(*store_of(settings), settings.frame_retention_days)
-    if out:
-        _export_run(trail, out, configuration, day_as_case, frames, settings.reviewer_names)
-    elif dataset:
-        _export_dataset(trail, dataset, configuration, day_as_case)
+    trail = AuditTrail.open(*store_of(settings), settings.frame_retention_days, must_exist=True)
+    with closing(trail):
+        if out:
+            _export_run(trail, out, configuration, day_as_case, frames, settings.reviewer_names)
+        elif dataset:
+            _export_dataset(trail, dataset, configuration, day_as_case)
 
 
 def _export_run(

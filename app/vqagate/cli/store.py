@@ -53,9 +53,15 @@ def erase(
     from vqagate.config.settings import load_settings
     from vqagate.store import backups, erasing
     from vqagate.store.access import Access
+    from vqagate.store.sqlite import FILE_NAME
 
     subject = None if pending or erasures_from is not None else _subject(given)
-    with closing(Access(*store_of(load_settings(config)), must_exist=True)) as access:
+    url, folder = store_of(load_settings(config))
+    # After a move there are two stores, and this shell may have the settings of either.
+    typer.echo(f"The store is {'in PostgreSQL' if url else folder / FILE_NAME}.")
+    if url and (folder / FILE_NAME).exists():
+        typer.echo(f"Nothing is erased from the old store, {folder / FILE_NAME}. Delete it if it was moved.")
+    with closing(Access(url, folder, must_exist=True)) as access:
         if subject:
             _erase_subject(access, subject, yes)
         elif erasures_from is not None:

@@ -45,6 +45,7 @@ class History:
     reviews: dict[int, HumanReview] = field(default_factory=dict)  # by number, the oldest first
     mark_numbers: dict[str, int] = field(default_factory=dict)  # each reviewer's last
     settlement_numbers: list[int] = field(default_factory=list)
+    settlement: HumanReview | None = None  # the one in force, as the stored finding has it
 
     @property
     def last_number(self) -> int:
@@ -55,30 +56,30 @@ class History:
         """By reviewer, without those that were taken back."""
         return {who: self.reviews[it] for who, it in self.mark_numbers.items() if self.reviews[it].verdict}
 
-    @property
-    def settlement(self) -> HumanReview | None:
-        """The last one, while each reviewer's verdict is the one that it settled, or its own.
 
-        So a changed note leaves it alone, and it is back when a changed verdict is undone.
-        """
-        if not self.settlement_numbers:
-            return None
-        settlement = self.reviews[last := self.settlement_numbers[-1]]
-        settled = {
-            review.reviewer or "": review.verdict
-            for number, review in self.reviews.items()
-            if number < last and number not in self.settlement_numbers
-        }
-        is_standing = all(
-            self.reviews[number].verdict in {settled.get(who), settlement.verdict}
-            for who, number in self.mark_numbers.items()
-        )
-        return settlement if settlement.verdict and is_standing else None
+def _standing_settlement(history: History) -> HumanReview | None:
+    """The last one, while each reviewer's verdict is the one that it settled, or its own.
+
+    So a changed note leaves it alone, and it is back when a changed verdict is undone.
+    """
+    if not history.settlement_numbers:
+        return None
+    settlement = history.reviews[last := history.settlement_numbers[-1]]
+    settled = {
+        review.reviewer or "": review.verdict
+        for number, review in history.reviews.items()
+        if number < last and number not in history.settlement_numbers
+    }
+    is_standing = all(
+        history.reviews[number].verdict in {settled.get(who), settlement.verdict}
+        for who, number in history.mark_numbers.items()
+    )
+    return settlement if settlement.verdict and is_standing else None
 
 
 def _judge(history: History) -> tuple[Finding | None, int]:
     """The finding, and the number of the review whose notes go with it."""
-    if settlement := history.settlement:
+    if settlement := _standing_settlement(history):
         return settlement.verdict, history.settlement_numbers[-1]
     if not (verdicts := {mark.verdict for mark in history.marks.values()}):
         return None, history.last_number
@@ -94,7 +95,9 @@ def _judge(history: History) -> tuple[Finding | None, int]:
 def read_histories(connection: Connection, decision_ids: Collection[str], names: Names) -> dict[str, History]:
     """A name in `names` outranks the one that a review was stored with."""
     is_mark = (marks.c.decision_id == reviews.c.decision_id) & (marks.c.review_number == reviews.c.number)
-    query = select(reviews, exists().where(is_mark).label("is_mark")).order_by(reviews.c.number)
+    is_in_force = decisions.c.review_number == reviews.c.number
+    roles = exists().where(is_mark).label("is_mark"), is_in_force.label("is_in_force")
+    query = select(reviews, *roles).join_from(reviews, decisions).order_by(reviews.c.number)
     histories = defaultdict[str, History](History)
     for row in connection.execute(query.where(reviews.c.decision_id.in_(decision_ids))).mappings():
         history, who = histories[row["decision_id"]], row["reviewer"] or ""
@@ -102,6 +105,8 @@ def read_histories(connection: Connection, decision_ids: Collection[str], names:
         history.reviews[row["number"]] = HumanReview.model_validate({**row, "reviewer_name": name})
         if row["settles"]:
             history.settlement_numbers.append(row["number"])
+            if row["is_in_force"]:
+                history.settlement = history.reviews[row["number"]]
         elif row["is_mark"]:
             history.mark_numbers[who] = row["number"]
     return histories

@@ -80,7 +80,7 @@ class Reviewer:
         """A decision that waits for this reviewer is left out, because a filter would give it away."""
         with self._trail.reading() as connection:
             query = self._decisions(connection).where(*self._listed(wanted, connection))
-            rows = connection.execute(queries.paged(query, wanted)).mappings().all()
+            rows = connection.execute(queries.paged(query, wanted, connection)).mappings().all()
             histories = read_histories(connection, [row["id"] for row in rows], self._names)
         return [self._unblinded(row, histories[row["id"]]) for row in rows]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.core.errors import DataError, SetupError
@@ -16,6 +17,7 @@ from vqagate.store import erasing
 from vqagate.store.access import Access
 from vqagate.store.database import Place, cause_of, only_reading, opening, sole_use
 from vqagate.store.erasing import Erasure
+from vqagate.store.schema import decisions
 from vqagate.store.scratch import staged_records
 from vqagate.store.sqlite import FILE_NAME, MAGIC, random_name, side_files
 
@@ -44,15 +46,14 @@ def restore(backup: Path, data_dir: Path, made_elsewhere: Sequence[Erasure] | No
             later = [*erasures_in(path), *(made_elsewhere or ())]
         except SetupError:
             if made_elsewhere is None:
-                raise SetupError(
-                    f"{path} cannot tell what was erased after this backup. With --erasures-from, name the "
-                    "newest backup or a saved list of erasures, or this backup if nothing was erased since."
-                ) from None
+                raise _erasures_unknown(path, "is missing or damaged") from None
             later = list(made_elsewhere)
         with staged_records(path, replace=True) as partial:
             count = _copy(backup, partial, path)
             with closing(Access(None, partial.parent, must_exist=True)) as access:
                 erased = erasing.repeat(access, lacking := erasing.not_yet_made(access, later))
+                if made_elsewhere is None and not _is_continued_in(path, access):
+                    raise _erasures_unknown(path, "is not the store that was backed up")
             if side_files(partial)[0].exists():
                 raise DataError(f"{path} cannot be written. Check the room on its disk.")
             _drop_the_log(path)
@@ -78,6 +79,21 @@ def read_erasures_from(source: str) -> list[Erasure]:
 def erasures_in(place: Place) -> list[Erasure]:
     with only_reading(place) as connection, opening(place):
         return erasing.read_erasures(connection)
+
+
+def _is_continued_in(path: Path, backup: Access) -> bool:
+    """Where a store was lost, a gate may have begun a new one, which knows of no erasure."""
+    with backup.reading() as connection:
+        oldest = connection.scalar(select(decisions.c.id).order_by(decisions.c.number).limit(1))
+    with only_reading(path) as connection, opening(path):
+        return oldest is None or bool(connection.scalar(select(decisions.c.id).filter_by(id=oldest)))
+
+
+def _erasures_unknown(path: Path, because: str) -> SetupError:
+    return SetupError(
+        f"{path} {because}, so it cannot tell what was erased after this backup. With --erasures-from, name "
+        "the newest backup or a saved list of erasures, or this backup if nothing was erased since."
+    )
 
 
 def _copy(source: Path, partial: Path, destination: Path) -> int:

@@ -1,5 +1,6 @@
 """Rewrites the store's files without the rows that were deleted, and makes sure that this happened."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from vqagate.store.scratch import remove_abandoned
 from vqagate.store.sqlite import empty_log
 
 _WAIT_SECONDS = 15
+_SCRATCH_FOLDER = threading.Lock()  # SQLite has one for the whole process
 # VACUUM FULL copies each deleted row that any of these might still read.
 _OLDER_TRANSACTIONS = text(
     "SELECT 'process ' || pid || ' of database ' || datname FROM pg_stat_activity"
@@ -39,7 +41,7 @@ def _clear_sqlite(connection: Connection) -> None:
     """Deleting overwrites a row, but not the copies that it left behind as it moved between pages."""
     remove_abandoned(folder := Path(connection.engine.url.database or "").parent)
     try:
-        with _scratch_in(folder, connection):
+        with _SCRATCH_FOLDER, _scratch_in(folder, connection):
             connection.exec_driver_sql("VACUUM")
     except SQLAlchemyError:
         with suppress(SQLAlchemyError):

@@ -17,6 +17,7 @@ from vqagate.core.errors import DataError, SetupError
 from vqagate.core.files import FILE_MODE, make_folder, staged
 from vqagate.store import sqlite
 from vqagate.store.schema import metadata
+from vqagate.store.scratch import remove_abandoned
 from vqagate.store.sqlite import FILE_NAME
 
 Place = str | Path  # a PostgreSQL address, or an SQLite file
@@ -31,6 +32,7 @@ _CAUSES = {
     ("SQLITE_CORRUPT", "SQLITE_NOTADB", "DataCorrupted"): "it is damaged",
     ("InsufficientPrivilege",): "the role lacks a privilege",
     ("ConnectionTimeout",): "its server does not reply",
+    ("QueryCanceled",): "its server cancelled a statement, as `statement_timeout` does",
 }
 
 
@@ -80,7 +82,8 @@ def sole_use(place: Place) -> Iterator[None]:
     with ExitStack() as held:
         if isinstance(place, Path):
             with opening(place):
-                is_free = held.enter_context(sqlite.using(place.parent, alone=True))
+                is_alone = held.enter_context(sqlite.using(place.parent, alone=True))
+                is_free = is_alone and not sqlite.is_open_elsewhere(place)
         else:
             connection = held.enter_context(only_reading(place))
             from vqagate.store.postgresql import USE_LOCK
@@ -88,7 +91,7 @@ def sole_use(place: Place) -> Iterator[None]:
             is_free = connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({USE_LOCK})").scalar_one()
             connection.commit()
         if not is_free:
-            raise SetupError("A gate or another command is using the audit store. Stop it first.")
+            raise SetupError("A gate or another program is using the audit store. Stop it first.")
         yield
 
 
@@ -153,8 +156,19 @@ def lock_format(connection: Connection) -> None:
 
 
 def upgrade(connection: Connection, to: str = "head") -> None:
+    if connection.dialect.name == "postgresql" and not inspect(connection).has_table(FORMAT_TABLE):
+        _require_fit_for_a_store(connection)
     (config := _config()).attributes["connection"] = connection
     command.upgrade(config, to)
+
+
+def _require_fit_for_a_store(connection: Connection) -> None:
+    # SQL_ASCII keeps any bytes. Every other encoding would refuse some questions and names.
+    if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) not in {"UTF8", "SQL_ASCII"}:
+        raise SetupError(f"The database's encoding is {encoding}. Make one with ENCODING 'UTF8'.")
+    present = inspect(connection).get_table_names(connection.dialect.default_schema_name)
+    if taken := ", ".join(sorted(set(present) & set(metadata.tables))):
+        raise SetupError(f"The database has another program's tables ({taken}). Name an empty one.")
 
 
 def _bring_up_to_date(connection: Connection) -> None:
@@ -192,6 +206,7 @@ def _sqlite_engine(data_dir: Path, must_exist: bool) -> Engine:
                 raise SetupError(f"{error} Set VQAGATE_DATA_DIR.") from None
         if not held.enter_context(sqlite.using(data_dir, alone=False)):
             raise SetupError(f"The audit store at {path} is being moved or restored. Wait for that to end.")
+        remove_abandoned(data_dir)
         if not must_exist and not path.exists():
             _create(path)
         _require_header(path)

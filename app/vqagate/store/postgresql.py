@@ -15,6 +15,15 @@ _NETWORK = {
     "keepalives_idle": _WAIT_SECONDS,
     "keepalives_interval": _WAIT_SECONDS,
 }
+# Whatever the server's defaults are. The driver reads only ISO dates, another zone can push a time past the
+# year 9999, and marks and erasures must see what was committed while they waited for a lock.
+_SESSION = {
+    "client_encoding": "UTF8",
+    "DateStyle": "ISO",
+    "TimeZone": "UTC",
+    "default_transaction_isolation": "read committed",
+    "lock_timeout": f"{_WAIT_SECONDS}s",
+}
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -49,12 +58,14 @@ def engine_for(url: URL, is_reader: bool) -> Engine:
     def connect(dialect: Any, record: Any, arguments: Any, named: Any) -> _Connection:
         return _Connection.connect(*arguments, **named)
 
-    @event.listens_for(engine, "connect")
+    # Ahead of SQLAlchemy's own first queries, which need the encoding.
+    @event.listens_for(engine, "connect", insert=True)
     def configure(connection: Any, _: Any) -> None:
+        for name, value in _SESSION.items():
+            connection.execute(f"SET {name} = '{value}'")
         # With `off`, the server would confirm a commit before it is on disk. Every other level is durable.
         if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
             connection.execute("SET synchronous_commit = on")
-        connection.execute(f"SET lock_timeout = '{_WAIT_SECONDS}s'")
         if is_reader:
             connection.execute("SET default_transaction_read_only = on")
         else:

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, Select, exists, func, select
 
+from vqagate.core.errors import InputError
 from vqagate.store.cases import count_spellings
 from vqagate.store.entries import Filter, HumanReview, Selection, Stored
 from vqagate.store.format_1 import in_todays_layout
@@ -81,12 +82,13 @@ def configurations_under(calibration: str, connection: Connection) -> list[str]:
     ]
 
 
-def paged(query: Select[Any], wanted: Filter) -> Select[Any]:
+def paged(query: Select[Any], wanted: Filter, connection: Connection) -> Select[Any]:
     # Ids are random, so their order is a shuffle that stays the same from page to page.
     key = decisions.c.id if wanted.order == "random" else decisions.c.number
     if wanted.after:
-        other = decisions.alias()
-        last = select(other.c[key.name]).where(other.c.id == wanted.after).scalar_subquery()
+        if (last := connection.scalar(select(key).where(decisions.c.id == wanted.after))) is None:
+            # An empty page would pass for the end of the list.
+            raise InputError("decision_unknown", "Decisions were erased while they were read. Begin again.")
         query = query.where(key < last if wanted.order == "newest" else key > last)
     return query.order_by(key.desc() if wanted.order == "newest" else key).limit(wanted.limit)
 

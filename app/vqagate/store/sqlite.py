@@ -98,6 +98,20 @@ def using(folder: Path, alone: bool) -> Iterator[bool]:
         os.close(descriptor)
 
 
+def is_open_elsewhere(path: Path) -> bool:
+    """By SQLite's own lock, which any program takes. Asking drops this process's, so it must have none."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        with path.open("r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)  # or else it is gone, or on a read-only volume
+    return False
+
+
 def empty_log(connection: Connection) -> bool:
     """SQLite's write-ahead log may hold copies of deleted rows. False if a reader is in the way."""
     # Waiting for that reader would hold up every decision.

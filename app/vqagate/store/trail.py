@@ -37,8 +37,10 @@ class AuditTrail:
         self._add_configuration = self.insert_if_new(configurations)
 
     @classmethod
-    def open(cls, url: str | None, data_dir: Path, frame_retention_days: float) -> "AuditTrail":
-        return cls(Access(url, data_dir), timedelta(days=frame_retention_days))
+    def open(
+        cls, url: str | None, data_dir: Path, frame_retention_days: float, must_exist: bool = False
+    ) -> "AuditTrail":
+        return cls(Access(url, data_dir, must_exist), timedelta(days=frame_retention_days))
 
     @property
     def engine(self) -> Engine:
@@ -68,20 +70,13 @@ class AuditTrail:
 
     def look_after(self) -> None:
         """Finds out, with no question asked, whether the next one could be recorded."""
-        # With room for more than failed, so that a disk which is nearly full stays a fault.
-        room, has_failed = _LEAST_ROOM + 2 * self._largest_record, self._failure is not None
-        with self._watched():
-            if has_failed:
-                self.access.recover()
-            self.access.require_room(room)
-        if has_failed:
-            self.try_writing(room)
-            self.access.require_room(room)  # the trial itself may have taken it
-            self._failure = None
-        elif time.monotonic() - self._tried_at > _TRIAL_SECONDS:
-            self._tried_at = time.monotonic()
-            # An idle SQLite is spared the write: its lock and its room are all that can be missing.
-            self.try_writing(commits=self.engine.name != "sqlite")
+        try:
+            self._try_the_store()
+        except StoreError:
+            raise
+        except Exception as error:
+            self._failure = f"The audit store failed: {type(error).__name__}. The log says more."
+            raise
 
     def try_writing(self, size: int = _TRIAL_BYTES, commits: bool = True) -> None:
         """Records a decision with a frame and deletes it, in one transaction, so that nobody sees it."""
@@ -124,7 +119,8 @@ class AuditTrail:
     def find(self, wanted: Filter) -> list[Stored]:
         with self.reading() as connection:
             query = self.stored_decisions(connection).where(*queries.matching(wanted, connection))
-            return list(map(queries.as_stored, connection.execute(queries.paged(query, wanted)).mappings()))
+            page = queries.paged(query, wanted, connection)
+            return list(map(queries.as_stored, connection.execute(page).mappings()))
 
     def frame(self, decision_id: str) -> bytes | None:
         query = select(frames.c.jpeg).join(decisions).where(decisions.c.id == decision_id)
@@ -152,6 +148,22 @@ class AuditTrail:
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self.access.reading()
+
+    def _try_the_store(self) -> None:
+        # With room for more than failed, so that a disk which is nearly full stays a fault.
+        room, has_failed = _LEAST_ROOM + 2 * self._largest_record, self._failure is not None
+        with self._watched():
+            if has_failed:
+                self.access.recover()
+            self.access.require_room(room)
+        if has_failed:
+            self.try_writing(room)
+            self.access.require_room(room)  # the trial itself may have taken it
+            self._failure = None
+        elif time.monotonic() - self._tried_at > _TRIAL_SECONDS:
+            self._tried_at = time.monotonic()
+            # An idle SQLite is spared the write: its lock and its room are all that can be missing.
+            self.try_writing(commits=self.engine.name != "sqlite")
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
