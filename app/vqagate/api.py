@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
@@ -56,16 +57,20 @@ class Gate:
         elif signals is not None and not isinstance(signals, Iterable):
             signals = [signals]
         load = partial(_load, signals=None if signals is None else list(signals), backbone=custom)
-        engine = Engine.start(load_settings(config, **settings), load)
+        engine = Engine.start(chosen := load_settings(config, **settings), load)
         # A session holds the engine too, so the worker runs until nothing does.
         weakref.finalize(engine, engine.worker.stop, 0).atexit = False
+        _obey_broken_bounds(engine.calibrated, chosen)
         self._open_engine: Engine | None = engine
 
     def ask(self, image: Any, question: str) -> Decision:
         """`image` is a path, a file's bytes, a PIL image, or an RGB or grey array."""
         frame, question = as_frame(image), checked_question(question)
         engine = self._engine.for_question(question)
-        return self._wait(partial(engine.ask, frame, question), engine.setup.policy)
+        policy, calibration = engine.setup.policy, engine.setup.calibration
+        if calibration and engine.stopped.issuperset(calibration.file.bounds):
+            policy = replace(policy, certificate=None)
+        return self._wait(partial(engine.ask, frame, question), policy)
 
     def score(
         self,
@@ -117,6 +122,13 @@ class Gate:
         except KeyboardInterrupt:
             request.deadline.abandon()  # the work stops at its next token
             raise
+
+
+def _obey_broken_bounds(engine: Engine, settings: Settings) -> None:
+    if (calibration := engine.setup.calibration) and calibration.certificate:
+        from vqagate.review.broken_bounds import follow_broken  # a slow import that only a promise needs
+
+        engine.worker.at_stop.callback(follow_broken(calibration.digest, settings, engine.stopped))
 
 
 def _load(settings: Settings, **options: Any) -> Setup:

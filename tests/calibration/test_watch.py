@@ -9,10 +9,14 @@ import pytest
 
 from tests.support.calibrations import OPPOSITE, calibration
 from tests.support.reviews import KEYS, Reviewer, assert_tallies_are_lists, fill, promised, sure_or_split
-from tests.support.service import ask, bearer, metric, serving
+from tests.support.service import ask, bearer, eventually, metric, serving
 from tests.support.studies import command
 from tests.support.video import tissue
 from tests.support.weightless import ANSWER, QUESTION, WORD_ENCODER, ScriptedBackbone, weightless_gate
+from vqagate.api import Gate
+from vqagate.config import wiring
+from vqagate.config.description import bound_part
+from vqagate.core.errors import SetupError
 from vqagate.core.evidence import Evidence
 from vqagate.core.question_types import fit_types
 from vqagate.gate import path as gate_path
@@ -187,6 +191,35 @@ def test_a_live_session_that_is_running_stops_at_its_next_frame(tmp_path):
         assert (shown.answer, shown.reasons) == (None, ["promise_broken"])
 
 
+def test_a_gate_without_a_service_obeys_the_store_now_and_later(tmp_path, store, configuration, monkeypatch):
+    def reply(_, question, __):
+        return ["" if "now" in question else ANSWER] * 21
+
+    monkeypatch.setattr("vqagate.review.broken_bounds._SECONDS_BETWEEN_READS", 0.05)
+    monkeypatch.setattr(wiring, "build_backbone", lambda _: ScriptedBackbone(reply))
+    settings = {"calibration": promised(tmp_path, configuration=bound_part(configuration, False)), **store}
+    with serving(sure_or_split(), **settings, **KEYS) as client, Gate(**settings) as running:
+        assert running.ask(tissue(0), QUESTION).answer == ANSWER
+        for each in fill(client, operations(4, 1)):
+            Reviewer(client, "ann").mark(each, "wrong")
+        client.service.check_certificate()
+        assert eventually(lambda: running.ask(tissue(0), QUESTION).reasons) == ["promise_broken"]
+    with Gate(**settings) as later:
+        stopped, vetoed = (later.ask(tissue(0), it) for it in (QUESTION, f"{QUESTION} now"))
+    assert (stopped.reasons, vetoed.certificate) == (["promise_broken"], None)
+    assert "promise_broken" not in vetoed.reasons
+
+
+def test_a_gate_without_a_service_makes_no_store_and_refuses_a_damaged_one(tmp_path, configuration):
+    path, data = promised(tmp_path, configuration=bound_part(configuration, False)), tmp_path / "data"
+    with Gate(calibration=path, data_dir=data) as gate:
+        assert (gate.ask(tissue(0), QUESTION).answer, data.exists()) == (ANSWER, False)
+    data.mkdir()
+    (data / "audit.sqlite3").write_text("This is no database at all.")
+    with pytest.raises(SetupError, match="whether the calibration's promise is broken"):
+        Gate(calibration=path, data_dir=data)
+
+
 def test_a_calibration_that_states_no_bound_promises_nothing_and_says_why(tmp_path):
     calibration().write(path := tmp_path / "calibration.json")
     with serving(calibration=path, **KEYS) as client:
@@ -233,14 +266,15 @@ def test_from_the_queue_to_a_promise_and_from_its_breaking_to_the_next(tmp_path,
     assert json.loads((tmp_path / "report/metrics.json").read_text())["rows"] == reviewed < len(dissent)
     assert "favours answers of low risk" in report
 
-    renewal = Renewal(lambda: client.service.settings)
-    with serving(ScriptedBackbone(reply), calibration=out, data_dir=data, renewal=renewal, **KEYS) as client:
+    with serving(ScriptedBackbone(reply), calibration=out, data_dir=data, **KEYS) as client:
         operate(client, ["e", "f", "g", "h", "i", "j", "k", "l"])
         review(ann := Reviewer(client, "ann"), 3, lambda found: found["state"] == "broken")
         assert decide(client, case="e")["reasons"] == ["promise_broken"]
         dissent[ann.listed(reason="promise_broken")[0]] = 0
         review(ann, 3, lambda found: not found["needed"]["reviews"])
         calibrate(ann, "second.jsonl")
+        # Not the service's own, whose thread could take the request and still be at work.
+        renewal = Renewal(lambda: client.service.settings)
         renewal.is_asked_for = True
         renewal.check(client.service)
         assert (standing(ann)["state"], metric(client, "vqagate_certificate_broken")) == ("open", 0)

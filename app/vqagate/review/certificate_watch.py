@@ -4,14 +4,12 @@ import math
 import threading
 from datetime import UTC, datetime
 
-from sqlalchemy import select
-
 from vqagate.config.calibration import CalibrationInUse
 from vqagate.core.log import log
+from vqagate.review.broken_bounds import read_broken
 from vqagate.review.health import ServedError, gravest, served_errors
 from vqagate.review.operations import Operation, read_operations
 from vqagate.store import AuditTrail
-from vqagate.store.entries import in_utc
 from vqagate.store.queries import configurations_under
 from vqagate.store.schema import broken_bounds
 
@@ -42,14 +40,13 @@ class CertificateWatch:
         return bool(self.promise and self._stopped.issuperset(self.promise.file.bounds))
 
     def update(self) -> list[Operation]:
-        """It returns the operations that it read. The store keeps a broken bound, for every gate on it."""
+        """It returns the operations that it read."""
         if self.promise is None:
             return []
         digest, file = self.promise.digest, self.promise.file
         with self._updating:
             with self._trail.reading() as connection:
-                rows = connection.execute(select(broken_bounds).filter_by(calibration=digest))
-                stored = {row.bound: in_utc(row.time) for row in rows}
+                stored = read_broken(digest, connection)
                 operations = read_operations(configurations_under(digest, connection), connection)
             self._broken_at |= stored
             found = served_errors(operations, file.bounds, file.confidence, self._broken_at)
