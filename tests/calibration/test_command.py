@@ -67,16 +67,26 @@ def test_a_promise_that_is_not_on_offer_is_wrong_usage(calibrate, flags):
     assert (code, file, "average" in output) == (2, None, True)
 
 
-def test_its_advice_on_more_data_and_a_looser_bound_works(calibrate):
-    def run(cases):
-        return [split_row(0, n > 0, case=f"op{case}") for case in range(cases) for n in range(5)]
+def one_wrong_in_four(cases):
+    return [split_row(0, number > 0, case=f"op{case}") for case in range(cases) for number in range(4)]
 
-    code, output, _ = calibrate(run(15), max_risk=0.3)
-    assert code == 1
-    needed = int(output.split("about ")[1].split()[0])
+
+@pytest.mark.parametrize(("cases", "is_split"), [(15, False), (4, True)])
+def test_the_operations_that_it_advises_are_just_enough(calibrate, tmp_path, cases, is_split):
+    """A rerun keeps the split only of an attempt that could have passed."""
+    _, output, _ = calibrate(one_wrong_in_four(cases), max_risk=0.33)
+    needed, attempt = int(output.split("about ")[1].split()[0]), (tmp_path / "calibration.json").read_text()
+    assert calibrate(one_wrong_in_four(needed - 2), max_risk=0.33)[0] == 1
+    (tmp_path / "calibration.json").write_text(attempt)
+    code, _, file = calibrate(one_wrong_in_four(needed), max_risk=0.33)
+    assert (code, "fitted_on" in file) == (0, is_split)
+
+
+def test_the_looser_bound_that_it_advises_passes_though_it_sets_operations_aside(calibrate):
+    code, output, _ = calibrate(rows := one_wrong_in_four(28))
     looser = float(output.split("would pass --max-risk ")[1].split(". ")[0])
-    assert [calibrate(run(cases), max_risk=0.3)[0] for cases in (needed - 1, needed)] == [1, 0]
-    assert calibrate(run(15), "--scope", "new-cases", max_risk=looser)[0] == 0
+    exit_code, _, file = calibrate(rows, "--scope", "new-cases", max_risk=looser)
+    assert (code, exit_code, len(file["fitted_on"])) == (1, 0, 8)
 
 
 def test_a_model_that_is_surely_wrong_is_told_that_more_data_will_not_help(calibrate):

@@ -1,6 +1,7 @@
 """The page for a safety committee."""
 
 import html
+import json
 import re
 import shlex
 
@@ -18,15 +19,17 @@ def text_of(path):
 
 
 def test_it_holds_the_promise_the_figures_the_wrong_answers_and_a_command_that_works(calibrate, tmp_path):
+    (settings := tmp_path / "gate.toml").write_text("min_odds = 0.9")
     scene().save(tmp_path / "frame.png")
     rows = [split_row(0, True, case=f"op{number % 20}") for number in range(190)]
     rows += [split_row(9, False, case="op1") for _ in range(9)]
     rows += [split_row(0, False, case="op0", image_path="frame.png", reference="<i>right bottom")]
-    _, _, file = calibrate(rows, "--promise", "average")
+    _, _, file = calibrate(rows, "--promise", "average", "--config", str(settings))
     page = tmp_path / "calibration.html"
     text = text_of(page)
     for part in (
         file["statement"],
+        "The gate will not state this promise",
         "200 questions from 20 operations",
         "answered 191 (95.5%)",
         "location 200 95.5% 0.5% 1/191 5.0%",
@@ -42,6 +45,7 @@ def test_it_holds_the_promise_the_figures_the_wrong_answers_and_a_command_that_w
     page.unlink()
     command(*shlex.split(text.split("To make this again vqagate")[1].split("This page may")[0]))
     assert file["statement"] in text_of(page)
+    assert json.loads(page.with_suffix(".json").read_text()) == file
 
 
 def test_a_failure_gets_its_page_with_what_would_help(calibrate, tmp_path):

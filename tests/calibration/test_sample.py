@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.calibrations import OPPOSITE, honest_run
 from vqagate.calibration.sample import SAMPLE_SIZE, drawn, to_review
+from vqagate.data.calibration_file import Counts
 
 
 @pytest.mark.parametrize("levels", [1, 5, 10**6])
@@ -33,7 +34,7 @@ def queue_s_run(cases):
         lots = [generator.random() for _ in own]
         needed = to_review([row["generated_answers"].count(OPPOSITE) for row in own], lots)
         for number, row in enumerate(own):
-            unreviewed = {"correct": False, "review_doubt": "waiting", "reference": ""}
+            unreviewed = {"correct": False, "review_doubt": "waiting", "reference": "", "type": None}
             row |= {"review_lot": lots[number]} | ({} if number in needed else unreviewed)
     return rows
 
@@ -44,7 +45,12 @@ def test_a_sample_earns_the_threshold_of_the_whole_from_about_half_the_reviews(c
     assert sum("review_doubt" not in row for row in rows) < 0.55 * len(rows)
     assert (code, file["coverage"], file["tested"]["checked"]) == (0, whole["coverage"], 9 * SAMPLE_SIZE)
     assert ("more reviews" in output, "count as wrong" in output) == (False, False)
-    assert "Wrong with no gate" not in (tmp_path / "calibration.html").read_text()
+    page = (tmp_path / "calibration.html").read_text()
+    assert ("Wrong with no gate" in page, "location</th><td>360</td>" in page) == (False, True)
+
+
+def test_served_answers_of_which_none_was_drawn_have_no_error_rate():
+    assert [Counts(rows=9, served=8, wrong=0, checked=it).error for it in (None, 2, 0)] == [0, 0, None]
 
 
 def test_a_drawn_answer_without_a_review_counts_as_wrong_and_is_asked_for(calibrate):
@@ -55,6 +61,11 @@ def test_a_drawn_answer_without_a_review_counts_as_wrong_and_is_asked_for(calibr
     code, output, _ = calibrate(rows, "--promise", "average")
     asked_for = int(output.split(" more reviews are needed")[0].split()[-1])
     assert (code, SAMPLE_SIZE <= asked_for <= len(left)) == (1, True)
+
+
+def test_missing_reviews_are_not_taken_for_a_model_that_no_more_data_would_help(calibrate):
+    _, output, _ = calibrate([row | {"correct": False, "review_doubt": "waiting"} for row in queue_s_run(2)])
+    assert ("more reviews are needed" in output, "would not help" in output) == (True, False)
 
 
 def test_a_later_export_s_mark_replaces_an_earlier_one_s_wait(calibrate):

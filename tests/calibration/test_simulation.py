@@ -58,9 +58,12 @@ def test_at_the_bound_the_monitor_seldom_says_broken_or_kept(spread, operations,
     assert max(verdicts(spread, BOUND, operations, reading, TRIALS)) <= ALLOWED
 
 
+def tally_of(served, rates):
+    return Tally(*np.broadcast_arrays(THRESHOLDS[:, None], served, rates)[1:])
+
+
 def threshold_of(served, rates, alpha):
-    _, *columns = np.broadcast_arrays(THRESHOLDS[:, None], served, rates)
-    step = chosen_step(Tally(*columns), BOUND, alpha)
+    step = chosen_step(tally_of(served, rates), BOUND, alpha)
     return THRESHOLDS[step] if step >= 0 else None
 
 
@@ -103,7 +106,7 @@ def test_the_average_counts_an_operation_s_worst_rate_so_far():
 @pytest.mark.parametrize(
     ("rates", "alpha", "needed"),
     [
-        ([], ALPHA, 30),
+        ([0], ALPHA, 30),
         ([0, 0], None, 9),
         ([0.05] * 3, None, 18),
         ([0.05] * 3, ALPHA, 58),
@@ -111,4 +114,4 @@ def test_the_average_counts_an_operation_s_worst_rate_so_far():
     ],
 )
 def test_it_says_how_many_operations_would_do(rates, alpha, needed):
-    assert operations_needed(np.full(len(rates), 20), rates, BOUND, alpha) == needed
+    assert operations_needed(tally_of(20, rates), BOUND, alpha) == needed

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.calibrations import split_row
+from tests.support.calibrations import calibration, split_row
 from tests.support.images import scene
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone, weightless_gate
 from vqagate.core.errors import DataError
@@ -33,7 +33,7 @@ def safety_run():
 )
 def test_a_type_or_its_yeses_can_have_a_stricter_bound(calibrate, tmp_path, flags, served):
     code, output, file = calibrate(safety_run(), *flags, max_risk=0.15)
-    assert (code, "is not certified, so the gate withholds" in output) == (0, bool(flags))
+    assert (code, "No bound is certified for safety questions" in output) == (0, bool(flags))
     assert ("2%" in file["statement"], "1%" in file["statement"]) == (False, False)
 
     def answer(text, question):
@@ -43,6 +43,15 @@ def test_a_type_or_its_yeses_can_have_a_stricter_bound(calibrate, tmp_path, flag
 
     assert [text for text in ("yes", "no") if answer(text, SAFE)] == served
     assert answer(ANSWER, QUESTION) == ANSWER
+
+
+def test_a_bound_that_was_not_earned_is_neither_stated_nor_held_against_the_others(calibrate, tmp_path):
+    _, output, _ = calibrate(safety_run()[:280], "--own-risk", "safety=0.4", max_risk=0.001)
+    assert "No bound is certified for the other questions" in output
+    page = (tmp_path / "calibration.html").read_text()
+    assert ("<td>5.0% <small>4/80" in page, '<td class="above">50.0%' in page) == (True, True)
+    made = calibration(own_bounds={"safety": 0.3})
+    assert (made.bounds, made.certificate.max_risk) == ({"all": 0.1}, 0.1)
 
 
 def test_a_bound_for_a_type_that_the_run_lacks_is_refused(calibrate):

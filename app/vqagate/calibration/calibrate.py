@@ -38,12 +38,16 @@ def calibrate(
     rows: EligibleRows,
     goal: Goal,
     settings: Settings,
+    config: Path | None,
     signals: Sequence[Signal] | None,
     vocabulary_files: Sequence[Path],
     attempts: Sequence[Calibration],
     with_progress: Progress,
 ) -> Calibrated:
-    """`signals` are those that the selector may use beside the gate's own. Without any, the run decides."""
+    """`signals` are those that the selector may use beside the gate's own. Without any, the run decides.
+
+    `config` is the file that the settings came from, for the command that makes the calibration again.
+    """
     # All that can be refused is refused before a model loads.
     vocabulary, summary = read_vocabulary(vocabulary_files), summarize_run(rows.path, rows)
     signals = usable_scores(summary) if signals is None else signals
@@ -75,6 +79,7 @@ def calibrate(
         run=str(rows.path.absolute()),
         methods=",".join(each.name for each in signals) or GATE,
         vocabulary=[str(each.absolute()) for each in vocabulary_files],
+        config=str(config.absolute()) if config else None,
     )
     of_this_gate = [
         each

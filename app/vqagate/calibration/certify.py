@@ -3,22 +3,23 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from vqagate.calibration import fitting
-from vqagate.calibration.advice import advise
+from vqagate.calibration.advice import advise, on_waiting
 from vqagate.calibration.drift import summarize_scores
 from vqagate.calibration.observations import Observation
 from vqagate.calibration.promises import MAIN_STEP, Floats, thresholds_for
 from vqagate.calibration.rows import Goal, Outcome, Rows
 from vqagate.calibration.sequences import Sequences
 from vqagate.core.errors import DataError
-from vqagate.core.policy import BUNDLED, BUNDLED_SELECTOR, HIGHEST_RISK
+from vqagate.core.policy import HIGHEST_RISK
 from vqagate.core.question_types import ALL_TYPES, YES, QuestionType, fit_types, group_of, type_of
 from vqagate.core.selector import Selector
-from vqagate.data.calibration_file import Calibration, LiveBound, state_promise
+from vqagate.data.calibration_file import Calibration, LiveBound, questions_under, state_promise
 
 _UNLIKE_ANY_TYPE = "(unlike any type)"
 _AS_BEFORE = (
@@ -49,19 +50,13 @@ def certify(
     attempts: Iterable[Calibration] = (),
 ) -> Calibrated:
     """`attempts` are earlier calibrations of the same gate. Only types of question need the `encoder`."""
-    names = fitting.name_operations(observations)
-    has_selector = any(BUNDLED in (each.signals or ()) for each in observations)
-    aside, notes = fitting.set_aside(set(names), goal, has_selector), []
-    if any(each.lot is not None for each in observations):
-        aside = set()  # the sample was drawn by the gate's own risk
-    elif (before := fitting.set_aside_before(set(names), goal, attempts)) not in (None, aside):
-        aside, notes = before or set(), [_AS_BEFORE.format(len(before or ()))]
-    is_tested = np.array([name not in aside for name in names])
-    for_fitting = [each for each, tested in zip(observations, is_tested, strict=True) if not tested]
-    selector = fitting.fit(for_fitting) or (BUNDLED_SELECTOR if has_selector else Selector())
+    splits = fitting.Splits(observations, attempts)
+    aside, names = splits.aside(goal), splits.names
+    notes = [] if aside == splits.afresh(goal) else [_AS_BEFORE.format(len(aside))]
+    selector, for_fitting = splits.selector(aside), splits.rows_of(aside)
     # Telling types apart reads no label, so it may see the rows that are tested on.
     grouping = _group(observations, for_fitting or observations, goal, encoder)
-    rows = rows_of(observations, names, selector, grouping.of_row)
+    rows, is_tested = rows_of(observations, names, selector, grouping.of_row), ~np.isin(names, [*aside])
     tested, groups = rows.where(is_tested), grouping.groups
 
     thresholds = tested.thresholds(goal, groups)
@@ -71,7 +66,7 @@ def certify(
     if thresholds and not any(cases):
         statement += " No row names a case, so this holds only if each came from an operation of its own."
     notes += [
-        f"The bound for {name} is not certified, so the gate withholds those."
+        f"No bound is certified for {questions_under(name)}, so the gate withholds those answers."
         for name in groups
         if thresholds and name not in thresholds
     ]
@@ -109,11 +104,19 @@ def certify(
         operations=operations,
         fitted_on=sorted(aside.intersection(cases.tolist())),
     )
+    waiting = on_waiting(observations, tested, goal, groups)
     if thresholds:
-        return Calibrated(calibration, outcome, [*_on_waiting(observations, tested, goal, groups)])
+        return Calibrated(calibration, outcome, waiting)
+
+    @cache
+    def tested_without(aside: frozenset[str]) -> Rows:
+        rows = rows_of(observations, names, splits.selector(aside), grouping.of_row)
+        return rows.where(~np.isin(names, [*aside]))
+
+    splits.attempts.append(calibration)  # the advice is for a rerun
     surest = tested.under({group: thresholds_for(goal.bound_of(group))[MAIN_STEP] for group in groups})
-    advice = [*_on_waiting(observations, tested, goal, groups), *advise(tested, goal, groups, len(aside))]
-    return Calibrated(calibration, surest, advice)
+    advice = advise(lambda it: tested_without(splits.aside(it)), goal, groups, splits, bool(waiting))
+    return Calibrated(calibration, surest, [*waiting, *advice])
 
 
 def rows_of(
@@ -151,18 +154,6 @@ def _live_bound(
         frame_seconds=sequences.frame_seconds,
         tested=shown.under(thresholds).count(),
     )
-
-
-def _on_waiting(
-    observations: Sequence[Observation], tested: Rows, goal: Goal, groups: Collection[str]
-) -> list[str]:
-    is_waiting = np.array([observations[position].is_waiting for position in tested.positions])
-    if not is_waiting.any():
-        return []
-    steps = zip(*(thresholds_for(goal.bound_of(group)) for group in groups), strict=True)
-    needed = np.any([tested.under(dict(zip(groups, step, strict=True))).checked for step in steps], axis=0)
-    count = (needed & is_waiting).sum()
-    return [f"{count} more reviews are needed. Until then, those answers count as wrong."] if count else []
 
 
 def _group(

@@ -1,6 +1,7 @@
 """Sets operations aside for the selector, so that it owes nothing to those that are tested."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +11,7 @@ from vqagate.calibration.observations import Observation
 from vqagate.calibration.promises import fewest_operations
 from vqagate.calibration.rows import Goal
 from vqagate.calibration.selector import fit_selector
-from vqagate.core.policy import BUNDLED
+from vqagate.core.policy import BUNDLED, BUNDLED_SELECTOR
 from vqagate.core.selector import GATE, Selector
 from vqagate.data.calibration_file import USUAL_CONFIDENCE, Calibration
 
@@ -30,25 +31,58 @@ def name_operations(observations: Sequence[Observation]) -> list[str]:
     return names
 
 
-def set_aside(names: set[str], goal: Goal, has_selector: bool) -> set[str]:
-    """None while operations are few. Their names choose them, so nobody can try splits until one passes."""
-    fewest = fewest_operations(goal.max_risk, 1 - (goal.confidence or USUAL_CONFIDENCE))
-    if (1 - _FIT_SHARE) * len(names) < fewest * (_LEFT_BESIDE_A_SELECTOR if has_selector else _LEFT):
-        return set()
-    shuffled = sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
-    return set(shuffled[: round(_FIT_SHARE * len(names))])
+class Splits:
+    """Which operations a run sets aside, for its own goal and for any that the advice proposes.
 
+    `attempts` are earlier calibrations of the same gate.
+    """
 
-def set_aside_before(names: set[str], goal: Goal, attempts: Iterable[Calibration]) -> set[str] | None:
-    """By an attempt that this one continues. Another selector at each rerun would be another chance."""
-    for each in attempts:
-        if goal.confidence and each.confidence and not names.isdisjoint(each.by_case):
-            could_have_passed = (each.operations or 0) >= fewest_operations(
-                each.max_risk, 1 - each.confidence
-            )
-            if could_have_passed and names.difference(each.fitted_on):
+    def __init__(self, observations: Sequence[Observation], attempts: Iterable[Calibration]) -> None:
+        self.names, self.attempts = name_operations(observations), list(attempts)
+        self._observations = observations
+        self._has_selector = any(BUNDLED in (each.signals or ()) for each in observations)
+        self._is_sample = any(each.lot is not None for each in observations)
+
+    def aside(self, goal: Goal) -> frozenset[str]:
+        before = self._as_before(goal)
+        return self.afresh(goal) if before is None else before
+
+    def afresh(self, goal: Goal) -> frozenset[str]:
+        """Their names choose them, so nobody can try splits until one passes."""
+        shuffled = sorted(
+            set(self.names), key=lambda it: hashlib.sha256(it.encode(errors="replace")).digest()
+        )
+        return frozenset(shuffled[: self._how_many(len(shuffled), goal)])
+
+    def rows_of(self, aside: frozenset[str]) -> list[Observation]:
+        return [each for each, name in zip(self._observations, self.names, strict=True) if name in aside]
+
+    def selector(self, aside: frozenset[str]) -> Selector:
+        return fit(self.rows_of(aside)) or (BUNDLED_SELECTOR if self._has_selector else Selector())
+
+    def total_for(self, tested: int, goal: Goal) -> int:
+        """How many operations a rerun needs, so that that many are left to test on."""
+        if (before := self._as_before(goal)) is not None:
+            return tested + len(before)
+        is_split = self._how_many(max(tested, len(set(self.names))), goal) > 0
+        return math.ceil(tested / (1 - _FIT_SHARE)) if is_split else tested
+
+    def _how_many(self, operations: int, goal: Goal) -> int:
+        """None while operations are few, and none of a sample, which was drawn by the gate's own risk."""
+        fewest = fewest_operations(goal.max_risk, 1 - (goal.confidence or USUAL_CONFIDENCE))
+        left = fewest * (_LEFT_BESIDE_A_SELECTOR if self._has_selector else _LEFT)
+        is_too_few = (1 - _FIT_SHARE) * operations < left
+        return 0 if is_too_few or self._is_sample else round(_FIT_SHARE * operations)
+
+    def _as_before(self, goal: Goal) -> frozenset[str] | None:
+        """By an attempt that this one continues. Another selector at each rerun would be another chance."""
+        names = frozenset(self.names)
+        for each in self.attempts if goal.confidence and not self._is_sample else ():
+            is_continued = not names.isdisjoint(each.by_case) and names.difference(each.fitted_on)
+            fewest = fewest_operations(each.max_risk, 1 - each.confidence) if each.confidence else math.inf
+            if is_continued and (each.operations or 0) >= fewest:  # or else it could not have passed
                 return names.intersection(each.fitted_on)
-    return None
+        return None
 
 
 def fit(observations: Sequence[Observation], only: str | None = None) -> Selector | None:

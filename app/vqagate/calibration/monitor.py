@@ -12,14 +12,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from vqagate.calibration.promises import BETTORS, Floats, Mask, log_wealth
+from vqagate.calibration.promises import BETTORS, Floats, Mask, fewest_for, log_wealth
 
 # As in `BETTORS`, but they lose on a flawless operation. The boldest suits ten marks of each, the shyest one.
 _DOUBTERS = dict.fromkeys((0.85, 0.6, 0.35, 0.15), 0.25)
 _SAMPLE_SHARE = 0.8  # of `alpha`
 _RATES = np.arange(1, 200) / 200
 _POWER, _TRIALS = 0.8, 200
-_MOST_OPERATIONS = 10_000
 State = Literal["kept", "broken", "open"]
 
 
@@ -133,9 +132,4 @@ class Reviews:
 def _needed_to_keep(rates: Floats, bound: float, alpha: float) -> int | None:
     """Before the first sample is finished, it takes the operations for flawless."""
     gains = (bound - (rates if len(rates) else np.zeros(1))) / (1 - bound)
-
-    def would_show(total: int) -> bool:
-        return bool(log_wealth(gains, BETTORS, total / len(gains)) >= -np.log(alpha))
-
-    needed = bisect_left(range(_MOST_OPERATIONS), True, key=would_show)
-    return needed if needed < _MOST_OPERATIONS else None
+    return fewest_for(lambda total: log_wealth(gains, BETTORS, total / len(gains)) >= -np.log(alpha))

@@ -5,8 +5,10 @@ Arrays may have further axes in front, such as a simulation's trials.
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -99,23 +101,20 @@ def _on_average(tally: Tally, bound: float, times: float) -> Mask:
     return is_within(worst_so_far, tally.rates.shape[-1]) & served_alone
 
 
-def operations_needed(served: ArrayLike, rates: ArrayLike, bound: float, alpha: float | None) -> int | None:
-    """How many in all would earn the promise, if they go on as these do. None if no number would.
-
-    It takes a tally's arrays, or else one entry for each operation, under the threshold that is in use.
-    """
-    _, *columns = np.broadcast_arrays(_QUARTER_OCTAVES[:, None], served, rates)
-    tally, so_far = Tally(*columns), columns[0].shape[-1]
-    if not so_far:
-        return fewest_operations(bound, alpha)
-
-    def would_pass(total: int) -> bool:
-        return bool(chosen_step(tally, bound, alpha, total / so_far) >= 0)
-
-    needed = bisect_left(range(_MOST_OPERATIONS), True, key=would_pass)
-    return needed if needed < _MOST_OPERATIONS else None
+def operations_needed(tally: Tally, bound: float, alpha: float | None) -> int | None:
+    """How many in all would earn the promise, if they go on as these do. None if no number would."""
+    so_far = tally.served.shape[-1]
+    return fewest_for(lambda total: chosen_step(tally, bound, alpha, total / so_far) >= 0)
 
 
+@lru_cache(256)
 def fewest_operations(bound: float, alpha: float | None) -> int:
     """Even without a wrong answer."""
-    return operations_needed([1], [0], bound, alpha) or _MOST_OPERATIONS
+    one_each = np.ones((len(_QUARTER_OCTAVES), 1))
+    return operations_needed(Tally(one_each, 0 * one_each), bound, alpha) or _MOST_OPERATIONS
+
+
+def fewest_for(is_enough: Callable[[int], Any]) -> int | None:
+    """The least number of operations that is enough. None if no likely number is."""
+    needed = bisect_left(range(_MOST_OPERATIONS), True, key=lambda total: bool(is_enough(total)))
+    return needed if needed < _MOST_OPERATIONS else None

@@ -99,7 +99,8 @@ def calibrate(
     check_output(out, inputs := [run, *(vocabulary or ())])
     check_output(page_beside(out), inputs)
     rows = EligibleRows.of(run, answered_by)
-    result = calibrate(rows, goal, settings, signals, vocabulary or (), earlier_attempts(out), with_progress)
+    attempts = earlier_attempts(out)
+    result = calibrate(rows, goal, settings, config, signals, vocabulary or (), attempts, with_progress)
     calibration = result.calibration
     written = save(calibration, committee_page(result, rows, out), out)
     for line in [*_summary(calibration), *result.advice, *calibration.notes, written]:
@@ -129,6 +130,6 @@ def _summary(calibration: "Calibration") -> list[str]:
 
 def _line(name: str, counts: "Counts") -> str:
     among = f" of {counts.checked} checked" if counts.checked else ""
-    risk = f", risk {counts.error:.3f} ({counts.wrong} wrong{among})" if counts.served else ""
+    risk = f", risk {counts.error:.3f} ({counts.wrong} wrong{among})" if counts.judged else ""
     coverage = f"coverage {counts.served / counts.rows:.3f} ({counts.served} served)"
     return f"{name:22} {counts.rows:6} rows: {coverage}{risk}"

@@ -46,7 +46,8 @@ class CalibrationInUse:
             return cls(file)
         renewal = file.renewal_command(path, plug_in_versions)
         cause = f"No bound is stated, because this calibration was made {made}."
-        return cls(file, renewal, f"{cause} {_MEANWHILE} Renew it from its stored run with: {renewal}")
+        cure = f"Under this gate's settings, renew it from its stored run with: {renewal}"
+        return cls(file, renewal, f"{cause} {_MEANWHILE} {cure}")
 
     def beside_the_probe(self, check: str) -> Self:
         """For a gate that withholds answers which the run's rows were never checked for."""

@@ -30,8 +30,12 @@ class Counts(BaseModel):
     checked: int | None = Field(None, exclude_if=lambda checked: checked is None)
 
     @property
+    def judged(self) -> int:
+        return self.served if self.checked is None else self.checked
+
+    @property
     def error(self) -> float | None:
-        return self.wrong / (self.checked or self.served) if self.served else None
+        return self.wrong / self.judged if self.judged else None
 
 
 class Origin(BaseModel):
@@ -40,6 +44,7 @@ class Origin(BaseModel):
     run: str
     methods: str
     vocabulary: list[str] = []
+    config: str | None = Field(None, exclude_if=lambda config: config is None)  # the file of settings
 
 
 class LiveBound(BaseModel):
@@ -110,35 +115,40 @@ class Calibration(BaseModel):
     @property
     def certificate(self) -> Certificate:
         """Its figure is the loosest bound, which is true of every answer. The statement names each."""
-        loosest = {"max_risk": max([self.max_risk, *(self.own_bounds or {}).values()])}
+        loosest = {"max_risk": max(self.bounds.values(), default=self.max_risk)}
         return Certificate(**self.model_dump(include=set(Certificate.model_fields)) | loosest)
 
     def renewal_command(self, path: Path, plug_ins: Iterable[str]) -> str:
         """It makes the file at `path` again. One that does not name its run gets a placeholder."""
         origin = self.origin or Origin(run="RUN.jsonl", methods=",".join(self.scorer.weights or [GATE]))
         methods = ",".join(dict.fromkeys([*origin.methods.split(","), *plug_ins]))
-        flags = [
-            *("--max-risk", f"{self.max_risk:g}"),
-            *(("--confidence", f"{self.confidence:g}") if self.confidence else ("--promise", "average")),
-            *("--label", self.label, "--methods", methods),
-            *(["--answered-by", "backbone"] if SPECIALIST in (self.configuration or {}) else []),
-            *(["--by-type"] if self.question_types and self.own_bounds is None else []),
-            *(
-                part
-                for it in (self.own_bounds or {}).items()
-                for part in ("--own-risk", "{}={:g}".format(*it))
-            ),
-            *(part for each in origin.vocabulary for part in ("--vocabulary", each)),
-        ]
-        return shlex.join(["vqagate", "calibrate", origin.run, *flags, "--out", str(path)])
+        flags = ["--max-risk", f"{self.max_risk:g}"]
+        flags += ["--confidence", f"{self.confidence:g}"] if self.confidence else ["--promise", "average"]
+        flags += ["--label", self.label, "--methods", methods]
+        if SPECIALIST in (self.configuration or {}):
+            flags += ["--answered-by", "backbone"]
+        if self.question_types and self.own_bounds is None:
+            flags += ["--by-type"]
+        for name, bound in (self.own_bounds or {}).items():
+            flags += ["--own-risk", f"{name}={bound:g}"]
+        for each in origin.vocabulary:
+            flags += ["--vocabulary", each]
+        if origin.config:
+            flags += ["--config", origin.config]
+        return shlex.join(["vqagate", "calibrate", origin.run, *flags, "--out", str(path.absolute())])
+
+
+def questions_under(group: str) -> str:
+    if group == ALL_TYPES:
+        return "the other questions"
+    return f"{group.removesuffix(YES)} questions{' (other than a plain no)' * group.endswith(YES)}"
 
 
 def state_promise(bounds: Mapping[str, float], confidence: float | None, operations: int) -> str:
     """One sentence: in which operations, of which answers, and how surely. `bounds` is by group."""
     questions: dict[float, list[str]] = {}
     for group in sorted(bounds.keys() - {ALL_TYPES}):
-        kind = f"to {group.removesuffix(YES)} questions{' (other than a plain no)' * group.endswith(YES)}"
-        questions.setdefault(bounds[group], []).append(kind)
+        questions.setdefault(bounds[group], []).append(f"to {questions_under(group)}")
     shares = [
         f"at most {percent(bound)} of the answers that the gate gives {', and likewise '.join(kinds)}"
         for bound, kinds in sorted(questions.items())

@@ -11,13 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vqagate.calibration.certify import Calibrated
 from vqagate.calibration.eligibility import EligibleRows
-from vqagate.calibration.promises import Mask
+from vqagate.calibration.promises import Floats, Mask
 from vqagate.calibration.rows import Outcome
 from vqagate.core.notice import NOTICE
 from vqagate.data.calibration_file import Counts, percent
 from vqagate.evaluation.assessment import true_answer_of
 from vqagate.evaluation.report.page import thumbnail
-from vqagate.labels import judge, read_vocabulary
+from vqagate.labels import judge, plain_text, read_vocabulary
 
 # What fits on the sheets. The rest of a table is summed up in one more line.
 _KINDS, _OPERATIONS, _WRONG_ANSWERS = 7, 41, 4
@@ -28,6 +28,7 @@ class _Line:
     name: str
     counts: Counts
     ungated_error: float
+    is_above_its_bound: bool
 
 
 @dataclass(frozen=True)
@@ -40,20 +41,41 @@ class _WrongAnswer:
     frame: str | None
 
 
+@dataclass(frozen=True)
+class _Tables:
+    outcome: Outcome
+    bounds: Floats  # of each row
+
+    def lines(self, of_row: Sequence[str], order: Sequence[str], most: int) -> list[_Line]:
+        names, listed = np.array(of_row), order if len(order) <= most + 1 else order[:most]
+        lines = [self.line(name, names == name) for name in listed]
+        if others := len(order) - len(listed):
+            lines.append(self.line(f"{others} others", ~np.isin(names, listed)))
+        return lines
+
+    def line(self, name: str, among: Mask) -> _Line:
+        counts = self.outcome.count(among)
+        is_above = (counts.error or 0) > self.bounds[among & self.outcome.served].max(initial=0)
+        return _Line(name, counts, float(self.outcome.rows.wrong[among].mean()), bool(is_above))
+
+
 def committee_page(result: Calibrated, run: EligibleRows, out: Path) -> bytes:
     calibration, outcome, rows = result.calibration, result.outcome, result.outcome.rows
     assert calibration.origin is not None
     vocabulary = read_vocabulary([Path(each) for each in calibration.origin.vocabulary])
-    places = {int(position): place for place, position in enumerate(rows.positions)}
-    types, truths, cases, is_marked = [], [], [], []
-    for row in (row for position, row in enumerate(run) if position in places):
-        types.append((row.type or "(no type)").casefold())
+    tested = set(rows.positions.tolist())
+    questions, types, truths, cases, is_marked = [], [], [], [], []
+    for row in (row for position, row in enumerate(run) if position in tested):
+        questions.append(plain_text(row.question))
+        types.append(row.type and row.type.casefold())
         truths.append(true_answer_of(row, judge(row, vocabulary)) or "(not given)")
         cases.append((row.case or "").casefold())
         is_marked.append(row.review_doubt != "waiting" and not row.error)
 
-    by_operation = _lines(outcome, cases, _worst_first(outcome, cases), _OPERATIONS) if any(cases) else []
-    rates = [each.error for each in outcome.count_by(np.array(cases)).values() if each.error is not None]
+    own_bounds, kinds = calibration.own_bounds or {}, _types_for_all(questions, types)
+    tables = _Tables(outcome, np.array([own_bounds.get(each, calibration.max_risk) for each in rows.groups]))
+    by_case = outcome.count_by(np.array(cases))
+    worst_first = sorted(by_case, key=lambda name: (-(by_case[name].error or 0), -by_case[name].served))
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -64,36 +86,26 @@ def committee_page(result: Calibrated, run: EligibleRows, out: Path) -> bytes:
         today=date.today(),
         notice=NOTICE,
         is_sample=not np.isnan(rows.lots).all(),
-        total=_line("All", outcome, np.ones(len(places), dtype=bool)),
-        rates=rates,
-        by_type=_lines(outcome, types, _commonest_first(types), _KINDS),
-        by_truth=_lines(outcome, truths, _commonest_first(truths), _KINDS),
-        by_operation=by_operation,
+        total=tables.line("All", np.ones(len(tested), dtype=bool)),
+        rates=[each.error for each in by_case.values() if each.error is not None],
+        by_type=tables.lines(kinds, _commonest_first(kinds), _KINDS),
+        by_truth=tables.lines(truths, _commonest_first(truths), _KINDS),
+        by_operation=tables.lines(cases, worst_first, _OPERATIONS),
         wrong_answers=_surest_wrong(outcome, np.array(is_marked), run),
         command=calibration.renewal_command(out, ()),
     )
     return page.encode(errors="replace")
 
 
+def _types_for_all(questions: Sequence[str], types: Sequence[str | None]) -> list[str]:
+    """In a review sample only reviewed rows have a type, and they alone would overstate what is answered."""
+    given = Counter(sorted((text, kind) for text, kind in zip(questions, types, strict=True) if kind))
+    usual = dict(pair for pair, _ in reversed(given.most_common()))
+    return [kind or usual.get(text, "(no type)") for text, kind in zip(questions, types, strict=True)]
+
+
 def _commonest_first(names: Sequence[str]) -> list[str]:
     return [name for name, _ in Counter(sorted(names)).most_common()]
-
-
-def _worst_first(outcome: Outcome, names: Sequence[str]) -> list[str]:
-    counts = outcome.count_by(np.array(names))
-    return sorted(counts, key=lambda name: (-(counts[name].error or 0), -counts[name].served))
-
-
-def _lines(outcome: Outcome, of_row: Sequence[str], order: Sequence[str], most: int) -> list[_Line]:
-    names, listed = np.array(of_row), order if len(order) <= most + 1 else order[:most]
-    lines = [_line(name, outcome, names == name) for name in listed]
-    if others := len(order) - len(listed):
-        lines.append(_line(f"{others} others", outcome, ~np.isin(names, listed)))
-    return lines
-
-
-def _line(name: str, outcome: Outcome, among: Mask) -> _Line:
-    return _Line(name, outcome.count(among), float(outcome.rows.wrong[among].mean()))
 
 
 def _surest_wrong(outcome: Outcome, is_marked: Mask, run: EligibleRows) -> list[_WrongAnswer]:
