@@ -200,12 +200,18 @@ def test_retry_after_is_obeyed_unless_it_outlasts_the_deadline():
 
 
 def test_a_silent_server_is_left_at_the_deadline():
-    hung_up = []
+    hung_up, deadline = [], Deadline()
+
+    def silent(handler):
+        deadline.abandon()
+        hung_up.append(handler.rfile.read(1))
+        server.released.set()
+
     with connected() as (server, draw):
-        server.script.append(lambda handler: hung_up.append(handler.rfile.read(1)) or server.released.set())
+        server.script.append(silent)
         with pytest.raises(DeadlineError):
-            draw(deadline=Deadline(1))
-        assert server.released.wait(10)
+            draw(deadline=deadline)
+        assert server.released.wait(60)
     assert hung_up == [b""]
 
 

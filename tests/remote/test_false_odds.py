@@ -1,16 +1,15 @@
 """Servers whose `logprobs` are not the model's own odds, and one that draws a sample at a time."""
 
 import math
-import threading
-import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from structlog.testing import capture_logs
 
 from tests.support.images import scene
-from tests.support.model_server import model_server, text_of
+from tests.support.model_server import model_server
 from tests.support.weightless import weightless_gate
 from vqagate.config.settings import Settings
 from vqagate.models.remote import RemoteBackbone
@@ -155,20 +154,26 @@ def test_rivals_with_one_text_are_added_up():
     assert token.alternatives == {"No": 0.6, "Yes": 0.4}
 
 
-@pytest.mark.parametrize(("deadline", "is_said"), [(2, True), (3600, False)])
-def test_the_probe_says_when_one_sample_at_a_time_cannot_meet_the_deadline(deadline, is_said):
-    slot = threading.Lock()
+@pytest.mark.parametrize(
+    ("most_choices", "deadline", "is_said"), [(1, 20, True), (1, 22, False), (100, 2, False)]
+)
+def test_the_probe_says_when_one_sample_at_a_time_cannot_meet_the_deadline(
+    monkeypatch, most_choices, deadline, is_said
+):
+    requests = []
 
-    def one_at_a_time(body):
-        with slot:
-            time.sleep(0.1 * ("story" in text_of(body)))
-        return 1
+    def choices(body):
+        requests.append(body)
+        return min(body["n"], most_choices)
 
+    # On the probe's clock, each request takes a second.
+    monkeypatch.setattr("vqagate.models.remote.probe.time", SimpleNamespace(monotonic=lambda: len(requests)))
     with (
         capture_logs() as logs,
-        model_server(choices=one_at_a_time, obeys_top_k=False) as server,
-        closing(RemoteBackbone(server.url, None, "vlm", "", 60, None, 100, deadline)) as backbone,
+        model_server(choices=choices, obeys_top_k=False) as server,
+        closing(RemoteBackbone(server.url, None, "vlm", "", 60, None, 20, deadline)) as backbone,
     ):
         backbone.require_probe()
     causes = [log["cause"] for log in logs if log["event"] == "model_server_too_slow"]
-    assert ["deadline of 2 s cannot be met" in each for each in causes] == [True] * is_said
+    expected = "deadline of 20 s cannot be met: the model server needs about 21.0 s"
+    assert [expected in each for each in causes] == [True] * is_said

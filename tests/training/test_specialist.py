@@ -14,7 +14,7 @@ from PIL import Image
 import vqagate
 from tests.support.images import encoded
 from tests.support.lessons import disc
-from tests.support.service import ask, eventually, metric, serving
+from tests.support.service import ask, metric, serving
 from tests.support.studies import command, read_jsonl, write_jsonl
 from tests.support.video import write_video
 from tests.support.weightless import OpenGate, without_weights
@@ -35,7 +35,8 @@ TAUGHT, OPEN = "Where is the hook?", "Which instrument is the shiny one?"
 class Naming:
     """A general model that says one thing, whatever it is shown."""
 
-    name, says, released = "naming", "A hook.", threading.Event()
+    name, says = "naming", "A hook."
+    is_slow, released = threading.Event(), threading.Event()
 
     def __init__(self):
         self.asked = []
@@ -43,6 +44,7 @@ class Naming:
     def generate(self, image, question, temperatures):
         self.asked.append(question)
         if "slowly" in question:
+            self.is_slow.set()
             self.released.wait(60)
         return ["Yes." if "yes or no" in question else self.says] * len(temperatures)
 
@@ -53,6 +55,8 @@ NAMING = f"{__name__}:Naming"
 @pytest.fixture(autouse=True)
 def _weightless(monkeypatch, compact):
     without_weights(monkeypatch)
+    # In the idle class, the general model would wait for every other process of a busy machine.
+    monkeypatch.setattr(os, "sched_setscheduler", lambda *_: None, raising=False)
     monkeypatch.setenv("VQAGATE_SPECIALIST", str(compact))
     monkeypatch.setenv("VQAGATE_VIEW_CHECK", "basic")  # the toy frames show no tissue
 
@@ -135,11 +139,16 @@ def test_a_session_states_its_bound_on_single_answers_only(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has an idle class for threads.")
-def test_only_the_general_model_s_thread_gives_way():
+def test_only_the_general_model_s_thread_gives_way(monkeypatch):
+    policies = {}
+    monkeypatch.setattr(
+        os,
+        "sched_setscheduler",
+        lambda pid, policy, _: policies.update({(pid, threading.get_ident()): policy}),
+    )
     with vqagate.Gate(backbone=Naming()) as gate:
-        workers = gate._engine.worker, gate._engine.specialist.worker
-        policies = [each.run(lambda: os.sched_getscheduler(0), Deadline()) for each in workers]
-    assert policies == [os.SCHED_IDLE, os.sched_getscheduler(0)]
+        general = gate._engine.worker.run(threading.get_ident, Deadline())
+    assert policies == {(0, general): os.SCHED_IDLE}
 
 
 def test_only_a_fine_tuned_folder_can_be_the_specialist(tmp_path):
@@ -172,7 +181,7 @@ def test_slow_general_answers_hold_up_no_taught_one_and_the_service_keeps_the_tw
     frame = encoded(HOOK, "PNG")
     with serving(gate=gate, specialist=str(compact), max_pending=2) as client, ThreadPoolExecutor() as pool:
         slow = pool.submit(ask, client, frame, "Which instrument is moving slowly?")
-        eventually(lambda: not gate.engine.worker.is_idle.is_set())
+        assert Naming.is_slow.wait(60)
         assert ask(client, frame, OPEN).json()["code"] == "overloaded"
         taught = ask(client, frame, TAUGHT).json()
         assert (taught["answer"], taught["answered_by"], slow.done()) == ("right bottom", "specialist", False)
