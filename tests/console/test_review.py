@@ -342,6 +342,44 @@ def test_two_reviewers_and_a_third_who_settles_see_one_list_one_count_and_one_ex
             screen.page.close()
 
 
+def test_a_wording_goes_only_where_it_is_sent_and_an_erased_decision_leaves_the_screen(browser):
+    with serving(sure_or_split(), policy="guarded", **KEYS) as client:
+        [one, *_], ann, bob = fill(client, ["op1"] * 3), Reviewer(client, "ann"), Reviewer(client, "bob")
+        ann.mark(one, "wrong", reference="left")
+        bob.mark(one, "right")
+        page = (cy := Screen(browser, client, "cy", "#review?verdict=disputed")).page
+
+        def settled():
+            cy.look()
+            return [ann.read(one)["review"][name] for name in ("verdict", "reference")]
+
+        page.click("[data-settle=right]")
+        cy.look()
+        page.fill("#wording", "top left")
+        page.fill("#reference", "my own")
+        page.keyboard.press("Enter")
+        assert settled() == ["right", None]
+        page.click("[data-settle=wrong]")
+        assert (settled(), cy.wait()["reference"]) == (["wrong", "top left"], "my own")
+        page.fill("#wording", "upper left")
+        page.keyboard.press("Enter")
+        assert settled() == ["wrong", "upper left"]
+        page.click("#export")
+        assert cy.wait()["marks"] == []  # as the export finds it, since it is disputed no longer
+
+        cy.open("Queue")
+        page.select_option("[name=second_opinions]", "false")
+        for key in "rs":
+            page.click("#sitting button")
+            erasure = {"decision": cy.look()["chosen"]}
+            client.post("/v1/audit/erasures", json=erasure, headers=bearer("ann")).raise_for_status()
+            shown = cy.type(key)
+            assert (shown["chosen"], shown["marks"]) == (None, [])
+            expect(page.locator("#review-status")).to_contain_text("has been erased")
+        assert cy.errors == []
+        page.close()
+
+
 def test_the_promise_opens_with_its_sentence_and_each_count_leads_to_its_marks(browser, tmp_path):
     with serving(sure_or_split(), calibration=promised(tmp_path), **KEYS) as client:
         page = (screen := Screen(browser, client, "ann", "#review/promise")).page

@@ -6,7 +6,7 @@ import { exportRun } from "./review/filters.js";
 import { isConfirmed, isSeen, isTyping } from "./review/intent.js";
 import { WORDS, hasDrafts, keepTyped } from "./review/marks.js";
 import { choose, load, loadMore, nextInList, nextInQueue, redraw, view } from "./review/rows.js";
-import { canUndo, forgetUndo, mark, markable, saveNotes, settle, skip, undo, unmark } from "./review/saving.js";
+import { canUndo, forgetUndo, mark, markable, saveNotes, saveWording, settle, skip, undo, unmark } from "./review/saving.js";
 import { inTurn, isSaving, say } from "./review/turns.js";
 
 const WORD_MS = 250;
@@ -69,6 +69,7 @@ function onKey(event) {
     event.preventDefault();
     byId("detail").focus();
   } else if (event.target.matches("input, select, textarea")) {
+    if (event.key === "Enter" && event.target.id === "wording") saveWording(view.chosen);
     // Focus never leaves a text by itself: the rest of a word would arrive here as marks.
     if (event.key === "Escape" || (event.key === "Enter" && event.target.closest("#marking"))) byId("detail").focus();
     isStepping = event.key.startsWith("Arrow");
@@ -129,6 +130,12 @@ function startSitting() {
   });
 }
 
+/** A row stays on the screen when a mark takes it out of the filter, so the list is first read again. */
+function exportList() {
+  load({ ...readAddress(), given: new URLSearchParams(view.chosen ? { at: view.chosen.id } : {}) });
+  inTurn(async () => say(await exportRun(view.listed)));
+}
+
 export function startReview() {
   document.addEventListener("keydown", onKey);
   for (const name of ["pointerdown", "focusin", "beforeunload"]) addEventListener(name, runHeld, true);
@@ -150,7 +157,7 @@ export function startReview() {
   });
   byId("marking").addEventListener("focusout", ({ target }) => target.matches("input") && view.chosen && saveNotes(view.chosen));
   byId("more").addEventListener("click", () => inTurn(() => loadMore()));
-  byId("export").addEventListener("click", () => inTurn(async () => say(await exportRun(view.listed))));
+  byId("export").addEventListener("click", exportList);
   byId("enlarged").addEventListener("click", () => byId("enlarged").close());
   addEventListener("beforeunload", (event) => (hasDrafts() || isSaving()) && event.preventDefault());
 }

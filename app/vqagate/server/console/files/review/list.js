@@ -18,10 +18,11 @@ function newLine({ id, question }) {
   return element("li", {}, button);
 }
 
-/** `rows` only grows, or is emptied. */
+/** New rows come only at the end. */
 export function showList(rows, chosen) {
   const list = byId("list");
-  if (!rows.length) list.replaceChildren();
+  const ids = new Set(rows.map(({ id }) => id));
+  for (const line of [...list.children]) if (!ids.has(line.firstChild.dataset.id)) line.remove();
   list.append(...rows.slice(list.children.length).map(newLine));
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
   rows.forEach((row, index) => {

@@ -30,6 +30,11 @@ export function keepTyped(row, field) {
   else setDraft(row, Object.fromEntries(FIELDS.map((name) => [name, typedIn(name)])));
 }
 
+export function dropTyped(row) {
+  drafts.delete(nameOf(row));
+  wordings.delete(nameOf(row));
+}
+
 /** What was typed while a save was under way is still a draft. */
 export function dropDraftIfStored(row) {
   if (draftOf(row) && areSame(draftOf(row), notesIn(row.mark))) setDraft(row, null);

@@ -6,7 +6,7 @@ import { caseOf, showTab, writeAddress } from "./address.js";
 import { listConfigurations, listReasons, queryOf, showCounts } from "./filters.js";
 import { forgetSeen, startLooking } from "./intent.js";
 import { showList } from "./list.js";
-import { showMarks } from "./marks.js";
+import { dropTyped, showMarks } from "./marks.js";
 import { fetchPromise, showPromise, stillNeeded } from "./promise.js";
 import { afterSaves, dropSteps, say } from "./turns.js";
 
@@ -50,6 +50,21 @@ export function update(row, fresh) {
   Object.assign(row, fresh, { key, isListedByMark });
   if (row === view.chosen && row.blind !== blind) showDetail(row, startLooking);
   redraw();
+}
+
+/** After a change that was refused as out of date. An erased decision leaves the screen. */
+export async function readAgain(row) {
+  try {
+    update(row, await callJson(`v1/audit/decisions/${row.id}/mark`));
+  } catch (error) {
+    if (error.code !== "decision_unknown") throw error;
+    const place = view.rows.indexOf(row);
+    view.rows = view.rows.filter((each) => each !== row);
+    dropTyped(row);
+    if (row === view.chosen) choose(view.rows[place]);
+    redraw();
+    throw new Error(`That decision has been erased.${view.tab === "queue" ? " Start draws another." : ""}`);
+  }
 }
 
 export async function loadMore(limit = PAGE) {

@@ -5,10 +5,11 @@ import { writeAddress } from "./address.js";
 import { showCounts } from "./filters.js";
 import { forgetSeen, isSeen, startLooking } from "./intent.js";
 import { WORDS, draftOf, dropDraftIfStored, notesIn, notesOf, setDraft, setWording, settlementOf, wordingOf } from "./marks.js";
-import { choose, nextInList, nextInQueue, recount, redraw, update, view } from "./rows.js";
+import { choose, nextInList, nextInQueue, readAgain, recount, redraw, update, view } from "./rows.js";
 import { inTurn, saveInTurn, say } from "./turns.js";
 
 const COUNT_MS = 600;
+const OUT_OF_DATE = ["mark_changed", "decision_unknown", "not_in_queue"];
 // The last change, while the reviewer has done nothing else since: its row and route, what it replaced, and what was typed.
 let last = null;
 let counting = 0;
@@ -22,22 +23,26 @@ function countAgain() {
   counting = setTimeout(() => Promise.allSettled([showCounts(view.listed), view.tab === "queue" && recount()]), COUNT_MS);
 }
 
-async function put(row, route, fields) {
-  const path = `v1/audit/decisions/${row.id}`;
+async function send(row, request) {
   if (row.key !== byId("key").value) throw new Error("The key has changed since this decision was shown.");
-  const body = JSON.stringify({ ...fields, replaces: route === "mark" ? row.mark_number : row.last_review_number });
   try {
-    // With keepalive, it arrives even if the page is closed meanwhile.
-    update(row, await callJson(`${path}/${route}`, { method: "PUT", body, keepalive: true, headers: { "Content-Type": "application/json" } }));
+    await request();
   } catch (error) {
     forgetUndo();
-    if (error.code === "mark_changed") update(row, await callJson(`${path}/mark`));
+    if (OUT_OF_DATE.includes(error.code)) await readAgain(row);
     throw error;
   } finally {
     dropDraftIfStored(row);
     redraw();
   }
   countAgain();
+}
+
+function put(row, route, fields) {
+  const body = JSON.stringify({ ...fields, replaces: route === "mark" ? row.mark_number : row.last_review_number });
+  // With keepalive, it arrives even if the page is closed meanwhile.
+  const options = { method: "PUT", body, keepalive: true, headers: { "Content-Type": "application/json" } };
+  return send(row, async () => update(row, await callJson(`v1/audit/decisions/${row.id}/${route}`, options)));
 }
 
 /** Nothing else can be marked until the change is stored and the reviewer has seen what follows. */
@@ -79,7 +84,8 @@ export function mark(row, verdict) {
   const notes = { ...notesOf(row), ...(isWithdrawn && { reference: "" }) };
   const made = (last = { row, route: "mark" });
   const outcome = () => (view.tab === "queue" ? `, and the gate had ${row.reply.decision === "answer" ? "served" : "withheld"} that answer` : "");
-  const words = () => `Your last mark was “${WORDS[verdict]}”${outcome()}.${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
+  const dropped = isWithdrawn && row.mark.reference ? " That drops your correction." : "";
+  const words = () => `Your last mark was “${WORDS[verdict]}”${outcome()}.${dropped}${row.disputed ? " Another reviewer disagrees." : ""} U undoes that.`;
   change(row, async () => {
     [made.before, made.draft] = [row.mark, draftOf(row)];
     await put(row, "mark", { verdict, ...notes });
@@ -115,20 +121,24 @@ export function undo() {
   });
 }
 
-/** A reviewer's own notes go to their own mark, and the settlement's wording to the settlement. */
 export function saveNotes(row) {
   if (!draftOf(row) && wordingOf(row) === undefined) return;
   saveInTurn(async () => {
     dropDraftIfStored(row);
     redraw();
-    if (row.settled && wordingOf(row) !== undefined) {
-      await put(row, "settlement", { verdict: row.review.verdict, ...notesIn(row.review), reference: wordingOf(row) });
-      say("Saved.");
-    }
-    if (row.mark && draftOf(row)) {
-      await put(row, "mark", { verdict: row.mark.verdict, ...draftOf(row) });
-      say("Saved.");
-    }
+    if (!row.mark || !draftOf(row)) return;
+    await put(row, "mark", { verdict: row.mark.verdict, ...draftOf(row) });
+    say("Saved.");
+  });
+}
+
+/** Only when asked: a wording may be meant for another verdict, and the settlement may be somebody else's. */
+export function saveWording(row) {
+  saveInTurn(async () => {
+    dropDraftIfStored(row);
+    if (!row.settled || wordingOf(row) === undefined) return;
+    await put(row, "settlement", { verdict: row.review.verdict, ...notesIn(row.review), reference: wordingOf(row) });
+    say("Saved.");
   });
 }
 
@@ -146,7 +156,8 @@ export function settle(row, verdict) {
       return say("The corrections differ. Type the right answer here, and then settle.");
     }
     await put(row, "settlement", { verdict, reference: typed ?? given("reference")[0], type: made.draft?.type || given("type")[0] });
-    if (made.draft) setDraft(row, null);
+    const hasOwnCorrection = made.draft?.reference && made.draft.reference !== typed;
+    if (made.draft && !hasOwnCorrection) setDraft(row, null);
     redraw();
     say(`Settled as ${WORDS[verdict]}. U undoes that.`);
   });
@@ -157,9 +168,8 @@ export function skip(row) {
   const words = () => "Skipped. It counts against the gate until somebody marks it.";
   forgetUndo();
   change(row, async () => {
-    await call(`v1/audit/queue/${row.id}/skip`, { method: "POST" });
+    await send(row, () => call(`v1/audit/queue/${row.id}/skip`, { method: "POST" }));
     row.skipped = true;
-    countAgain();
     redraw();
     say(words());
   });
