@@ -9,7 +9,7 @@ from tests.support.browser import browser_page
 from tests.support.dicom import dicom
 from tests.support.images import encoded, scene
 from tests.support.service import eventually, metric, serving
-from tests.support.video import motion_jpeg, reading_the_scene, tissue, write_video
+from tests.support.video import be_patient, motion_jpeg, reading_the_scene, tissue, write_video
 from tests.support.weightless import ANSWER, QUESTION, ScriptedBackbone
 from vqagate.core.decision import Region
 from vqagate.core.generation import Generation
@@ -28,7 +28,8 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, monkeypatch):
+    be_patient(monkeypatch)
     errors = []
     browser.on("pageerror", lambda error: errors.append(error))
     browser.set_viewport_size({"width": 1280, "height": 720})
@@ -92,7 +93,7 @@ def test_a_seek_or_a_lost_gate_takes_the_answer_away(page, clip):
         page.goto(f"{client.base_url}/#live")
         enter(page, "#watch-question", QUESTION)
         page.set_input_files("#live-file", clip)
-        page.evaluate("document.getElementById('live-video').playbackRate = 0.25")
+        page.evaluate("document.getElementById('live-video').playbackRate = 0.1")
         expect(page.locator(".card.answer .words")).to_have_text(TOP_LEFT, timeout=20_000)
         seek = """() => new Promise((done) => {
             const video = Object.assign(document.getElementById("live-video"), { currentTime: 4.5 });
@@ -109,7 +110,7 @@ def test_erasing_the_case_ends_the_video_instead_of_beginning_the_case_again(pag
         page.fill("#live-case", "op1")
         enter(page, "#watch-question", QUESTION)
         page.set_input_files("#live-file", clip)
-        page.evaluate("document.getElementById('live-video').playbackRate = 0.25")
+        page.evaluate("document.getElementById('live-video').playbackRate = 0.1")
         expect(page.locator(".card.answer")).to_be_visible(timeout=20_000)
         assert client.post("/v1/audit/erasures", json={"case": "op1"}).is_success
         expect(page.locator("#live-hint")).to_contain_text("were erased", timeout=20_000)

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from tests.support.browser import SIZES, browser_page, unseen
 from tests.support.images import encoded
 from tests.support.service import eventually, metric, serving
-from tests.support.video import tissue, write_video
+from tests.support.video import PATIENCE, be_patient, tissue, write_video
 from tests.support.weightless import ScriptedBackbone
 from vqagate.core.decision import Region
 from vqagate.core.generation import Generation
@@ -71,8 +71,10 @@ def browser():
 
 @pytest.fixture(scope="module")
 def client():
-    with serving(taught(), policy="guarded") as client:
-        yield client
+    with pytest.MonkeyPatch.context() as patch:
+        be_patient(patch)
+        with serving(taught(), policy="guarded") as client:
+            yield client
 
 
 @pytest.fixture(scope="module")
@@ -81,11 +83,13 @@ def clip(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, client, monkeypatch):
-    # on a busy machine, nothing must expire between two steps
-    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 9)
+def page(browser, client):
     page, errors = browser.new_page(viewport={"width": 1024, "height": 768}), []
     page.on("pageerror", lambda error: errors.append(error))
+    # A busy page is never idle, and only then would it finish these.
+    page.add_init_script(
+        "HTMLCanvasElement.prototype.toBlob = OffscreenCanvas.prototype.convertToBlob = null"
+    )
     page.goto(str(client.base_url))
     yield page
     page.close()
@@ -106,7 +110,7 @@ def follow(page, clip, *questions):
     for question in questions:
         enter(page, "#watch-question", question)
     page.set_input_files("#live-file", clip)
-    page.evaluate("document.getElementById('live-video').playbackRate = 0.2")
+    page.evaluate("document.getElementById('live-video').playbackRate = 0.1")
     expect(page.locator("#watches .answer").first).to_be_visible(timeout=20_000)
 
 
@@ -179,10 +183,24 @@ def test_questions_and_video_outlast_a_visit_to_review_and_the_questions_a_reloa
     expect(page.locator(".card h3 span")).to_have_text([STATE])
 
 
+def sleep(page, seconds):
+    """As a tablet does: the day goes on, while the page's own clock and its timers stand still."""
+    page.evaluate("(ms) => { const now = Date.now; Date.now = () => now() + ms }", 1000 * seconds)
+
+
+def test_an_answer_s_age_counts_up_and_it_leaves_the_screen_in_time_although_the_tablet_slept(page, clip):
+    follow(page, clip, WHERE)
+    page.evaluate("void (WebSocket.prototype.send = () => {})")
+    sleep(page, 20)
+    expect(page.locator(".card.answer .chance")).to_have_text(re.compile(r"[2-5]\d\.\d s old"))
+    sleep(page, PATIENCE)
+    expect(page.locator(".card .words")).to_have_text("The last answer is too old to show.")
+
+
 def test_a_moment_that_one_looks_back_at_stays_after_it_has_left_the_strip(page, clip):
     follow(page, clip, WHERE)
     page.press("#strip", "ArrowLeft")
-    page.evaluate("(now => { performance.now = () => now() + 200_000 })(performance.now.bind(performance))")
+    sleep(page, 200)
     expect(page.locator("#strip")).to_have_attribute("aria-valuenow", "0", timeout=20_000)
     expect(page.locator(".card .words")).to_have_text("grasper top left")
 
@@ -202,9 +220,7 @@ def frozen(client):
 
 def test_every_screen_says_so_when_the_gate_freezes_and_recovers_with_it(page, client, clip):
     follow(page, clip, WHERE, SAFETY)
-    age = page.locator(".card.answer .chance")
     with frozen(client):
-        expect(age).to_have_text(re.compile(r"1\.\d s old"))
         expect(page.locator("#service")).to_have_text("No contact")
         expect(page.locator(".card.error")).to_have_count(2)
         expect(page.locator("#live-frame")).to_be_hidden()
@@ -217,5 +233,5 @@ def test_every_screen_says_so_when_the_gate_freezes_and_recovers_with_it(page, c
         page.get_by_role("link", name="Review").click()
         assert unseen(page, "#silence") == []
     page.get_by_role("link", name="Live").click()
-    expect(age).to_be_visible(timeout=20_000)
+    expect(page.locator(".card.answer")).to_be_visible(timeout=20_000)
     expect(page.locator("#silence")).to_be_hidden()

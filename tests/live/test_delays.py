@@ -15,6 +15,7 @@ from tests.support.video import OTHER, PATIENCE, live, reading_the_scene, tissue
 from tests.support.weightless import ANSWER, QUESTION
 from vqagate.live import following
 from vqagate.live.clock import Lag
+from vqagate.server.live import pings
 from vqagate.server.live.pings import RoundTrip
 
 
@@ -92,25 +93,28 @@ def test_a_slow_reader_gets_the_newest_decision_although_its_library_reads_ahead
             eventually(lambda step=step: len(backbone.calls) == step - 1)
         times = []
         session.until(lambda message: times.append(message["time"]) or message["time"] == 21)
-    # The one that the library holds, perhaps an abstention in its place, and the newest.
-    assert len(times) <= 4
+    assert len(times) <= 3  # the one that the library held, and at most two that were the newest in turn
 
 
 def test_no_answer_is_sent_to_a_client_that_is_behind_and_a_delay_counts_for_as_long_again(monkeypatch):
-    monkeypatch.setattr("vqagate.server.live.pings._PATIENCE_SECONDS", 0.3)
+    now, pongs = [0.0], []
+    monkeypatch.setattr(pings, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def pong(at):
+        now[0] = at
+        pongs.pop()()
 
     async def measured():
-        pongs = []
-        trip = RoundTrip(type("Socket", (), {"scope": {"extensions": {"vqagate.ping": pongs.append}}}))
+        trip = RoundTrip(SimpleNamespace(scope={"extensions": {"vqagate.ping": pongs.append}}))
+        monkeypatch.setattr(pings, "_PATIENCE_SECONDS", 0)
         found = [await trip.seconds()]
-        for _ in range(2):
-            asyncio.get_running_loop().call_soon(lambda: pongs.pop()())
+        monkeypatch.setattr(pings, "_PATIENCE_SECONDS", PATIENCE)
+        for at in (2, 3.5, 4):
+            asyncio.get_running_loop().call_soon(pong, at)
             found.append(await trip.seconds())
         return found
 
-    behind, late, next_one = asyncio.run(measured())
-    assert behind is None
-    assert next_one == late >= 0.3
+    assert asyncio.run(measured()) == [None, 2, 2, 0.5]
 
 
 def test_an_answer_that_would_expire_on_its_way_goes_out_as_an_abstention(monkeypatch, patient):

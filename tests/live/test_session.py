@@ -207,16 +207,20 @@ def test_a_slow_model_s_lane_holds_up_no_other_and_keeps_its_own_frame(patient):
         permits.release()
 
 
-def test_each_lane_s_answers_live_by_its_own_pace(monkeypatch):
-    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 0.01)
-    slow = ScriptedBackbone(lambda *_: time.sleep(0.5) or [ANSWER] * 21)
-    with vqagate.Session(in_two_lanes(slow, ScriptedBackbone())) as session:
+def test_each_lane_s_answers_live_by_its_own_pace(patient, monkeypatch):
+    monkeypatch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", 0)
+    backbone, permits = held_back()
+    with vqagate.Session(in_two_lanes(backbone, ScriptedBackbone())) as session:
         session.watch("fast", FAST)
         session.watch("slow", QUESTION)
         session.decide(tissue(), 0)
-        fast, slow = session.decide(tissue(1), 1)
+        session.offer(tissue(1), 1)
+        answers = (each for each in session if each.answer)
+        fast = next(answers)
+        threading.Timer(0.2, permits.release).start()
+        slow = next(answers)
     assert (fast.answered_by, slow.answered_by) == ("specialist", "backbone")
-    assert fast.expires_ms < slow.expires_ms > 1250
+    assert slow.expires_ms > fast.expires_ms + 400
 
 
 def test_decisions_keep_the_order_of_the_questions():

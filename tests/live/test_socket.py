@@ -2,6 +2,7 @@ import base64
 import json
 import signal
 import threading
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -132,7 +133,9 @@ def test_sessions_are_admitted_up_to_a_limit_and_only_when_the_gate_is_ready():
 )
 def test_a_silent_or_flooding_client_is_told_why_it_is_dropped(monkeypatch, limit, value, code):
     monkeypatch.setattr(limits, limit, value)
-    with serving() as client, live(client, QUESTION) as session:
+    with serving() as client, live(client) as session:
+        with suppress(ConnectionClosed):  # a slow machine is idle before it begins
+            session.send(type="watch", watch="a", question=QUESTION)
         assert session.receive()["code"] == code
         with pytest.raises(ConnectionClosed, match="1008"):
             session.receive()

@@ -94,7 +94,7 @@ def test_a_pipe_gets_the_lines(watch, tmp_path):
     assert [each["answer"] for each in lines.result()] == [None, ANSWER]
 
 
-def test_without_a_rate_a_recording_plays_in_real_time_to_its_end(watch, tmp_path):
+def test_without_a_rate_a_recording_plays_in_real_time_to_its_end(watch, tmp_path, patient):
     video, began = write_video(tmp_path / "a.mkv", CUT[35:65]), time.monotonic()
     lines = watch(video)
     assert time.monotonic() - began > 1.1

@@ -21,9 +21,15 @@ PATIENCE = 60
 
 
 def be_patient(patch):
-    """However busy the machine is, nothing expires or stalls between two steps of a test."""
-    patch.setattr("vqagate.live.clock._LEAST_PATIENCE_SECONDS", PATIENCE)
-    patch.setattr("vqagate.server.live.outbox._REPLACING_SECONDS", PATIENCE)
+    """However busy the machine is, nothing expires, stalls or freezes between two steps of a test."""
+    for limit in (
+        "live.clock._LEAST_PATIENCE_SECONDS",
+        "live.following._BEHIND_SECONDS",
+        "live.view._FROZEN_SECONDS",
+        "server.live.outbox._REPLACING_SECONDS",
+        "server.live.pings._PATIENCE_SECONDS",
+    ):
+        patch.setattr(f"vqagate.{limit}", PATIENCE)
     patch.setenv("VQAGATE_MAX_AGE_SECONDS", str(PATIENCE))
 
 

@@ -2,7 +2,7 @@
 import { call } from "./api.js";
 import { byId, showBlob } from "./dom.js";
 import { drawRegions } from "./regions.js";
-import { UNPLAYABLE, isVideo, onUnplayable, snapshot } from "./video.js";
+import { UNPLAYABLE, asBlob, isVideo, onUnplayable, snapshot } from "./video.js";
 
 const [video, preview, hint] = ["video", "preview", "stage-hint"].map(byId);
 const MAX_IMAGE_BYTES = 32 * 1024 * 1024;
@@ -63,11 +63,11 @@ async function open(file) {
 function takeFromVideo() {
   if (video.hidden || !video.videoWidth || (video.paused && takenAt === video.currentTime)) return;
   video.pause();
-  setFrame(snapshot(video, Infinity, 0.95));
+  setFrame(asBlob(snapshot(video, Infinity, 0.95)));
   takenAt = video.currentTime;
 }
 
-/** From a video, it is always the picture on the screen. Its encoding may still be `coming`. */
+/** From a video, it is always the picture on the screen. A file may still be `coming`. */
 export async function currentFrame() {
   if (video.seeking) await new Promise((done) => video.addEventListener("seeked", done, { once: true }));
   if (!video.hidden) takeFromVideo();

@@ -1,10 +1,11 @@
 // The live view: frames go out, and each standing question shows its newest decision until that expires.
 import { Card } from "../card.js";
-import { asDataUrl, byId, setText, showBlob, submitOnEnter } from "../dom.js";
+import { byId, setText, showBlob, submitOnEnter } from "../dom.js";
 import { SILENT, gate } from "../heartbeat.js";
 import { offerQuestions } from "../questions.js";
 import { drawRegions } from "../regions.js";
-import { snapshot } from "../video.js";
+import { asBlob, snapshot } from "../video.js";
+import { seconds } from "./clock.js";
 import { LiveSocket } from "./socket.js";
 import { stopSource, video, watchSource } from "./source.js";
 import { Strip, endOf } from "./strip.js";
@@ -18,16 +19,15 @@ const ROUND_SECONDS = 1; // a frame so much older than the newest is a slower mo
 const LEAST_ABSTENTION_SECONDS = 2;
 const STORED = "vqagate.questions";
 const WAITING = { words: "Waiting for the gate's decision." };
+const TOO_OLD = { words: "The last answer is too old to show." };
 
-const watches = new Set(); // of { name, typed, question, card, shown, expiry }
+const watches = new Set(); // of { name, typed, question, card, shown, until, expiry }
 const sent = new Map(); // the frames that may still be decided on, by time
 const strip = new Strip(render);
 // Connecting again would begin the erased case anew.
 const erased = () => stopSource("The records of this session were erased, so it has ended.");
 const socket = new LiveSocket({ open: reopen, decision: receive, erased, fault });
-const seconds = () => Math.round(performance.now()) / 1000;
 let names = 0;
-let scene = 0; // it counts the breaks in the picture
 let onStage;
 let resumes = false; // the video, when this view is back
 
@@ -38,8 +38,13 @@ function obstacle() {
   if (video.paused) return { heading: "No video", words: video.ended ? "The video has ended." : "The video is paused." };
 }
 
+function current({ shown, until }) {
+  if (seconds() < until) return shown;
+  return shown.decision.answer === null ? WAITING : TOO_OLD;
+}
+
 const shownBy = (watch) =>
-  strip.chosen === null ? (obstacle() ?? watch.shown) : (strip.whenChosen(watch) ?? { words: "No decision stood at that moment." });
+  strip.chosen === null ? (obstacle() ?? current(watch)) : (strip.whenChosen(watch) ?? { words: "No decision stood at that moment." });
 
 function showCards() {
   for (const watch of watches) {
@@ -66,9 +71,17 @@ function render() {
   strip.draw([...watches]);
 }
 
-function set(watch, shown) {
+function set(watch, shown, until = Infinity) {
   clearTimeout(watch.expiry);
-  watch.shown = shown;
+  Object.assign(watch, { shown, until });
+  if (until < Infinity) watch.expiry = setTimeout(render, 1000 * (until - seconds()) + 2);
+}
+
+function shownUntil(decision) {
+  if (decision.answer !== null) return endOf(decision);
+  // These two hold until a frame comes, and so are not repeated.
+  const isLasting = decision.reasons.some((each) => ["stalled", "unclear_question"].includes(each));
+  return isLasting ? Infinity : Math.max(endOf(decision), seconds() + LEAST_ABSTENTION_SECONDS);
 }
 
 /** Under a new name, so that no decision on the way is taken for its own. */
@@ -81,7 +94,6 @@ function announce(watch) {
 
 /** Nothing that was decided before a break may stand beside what follows it. */
 function restart() {
-  scene += 1;
   sent.clear();
   setText(byId("live-status"), "");
   watches.forEach(announce);
@@ -102,15 +114,8 @@ function receive(decision) {
     watch.question = decision.question;
     remember();
   }
-  set(watch, { watch, decision, frame });
+  set(watch, { watch, decision, frame }, shownUntil(decision));
   if (sent.has(decision.time)) strip.add(watch.shown);
-  const isAnswer = decision.answer !== null;
-  const left = Math.max(endOf(decision) - seconds(), isAnswer ? 0 : LEAST_ABSTENTION_SECONDS);
-  const expire = () => set(watch, isAnswer ? { words: "The last answer is too old to show." } : WAITING);
-  // These two hold until a frame comes, and so are not repeated.
-  const isLasting = decision.reasons.some((each) => ["stalled", "unclear_question"].includes(each));
-  if (!left) expire();
-  else if (!isLasting) watch.expiry = setTimeout(() => (expire(), render()), 1000 * left);
   if (!decision.reasons.includes("gate_failed")) setText(byId("live-status"), "");
   render();
 }
@@ -122,25 +127,29 @@ function fault(words, name) {
   render();
 }
 
-async function sendFrame() {
+function sendFrame() {
   // A view that nobody sees must not go on sending a patient's video.
   if (!watches.size || obstacle() || byId("live-view").hidden) return socket.close();
   socket.open();
   if (!socket.isFree || video.seeking || video.readyState < video.HAVE_CURRENT_DATA) return;
-  const [time, mine, aspect] = [seconds(), scene, video.videoWidth / video.videoHeight];
+  const [time, aspect] = [seconds(), video.videoWidth / video.videoHeight];
   const place = video.srcObject ? new Date().toLocaleTimeString() : `${video.currentTime.toFixed(1)} s of the video`;
-  const blob = await snapshot(video, LONGEST_SIDE, 0.9);
-  const image = await asDataUrl(blob);
-  if (mine !== scene) return;
-  sent.set(time, { blob, aspect, place });
+  const image = snapshot(video, LONGEST_SIDE, 0.9);
+  sent.set(time, { blob: asBlob(image), aspect, place });
   for (const earlier of sent.keys()) if (earlier < time - SENT_SECONDS) sent.delete(earlier);
   socket.send({ type: "frame", image, time });
 }
 
-async function keepSending() {
+function keepSending() {
   const began = performance.now();
-  await sendFrame().catch(() => fault("The video's picture cannot be read."));
-  setTimeout(keepSending, Math.max(20, began + FRAME_MS - performance.now()));
+  try {
+    sendFrame();
+  } catch {
+    fault("The video's picture cannot be read.");
+  }
+  // A slow tablet keeps half of its time for the screen.
+  const spent = performance.now() - began;
+  setTimeout(keepSending, Math.max(spent, FRAME_MS - spent));
 }
 
 /** For this tab alone, and until it is closed. */
