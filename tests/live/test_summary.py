@@ -72,6 +72,29 @@ def test_a_value_outlasts_its_wordings_and_an_instant_s_withdrawal_but_not_a_hol
     ]
 
 
+@pytest.mark.parametrize(
+    ("times", "life_ms", "spans"),
+    [
+        ([0, 0.04, 4, 8], 10_000, [["top left", "0.0", "8.0"]]),
+        (
+            [0, 1, 2, 60, 120],
+            1000,
+            [
+                ["top left", "0.0", "3.0"],
+                ["", "3.0", "60.0"],
+                ["top left", "60.0", "61.0"],
+                ["", "61.0", "120.0"],
+            ],
+        ),
+    ],
+    ids=["a slow model", "two holes"],
+)
+def test_an_answer_spans_the_frames_that_were_passed_over_but_no_hole(tmp_path, times, life_ms, spans):
+    lines = [line(QUESTION, time, "top left").model_copy(update={"expires_ms": life_ms}) for time in times]
+    summed_up(path := tmp_path / "a.csv", lines)
+    assert [row[1:4] for row in rows_of(path)[1:]] == spans
+
+
 def test_text_is_no_formula(tmp_path):
     fields = {"watch": "w", "question": "@SUM(1)", "answer": "=1+1", "reasons": []}
     summed_up(path := tmp_path / "a.csv", [Line(time=time, **fields) for time in (0, 1)])

@@ -21,12 +21,19 @@ class Line(BaseModel):
     watch: str
     question: str
     time: float
+    age_ms: float = 0.0
+    expires_ms: float = 0.0
     answer: str | None = None
     answered_by: Answerer = "backbone"
     claims: list[Claim] = []
     reasons: list[str]
     probability_correct: float | None = None
     certificate: Certificate | None = None
+
+    @property
+    def life(self) -> float:
+        """For how many seconds after its frame it could be shown."""
+        return (self.age_ms + self.expires_ms) / 1000
 
     @property
     def words(self) -> str:

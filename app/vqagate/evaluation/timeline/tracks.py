@@ -1,5 +1,7 @@
 """What a live session showed over time. A decision stands until its question's next."""
 
+import statistics
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,7 +35,7 @@ class _Track:
     chances: list[tuple[float, float]] = field(default_factory=list)  # by time
     stride: int = 1
     reached: float = 0.0
-    gap: float = 0.0  # between the last two decisions
+    gaps: deque[float] = field(default_factory=lambda: deque(maxlen=5))  # between the last decisions
     statement: str = ""  # of its last certificate
 
     def add(self, line: Line) -> list[Stretch]:
@@ -52,11 +54,13 @@ class _Track:
         return stretches
 
     def _until(self, time: float) -> Iterator[Stretch]:
-        start, usual = self.reached, self.gap
+        start, usual = self.reached, statistics.median_low(self.gaps or [0.0])
         if time <= start:
             return
-        self.reached, self.gap = time, time - start
-        if usual and self.gap > max(_HOLE_SECONDS, 3 * usual):  # the video has no frames here
+        self.reached = time
+        self.gaps.append(time - start)
+        # A slow model passes over frames, but then its decisions last until the next.
+        if usual and time - start > max(_HOLE_SECONDS, 3 * usual, self.last.life):
             yield Stretch(self.last, start, start + usual)
             nothing = self.last.model_copy(update={"answer": None, "claims": [], "reasons": ["stalled"]})
             yield Stretch(nothing, start + usual, time)
