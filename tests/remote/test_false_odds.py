@@ -10,6 +10,7 @@ from structlog.testing import capture_logs
 
 from tests.support.images import scene
 from tests.support.model_server import model_server
+from tests.support.service import eventually
 from tests.support.weightless import weightless_gate
 from vqagate.config.settings import Settings
 from vqagate.models.remote import RemoteBackbone
@@ -67,11 +68,11 @@ def logprobs(distort, sure, has_odds=lambda place: True, story=STORY):
 
 
 @contextmanager
-def gate_before(odds, answer="No", **quirks):
+def gate_before(odds, answer="No", probe_every=60, **quirks):
     """Top-p hides a rival of 9%, so all the samples agree."""
     with (
         model_server(logprobs=odds, answer=lambda body, seed: answer, **quirks) as server,
-        closing(RemoteBackbone(server.url, None, "vlm", "", 60)) as backbone,
+        closing(RemoteBackbone(server.url, None, "vlm", "", probe_every)) as backbone,
     ):
         backbone.require_probe()
         with weightless_gate(backbone, policy="guarded") as gate:
@@ -81,7 +82,7 @@ def gate_before(odds, answer="No", **quirks):
 @pytest.mark.parametrize(
     ("distort", "note", "asked_at"),
     [
-        (own, "top-k obeyed", 0.1),
+        (own, "true odds", 0.1),
         (sglang, "answers are greedy", 0),
         (always_tempered, "answers are top-1", 1),
     ],
@@ -115,7 +116,7 @@ def test_odds_that_are_always_false_are_not_used_and_void_an_earlier_calibration
     with gate_before(odds, **quirks) as (_, backbone, gate):
         signals = gate.ask(scene(), BLEEDING).signals
         assert (backbone.gives_odds, backbone.dialect.endswith("false odds")) == (False, True)
-        assert not backbone.speaks(str(Dialect()))
+        assert not backbone.speaks(str(Dialect(odds="none")))
     assert not {"odds", "answer-probability"} & signals.keys()
 
 
@@ -143,6 +144,24 @@ def test_a_server_that_begins_to_speculate_between_two_probes_gets_no_closed_ans
         assert gate.ask(scene(), "Where is the hook?").reasons == []
         server.logprobs = logprobs(own, 0.6, lambda place: place < 3)
         assert gate.ask(scene(), "Where is the hook?").reasons == ["signal_failed"]
+
+
+def test_a_server_that_begins_to_refuse_its_odds_gets_no_closed_answer_served():
+    with gate_before(logprobs(own, 0.91)) as (server, _, gate):
+        server.refuses = lambda body: "logprobs" in body
+        assert [gate.ask(scene(), BLEEDING).reasons for _ in range(2)] == [["signal_failed"]] * 2
+
+
+def test_nor_does_one_whose_next_probe_finds_none():
+    with gate_before(logprobs(own, 0.91), probe_every=0.01) as (server, backbone, gate):
+        server.logprobs = None
+        eventually(lambda: not backbone.dialect.endswith("true odds"))
+        assert gate.ask(scene(), BLEEDING).reasons == ["signal_failed"]
+
+
+def test_a_calibration_that_was_made_with_true_odds_does_not_fit_a_server_without_them():
+    with_odds, without = Dialect(top_k="obeyed"), Dialect(top_k="obeyed", odds="none")
+    assert (without.matches(str(with_odds)), with_odds.matches(str(without))) == (False, True)
 
 
 def test_rivals_with_one_text_are_added_up():

@@ -26,8 +26,8 @@ def logprobs_of(exchange):
 @pytest.mark.parametrize(
     ("name", "gives_odds", "dialect_ends"),
     [
-        ("vllm", True, "top-k obeyed"),
-        ("llama.cpp", True, "top-k obeyed"),
+        ("vllm", True, "true odds"),
+        ("llama.cpp", True, "true odds"),
         ("llama.cpp-speculative", False, "odds of the first token only"),
     ],
 )

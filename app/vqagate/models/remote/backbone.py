@@ -50,6 +50,7 @@ class RemoteBackbone(BaseBackbone):
         self._probe_fault: str | None = "The model server has not passed its first probe yet."
         self._client, self._model, self._system_prompt = Client(url, key), model, system_prompt
         self._drawer = Drawer(self._client, model, Dialect(odds="none"))
+        self._has_given_odds = False
         self._probed, self._suspect = threading.Event(), asyncio.Event()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="vqagate-remote", daemon=True).start()
@@ -66,7 +67,8 @@ class RemoteBackbone(BaseBackbone):
 
     @property
     def gives_odds(self) -> bool:
-        return self._drawer.asks_for_odds and self._drawer.dialect.gives_odds
+        """Once it has, it must go on. Otherwise a fault of the server would turn a check off."""
+        return self._has_given_odds
 
     @property
     def too_slow(self) -> str | None:
@@ -166,6 +168,7 @@ class RemoteBackbone(BaseBackbone):
         except Exception as error:
             # The watch must go on, whatever a server sends.
             return f"The probe of the model server failed with {type(error).__name__}."
+        self._has_given_odds |= drawer.dialect.gives_odds
         self._drawer, self._pace = drawer, pace
         return None
 

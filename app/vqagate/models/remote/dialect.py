@@ -31,6 +31,7 @@ _FIXED: dict[str, Any] = {
 Odds = Literal["own", "greedy", "top-1", "false", "none"]
 _NEARLY_GREEDY = 0.3  # samples are never drawn below this temperature
 _ODDS_DESCRIBED = {
+    "own": "true odds",
     "greedy": "odds after the temperature, so answers are greedy",
     "top-1": "odds after the temperature, so answers are top-1",
     "false": "false odds",
@@ -71,20 +72,18 @@ class Dialect:
         return {self.limit_field: limit} | {name: values[name] for name in sorted(self.fields)}
 
     def matches(self, recorded: object) -> bool:
-        """A record that was made without the test of top-k names the fields that were sent."""
-        return recorded in (str(self), self._described("untested"))
+        """A record that was made without the test of top-k, or without true odds, says nothing of them."""
+        silent = replace(self, odds="none") if self.odds == "own" else self
+        return recorded in (str(self), str(silent), str(replace(silent, top_k="untested")))
 
     def __str__(self) -> str:
-        return self._described(self.top_k)
-
-    def _described(self, top_k: str) -> str:
-        extra = [name for name in _EXTRA if name in self.fields and top_k != "ignored"]
+        extra = [name for name in _EXTRA if name in self.fields and self.top_k != "ignored"]
         refused = [name for name in _STANDARD if name not in self.fields]
         parts = {
             ", ".join(extra) or "no extra fields": True,
             f"prompt in the {'system' if self.system_turn else 'user'} turn": True,
-            "top-k obeyed": top_k == "obeyed",
-            "extra fields ignored": top_k == "ignored",
+            "top-k obeyed": self.top_k == "obeyed",
+            "extra fields ignored": self.top_k == "ignored",
             self.limit_field: self.limit_field != LIMIT_FIELDS[0],
             f"refuses {', '.join(refused)}": bool(refused),
             "thinking turned off": EFFORT_FIELD in self.fields,
