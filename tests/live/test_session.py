@@ -12,6 +12,7 @@ from tests.support.service import eventually
 from tests.support.video import OTHER, SIZE, reading_the_scene, tissue
 from tests.support.weightless import ANSWER, QUESTION, SCATTERED, ScriptedBackbone, weightless_gate
 from vqagate.core.errors import InputError
+from vqagate.live.scheduler import Scheduler
 
 FAST = "Where is the grasper now?"
 
@@ -112,6 +113,19 @@ def test_a_cut_withdraws_the_answer_while_the_model_is_busy_and_its_late_answer_
         permits.release(2)
         eventually(lambda: decisions[2:])
     assert [(each.time, each.answer) for each in decisions[:3]] == [(0.5, ANSWER), (1.5, None), (1.5, OTHER)]
+
+
+def test_a_renewal_loses_no_withdrawal():
+    scheduler = Scheduler(engine := weightless_gate().engine)
+    for name in "ab":
+        scheduler.watch(name, QUESTION, case=None)
+    scheduler.decide(tissue(), 0)
+    assert [each.answer for each in scheduler.decide(tissue(1), 0.5)] == [ANSWER, ANSWER]
+    scheduler.take(lambda: Image.new("RGB", SIZE), 1)
+    first = scheduler.next_shown()
+    scheduler.move_to(engine)
+    second = scheduler.next_shown(waits_for_frames=False)
+    assert [(it.decision.watch, it.decision.view) for it in (first, second)] == [("a", "dark"), ("b", "dark")]
 
 
 def test_a_stalled_stream_withdraws_the_answer_once():

@@ -134,7 +134,7 @@ class Scheduler:
         with self._changed:
             self._open_engine = self._open_engine and engine
             self._abandon()
-            self._ready.clear()
+            self._ready = deque(each for each in self._ready if each.decision.answer is None)
             for watch in self._watches.values():
                 watch.move_to(engine)
 
