@@ -51,7 +51,7 @@ def throttled(port: int, bytes_a_second: float) -> Iterator[int]:
         gate.shutdown(socket.SHUT_RDWR)
 
 
-def follow(name: str, port: int, images: Sequence[str], pause: float = 0, **options: int) -> None:
+def follow(name: str, port: int, images: Sequence[str], pause: float = 0) -> None:
     """Each frame has the time at which the camera took it, however long it then waits to be sent."""
     hidden, ages = [], []
 
@@ -61,7 +61,7 @@ def follow(name: str, port: int, images: Sequence[str], pause: float = 0, **opti
                 time.sleep(max(0, began + number / RATE - time.monotonic()))
                 session.send(json.dumps({"type": "frame", "image": image, "time": number / RATE}))
 
-    with connect(f"ws://127.0.0.1:{port}/v1/live", proxy=None, close_timeout=0, **options) as session:
+    with connect(f"ws://127.0.0.1:{port}/v1/live", proxy=None, close_timeout=0) as session:
         for question in QUESTIONS:
             session.send(json.dumps({"type": "watch", "watch": question, "question": question}))
         began = time.monotonic()
@@ -111,8 +111,7 @@ def main() -> None:
         follow("A clear link", port, images)
         with throttled(port, CARRIED * sum(map(len, images)) / SECONDS) as slow:
             follow(f"A link that carries {CARRIED:.0%} of the frames", slow, images)
-        follow("A reader that takes 0.4 s a message", port, images, 0.4, max_queue=0)
-        follow("The same, whose library reads 16 messages ahead", port, images, 0.4)
+        follow("A reader that takes 0.4 s a message", port, images, 0.4)
         freeze(server)
 
 
