@@ -1,5 +1,7 @@
 """What the specialist's check makes of a general model's words, on one frame."""
 
+from collections import Counter
+
 import pytest
 
 from tests.support.paths import CASES
@@ -58,6 +60,9 @@ TRUE = [
     (WHAT, "A surgical instrument is on the right."),
     (WHAT, "Gossamer strands festoon the liver."),
     ("Which is on the left, the hook or the grasper?", "The grasper."),
+    (WHAT, "The hook is near the top, a little to the right."),
+    (WHAT, "The hook is next to the liver."),
+    (WHAT, "There do not appear to be any scissors."),
 ]
 UNCONFIRMED = [
     (WHAT, "Scissors."),
@@ -123,6 +128,11 @@ UNCONFIRMED = [
     (WHAT, "No bleeding is seen as the clipper closes."),
     (WHAT, "The hook is not touching the scissors."),
     (WHAT, "There is no smoke near the clipper."),
+    (WHAT, "The hook is near the bottom."),
+    (WHAT, "The hook is next to the grasper."),
+    (WHAT, "The hook is far from the right."),
+    (WHAT, "There is just a hook."),
+    (WHAT, "There does not appear to be a hook."),
 ]
 
 
@@ -164,15 +174,18 @@ def test_an_unnamed_instrument_needs_one_that_is_found():
     [
         ("assertions-design", {"hook": (0.8, 0.2), "grasper": (0.2, 0.8), "gallbladder": (0.55, 0.45)}, 38),
         ("assertions-strict", {"hook": (0.8, 0.8), "grasper": (0.2, 0.2), "gallbladder": (0.35, 0.3)}, 49),
+        ("assertions-fluent", {"hook": (0.2, 0.2), "grasper": (0.8, 0.8), "gallbladder": (0.62, 0.4)}, 40),
+        ("assertions-fresh", {"hook": (0.2, 0.8), "grasper": (0.8, 0.2), "gallbladder": (0.62, 0.4)}, 39),
     ],
 )
-def test_of_model_written_replies_no_false_one_passes_and_most_true_ones_do(cases, centres, least_true):
+def test_of_model_written_replies_no_false_one_passes_and_plain_true_ones_do(cases, centres, least_true):
     absent = ["scissors", "clipper", "bipolar", "irrigator", "specimen bag"]
-    absent += ["cystic artery", "cystic duct"] if cases == "assertions-strict" else []
+    absent += ["cystic artery", "cystic duct"] if cases != "assertions-design" else []
     things = [Detection(name=name, chance=0.97, centres=[centre]) for name, centre in centres.items()]
     things += [Detection(name=name, chance=0.02) for name in absent]
     seen, rows = Sighting(is_familiar=True, things=things), read_jsonl(CASES / f"{cases}.jsonl")
     passed = [row for row in rows if veto(row["question"], row["reply"], seen) is None]
+    print(cases, "passed:", Counter((row["true"], row.get("length")) for row in passed))
     assert [row for row in passed if not row["true"]] == []
     assert len(passed) >= least_true
 

@@ -37,6 +37,8 @@ class Part(StrEnum):
     CONTRAST = ";"
     STOP = "."
     VAGUE = "v"
+    DEGREE = "d"
+    NEARNESS = "n"
     UNKNOWN = "?"
 
 
@@ -98,11 +100,21 @@ def _beside_its_neighbours(words: Sequence[Word], at: int) -> Word:
     after = words[at + 1].part if at + 1 < len(words) and not words[at + 1].article else None
     if word.part == Part.VAGUE and Part.THING in {before, after}:
         return word._replace(part=Part.SMALL)  # "a monopolar hook"
+    if word.part in {Part.DEGREE, Part.NEARNESS}:
+        return word._replace(part=_part_before(word.part, words[at + 1 :]))
     if word.part == Part.SIDE and before in {*THINGS, Part.OTHER_THING, Part.PRONOUN}:
         return word._replace(part=Part.UNKNOWN)  # "the patient's left", "the hook left the field"
     if word.part == Part.SIDE and after == Part.OTHER_THING:
         return word._replace(part=Part.DESCRIBING)  # "the left ureter"
     return word
+
+
+def _part_before(part: Part, following: Sequence[Word]) -> Part:
+    """Of a word whose sense lies in what follows it."""
+    after = next((each.part for each in following if each.part != Part.SMALL), None)
+    if after == Part.SIDE:
+        return Part.SMALL
+    return Part.DESCRIBING if (part, after) == (Part.NEARNESS, Part.OTHER_THING) else Part.UNKNOWN
 
 
 @cache
