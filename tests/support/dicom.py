@@ -88,7 +88,8 @@ def video(frames, codec="libx264", container="mp4", pixels="yuv420p", matrix="it
     buffer = io.BytesIO()
     quiet = {"x265-params": "log-level=none:pools=none:bframes=2"} if codec == "libx265" else {}
     with av.open(buffer, "w", format=container) as file:
-        stream = file.add_stream(codec, 25, options={"g": "6", "bf": "2", "qmax": "6", "qmin": "2", **quiet})
+        stream = file.add_stream(codec, 25, options={"g": "6", "bf": "2", "qmax": "3", "qmin": "2", **quiet})
+        stream.codec_context.thread_count = 1  # or the machine's cores would change what is encoded
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
         stream.codec_context.colorspace = {"itu601": 2, "itu709": 1}[matrix]  # 2 leaves it unstated
