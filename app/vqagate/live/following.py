@@ -8,7 +8,8 @@ from time import monotonic
 from vqagate.core.errors import InputError, UnavailableError
 from vqagate.core.log import log
 from vqagate.data.media import as_frame
-from vqagate.data.media.video import Source, Video, VideoError, VideoFrame, open_video
+from vqagate.data.media.video import Source, Video, VideoError, open_video
+from vqagate.data.media.video_frame import VideoFrame
 from vqagate.live.clock import Lag
 from vqagate.live.decision import LiveDecision
 from vqagate.live.scheduler import Scheduler

@@ -4,7 +4,6 @@ import errno
 import math
 import re
 import ssl
-import struct
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -16,13 +15,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from PIL import Image
-
 from vqagate.core.errors import DataError, SetupError
-from vqagate.data.media.hdr import needs_mapping, to_standard_range
+from vqagate.data.media.video_frame import LONGEST_SIDE, VideoFrame
 from vqagate.limits import MAX_IMAGE_PIXELS
 
-_LONGEST_SIDE = 1920
 _OPEN_SECONDS, _READ_SECONDS = 5.0, 3.0
 _USUAL_RATE, _HOLE_BYTES = 25, 4096
 # Not playlists, which name further files and addresses to open.
@@ -69,43 +65,6 @@ class Source:
         return "The stream" if self.kind == "stream" else self.address
 
 
-@dataclass(frozen=True)
-class VideoFrame:
-    time: float  # in seconds from the first frame
-    _decoded: Any
-    _pixel_shape: Fraction
-
-    def image(self) -> Image.Image:
-        frame = self._decoded
-        width, height = frame.width * self._pixel_shape, frame.height
-        scale = min(1, _LONGEST_SIDE / max(width, height))
-        size = max(1, round(scale * width)), max(1, round(scale * height))
-        if frame.interlaced_frame:
-            # The two fields show two moments. One alone has no combs on what moves.
-            image = Image.fromarray(_pixels(frame)[::2]).resize(size, Image.Resampling.BILINEAR)
-        else:
-            image = Image.fromarray(_pixels(frame, width=size[0], height=size[1], interpolation="AREA"))
-        return _as_displayed(image, frame.side_data.get("DISPLAYMATRIX"))
-
-
-def _pixels(frame: Any, **scaling: Any) -> Any:
-    if needs_mapping(*(colours := (frame.color_trc, frame.color_primaries))):
-        return to_standard_range(frame.to_ndarray(format="rgb48le", **scaling), *colours)
-    return frame.to_ndarray(format="rgb24", **scaling)
-
-
-def _as_displayed(image: Image.Image, matrix: Any) -> Image.Image:
-    """The matrix turns or mirrors it, and a mirror image swaps left and right in every answer."""
-    if matrix is None:
-        return image
-    x_by_x, y_by_x, _, x_by_y, y_by_y = struct.unpack_from("5i", bytes(matrix))
-    across, down = x_by_x, y_by_y
-    if abs(y_by_x) > abs(x_by_x):
-        image, across, down = image.transpose(Image.Transpose.TRANSPOSE), x_by_y, y_by_x
-    image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if across < 0 else image
-    return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if down < 0 else image
-
-
 class Video:
     def __init__(self, source: Source, container: Any) -> None:
         self._source, self._container = source, container
@@ -119,7 +78,7 @@ class Video:
             raise VideoError(f"{source} has frames of more than {MAX_IMAGE_PIXELS // 10**6} megapixels.")
         decoder.options = {"max_pixels": str(MAX_IMAGE_PIXELS)}
         # Threads that each take a frame delay them all, and small frames need none.
-        is_large = decoder.width * decoder.height > _LONGEST_SIDE**2
+        is_large = decoder.width * decoder.height > LONGEST_SIDE**2
         decoder.thread_type, decoder.thread_count = ("AUTO", 0) if is_large else ("NONE", 1)
         self.is_behind = False  # set by the reader: frames are then skipped up to the next key frame
         self.damage: str | None = None
