@@ -79,15 +79,15 @@ def _export_dataset(trail: "AuditTrail", folder: Path, configuration: str | None
 
     chosen = choose_configuration(trail, configuration).id if configuration else None
     written = write_dataset(trail, folder, chosen, day_as_case)
-    lessons, corrected = written.lessons, sum(each.is_wrong for each in written.lessons)
-    frames, cases = {it.image for it in lessons}, {it.case.casefold() for it in lessons if it.case}
+    rows, corrected = written.rows, sum(each.is_wrong for each in written.rows)
+    frames, cases = {it.image for it in rows}, {it.case.casefold() for it in rows if it.case}
     typer.echo(
-        f"{folder / TABLE} holds {len(lessons)} questions on {len(frames)} frames of {len(cases)} cases: "
-        f"{len(lessons) - corrected} right answers and {corrected} corrections."
+        f"{folder / TABLE} holds {len(rows)} questions on {len(frames)} frames of {len(cases)} cases: "
+        f"{len(rows) - corrected} right answers and {corrected} corrections."
     )
     for reason, count in written.left_out.most_common():
         typer.echo(f"  {count} left out: {reason}.")
-    if unnamed := sum(each.case is None for each in lessons):
+    if unnamed := sum(each.case is None for each in rows):
         typer.echo(
             f"{unnamed} questions name no case, so a backbone will know only their very frames again. "
             "Send X-Case-ID with each request, or use --day-as-case."

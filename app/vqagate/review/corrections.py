@@ -36,7 +36,7 @@ class Omission(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingRow:
     decision_id: str
     image: str
     question: str
@@ -49,7 +49,7 @@ class Lesson:
 
 @dataclass(frozen=True)
 class WrittenDataset:
-    lessons: list[Lesson]
+    rows: list[TrainingRow]
     left_out: Counter[Omission]
 
 
@@ -59,21 +59,21 @@ def write_dataset(
     """A right answer is right whichever model gave it, so by default every configuration counts."""
     left_out, frames = Counter[Omission](), FrameFolder(trail, folder / DATASET_FRAMES)
     with new_folder(folder), frames.made():
-        on_frame: dict[tuple[str, str], list[Lesson]] = defaultdict(list)
+        on_frame: dict[tuple[str, str], list[TrainingRow]] = defaultdict(list)
         for stored, history in _reviewed(trail, configuration):
-            if isinstance(found := _lesson(stored, history, frames, day_as_case), Omission):
+            if isinstance(found := _training_row(stored, history, frames, day_as_case), Omission):
                 left_out[found] += 1
             else:
                 on_frame[found.image, " ".join(words(found.question))].append(found)
-        lessons = [each for alike in on_frame.values() for each in _once_a_case(alike, left_out)]
-        if not lessons:
+        rows = [each for alike in on_frame.values() for each in _once_a_case(alike, left_out)]
+        if not rows:
             reasons = "; ".join(f"{count}: {reason}" for reason, count in left_out.items())
             advice = " Frames are kept with VQAGATE_KEEP_FRAMES=true." * (Omission.NO_FRAME in left_out)
             raise DataError(f"No review can be trained on ({reasons or 'there is none'}).{advice}")
-        frames.keep_only({each.image for each in lessons})
+        frames.keep_only({each.image for each in rows})
         # The table comes last, so that what a kill leaves is no data set.
-        write_file(folder / TABLE, b"".join(map(_line, lessons)))
-    return WrittenDataset(lessons, left_out)
+        write_file(folder / TABLE, b"".join(map(_line, rows)))
+    return WrittenDataset(rows, left_out)
 
 
 def _reviewed(trail: AuditTrail, configuration: str | None) -> Iterator[tuple[Stored, History]]:
@@ -85,7 +85,9 @@ def _reviewed(trail: AuditTrail, configuration: str | None) -> Iterator[tuple[St
         wanted = wanted.model_copy(update={"after": page[-1].id})
 
 
-def _lesson(stored: Stored, history: History, frames: FrameFolder, day_as_case: bool) -> Lesson | Omission:
+def _training_row(
+    stored: Stored, history: History, frames: FrameFolder, day_as_case: bool
+) -> TrainingRow | Omission:
     evidence, review = stored.evidence, stored.review
     if stored.finding == "disputed":
         return Omission.DISPUTED
@@ -108,10 +110,10 @@ def _lesson(stored: Stored, history: History, frames: FrameFolder, day_as_case: 
     if not is_wrong and Evidence.decode(evidence).is_partial:
         return Omission.PARTIAL_ANSWER
     case = stored.case or (day_of(stored) if day_as_case else None)
-    return Lesson(stored.id, image, question, answer, is_wrong, reference, review.type, case)
+    return TrainingRow(stored.id, image, question, answer, is_wrong, reference, review.type, case)
 
 
-def _once_a_case(alike: Sequence[Lesson], left_out: Counter[Omission]) -> list[Lesson]:
+def _once_a_case(alike: Sequence[TrainingRow], left_out: Counter[Omission]) -> list[TrainingRow]:
     """Of the reviews of one question on one frame."""
     question, first = alike[0].question, alike[0].reference
     references = {each.reference for each in alike}
@@ -119,7 +121,7 @@ def _once_a_case(alike: Sequence[Lesson], left_out: Counter[Omission]) -> list[L
     if not _all_agree(question, references, first) or refuted & set(map(plain_text, references)):
         left_out[Omission.CONTRADICTED] += len(alike)
         return []
-    by_case: dict[str | None, Lesson] = {}
+    by_case: dict[str | None, TrainingRow] = {}
     for each in alike:
         by_case.setdefault(each.case and each.case.casefold(), each)
     left_out.update([Omission.REPEATED] * (len(alike) - len(by_case)))
@@ -132,7 +134,7 @@ def _all_agree(question: str, references: Iterable[str], first: str) -> bool:
     )
 
 
-def _line(lesson: Lesson) -> bytes:
+def _line(row: TrainingRow) -> bytes:
     names = ("image", "question", "reference", "type", "case", "decision_id")
-    fields = {name: value for name in names if (value := getattr(lesson, name))}
+    fields = {name: value for name in names if (value := getattr(row, name))}
     return f"{json.dumps(fields, ensure_ascii=False)}\n".encode()
