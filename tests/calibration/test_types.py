@@ -54,6 +54,12 @@ def test_a_bound_that_was_not_earned_is_neither_stated_nor_held_against_the_othe
     assert (made.bounds, made.certificate.max_risk) == ({"all": 0.1}, 0.1)
 
 
+def test_the_advice_counts_operations_for_the_bound_that_needs_fewest(calibrate):
+    _, output, _ = calibrate(safety_run()[200:206] + safety_run()[:3], "--own-risk", "location=0.5")
+    assert "at least 6 operations for 50%" in output
+    assert "about 6 in all would do for one of the bounds" in output
+
+
 def test_a_bound_for_a_type_that_the_run_lacks_is_refused(calibrate):
     with pytest.raises(DataError, match=r"names safty, and the types .* are location, safety"):
         calibrate(safety_run(), "--own-risk", "safty=0.02")

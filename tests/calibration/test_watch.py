@@ -69,6 +69,19 @@ def test_each_review_takes_one_off_those_needed_until_the_promise_is_kept(tmp_pa
         assert (found["served_error"]["estimate"], found["served_error"]["is_exact"]) == (0, False)
         assert_tallies_are_lists(ann)
 
+        fill(client, [f"later{number % 20}" for number in range(60)])
+        assert (standing(ann)["state"], standing(ann)["needed"]["reviews"]) == ("kept", 61)
+
+
+@pytest.mark.parametrize(("promise", "confidence", "cases"), [("confident", 0.95, 74), ("average", None, 19)])
+def test_the_next_calibration_needs_what_its_promise_and_its_strictest_bound_do(
+    tmp_path, promise, confidence, cases
+):
+    bounds = {"own_bounds": {"location": 0.05}, "thresholds": {"all": 0.3, "location": 0.3}}
+    path = promised(tmp_path, max_risk=0.3, promise=promise, confidence=confidence, **bounds)
+    with serving(calibration=path, **KEYS) as client:
+        assert standing(Reviewer(client, "ann"), purpose="calibrate")["needed"]["cases"] == cases
+
 
 @pytest.mark.parametrize("cases", [[None] * 48, operations(6, 8), operations(48, 1)], ids=["none", "6", "48"])
 def test_errors_in_the_first_five_draws_raise_no_alarm_and_the_whole_review_is_exact(tmp_path, cases):

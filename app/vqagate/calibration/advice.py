@@ -32,14 +32,15 @@ def advise(
     if not np.isfinite(tested.risks).any():
         yield "The gate's checks withhold every answer of this run. `vqagate evaluate` says why."
         return
-    count = len(np.unique(tested.operations))
-    if count < (fewest := fewest_operations(goal.max_risk, goal.alpha_among(groups))):
+    count, loosest = len(np.unique(tested.operations)), max(map(goal.bound_of, groups))
+    if count < (fewest := fewest_operations(loosest, goal.alpha_among(groups))):
         yield (
-            f"This promise needs at least {fewest} operations for {percent(goal.max_risk)}, even with no "
+            f"This promise needs at least {fewest} operations for {percent(loosest)}, even with no "
             f"wrong answer. This run has {count}."
         )
     if needed := min(_operations_to_test(tested, count, goal, groups), default=None):
-        yield f"With further operations like these, about {splits.total_for(needed, goal)} in all would do."
+        total, which = splits.total_for(needed, goal), " for one of the bounds" * (len(groups) > 1)
+        yield f"With further operations like these, about {total} in all would do{which}."
     elif not is_waiting:  # or else the errors may be only missing reviews
         yield "More operations like these would not help: too many of the surest answers are wrong."
     if goal.confidence is not None:
@@ -66,7 +67,7 @@ def _operations_to_test(tested: Rows, count: int, goal: Goal, groups: Collection
 def _on_the_average(tested: Rows, goal: Goal, groups: Collection[str]) -> str:
     counts = tested.under(tested.thresholds(goal, groups)).count()
     if counts.error is None:
-        fewest = fewest_operations(goal.max_risk, None)
+        fewest = fewest_operations(max(map(goal.bound_of, groups)), None)
         return f"--promise average, which needs at least {fewest} operations, would not pass either."
     return (
         f"--promise average would pass, and answer {counts.served / counts.rows:.0%} of these questions, "

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,11 @@ def certify(
     splits = fitting.Splits(observations, attempts)
     aside, names = splits.aside(goal), splits.names
     notes = [] if aside == splits.afresh(goal) else [_AS_BEFORE.format(len(aside))]
-    selector, for_fitting = splits.selector(aside), splits.rows_of(aside)
+    selector, is_tested = splits.selector(aside), splits.is_tested(aside)
+    for_fitting = list(compress(observations, ~is_tested))
     # Telling types apart reads no label, so it may see the rows that are tested on.
     grouping = _group(observations, for_fitting or observations, goal, encoder)
-    rows, is_tested = rows_of(observations, names, selector, grouping.of_row), ~np.isin(names, [*aside])
+    rows = rows_of(observations, names, selector, grouping.of_row)
     tested, groups = rows.where(is_tested), grouping.groups
 
     thresholds = tested.thresholds(goal, groups)
@@ -111,7 +113,7 @@ def certify(
     @cache
     def tested_without(aside: frozenset[str]) -> Rows:
         rows = rows_of(observations, names, splits.selector(aside), grouping.of_row)
-        return rows.where(~np.isin(names, [*aside]))
+        return rows.where(splits.is_tested(aside))
 
     splits.attempts.append(calibration)  # the advice is for a rerun
     surest = tested.under({group: thresholds_for(goal.bound_of(group))[MAIN_STEP] for group in groups})

@@ -4,11 +4,13 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
+import numpy as np
 from scipy.special import logit
 
 from vqagate.calibration.observations import Observation
-from vqagate.calibration.promises import fewest_operations
+from vqagate.calibration.promises import Mask, fewest_operations
 from vqagate.calibration.rows import Goal
 from vqagate.calibration.selector import fit_selector
 from vqagate.core.policy import BUNDLED, BUNDLED_SELECTOR
@@ -54,11 +56,12 @@ class Splits:
         )
         return frozenset(shuffled[: self._how_many(len(shuffled), goal)])
 
-    def rows_of(self, aside: frozenset[str]) -> list[Observation]:
-        return [each for each, name in zip(self._observations, self.names, strict=True) if name in aside]
+    def is_tested(self, aside: frozenset[str]) -> Mask:
+        return np.array([name not in aside for name in self.names])
 
     def selector(self, aside: frozenset[str]) -> Selector:
-        return fit(self.rows_of(aside)) or (BUNDLED_SELECTOR if self._has_selector else Selector())
+        fitted = fit(list(compress(self._observations, ~self.is_tested(aside))))
+        return fitted or (BUNDLED_SELECTOR if self._has_selector else Selector())
 
     def total_for(self, tested: int, goal: Goal) -> int:
         """How many operations a rerun needs, so that that many are left to test on."""

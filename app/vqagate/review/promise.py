@@ -12,7 +12,7 @@ from vqagate.calibration.monitor import State
 from vqagate.calibration.promises import fewest_operations
 from vqagate.config.calibration import CalibrationInUse
 from vqagate.core.decision import Certificate
-from vqagate.data.calibration_file import USUAL_CONFIDENCE
+from vqagate.data.calibration_file import USUAL_CONFIDENCE, PromiseName
 from vqagate.review.agreement import Agreement, read_agreements
 from vqagate.review.certificate_watch import CertificateWatch
 from vqagate.review.health import ServedError, gravest, served_errors
@@ -54,7 +54,7 @@ class Needed(BaseModel):
     purpose: Purpose
     reviews: int = Field(description="Of decisions that are on record.")
     cases: int | None = Field(description="Yet to be recorded. Null if the error so far is too high for any.")
-    fewest_cases: dict[str, int] = Field(description="For a calibration, by its promise.")
+    fewest_cases: dict[str, int] = Field(description="For a calibration of every bound, by its promise.")
 
 
 class Progress(BaseModel):
@@ -116,8 +116,9 @@ def read_promise(trail: AuditTrail, query: PromiseQuery, subject: Subject, revie
     if not (is_promised := bool(watch and not query.max_risk and not query.confidence)):
         tried = dict.fromkeys(bounds_in(operations), bound.max_risk)
         bounds = served_errors(operations, tried, bound.confidence, {})
+    purpose, name = query.purpose or subject.purpose, (promise and promise.file.promise) or "confident"
     with trail.reading() as connection:
-        needed = _needed(operations, query.purpose or subject.purpose, bound, bounds, connection)
+        needed = _needed(operations, bounds, purpose, bound.confidence, name, connection)
     scope = {"calibration": promise.digest} if promise else {"configuration": ids[0]} if ids else {}
     awaited = reviewer.awaited(ids)
     disputed = {seen.id for each in operations for seen in each.seen if seen.finding == "disputed"}
@@ -144,29 +145,39 @@ def read_promise(trail: AuditTrail, query: PromiseQuery, subject: Subject, revie
 
 def _needed(
     operations: Sequence[Operation],
-    purpose: Purpose,
-    goal: Bound,
     bounds: Sequence[ServedError],
+    purpose: Purpose,
+    confidence: float,
+    promise: PromiseName,
     connection: Connection,
 ) -> Needed:
     """The queue finishes the operations that it has begun, and then takes as many as the purpose lacks."""
-    levels = {"confident": 1 - goal.confidence, "average": None}
-    fewest = {name: fewest_operations(goal.max_risk, alpha) for name, alpha in levels.items()}
-    wanted: list[tuple[Sequence[Operation], int | None]] = [(operations, fewest["confident"])]
+    strictest, alpha = min(each.max_risk for each in bounds), (1 - confidence) / len(bounds)
+    fewest = {"confident": fewest_operations(strictest, alpha), "average": fewest_operations(strictest, None)}
     if purpose == "check":
-        wanted = [
-            ([it for it in operations if it.served[each.bound]], each.operations_needed)
-            for each in bounds
-            if each.state == "open"
-        ]
-    taken = {it for it in operations if it.is_begun}.union(*(own[:count] for own, count in wanted))
-    lacking = [count - len(own) for own, count in wanted if count is not None]
-    return Needed(
-        purpose=purpose,
-        reviews=sum(reviews_left(each, purpose, connection) for each in taken),
-        cases=max([0, *lacking]) if len(lacking) == len(wanted) else None,
-        fewest_cases=fewest,
-    )
+        wanted, cases = _to_check(operations, bounds)
+    else:
+        wanted, cases = operations[: fewest["confident"]], max(0, fewest[promise] - len(operations))
+    taken = {*wanted, *(each for each in operations if each.is_begun)}
+    reviews = sum(reviews_left(each, purpose, connection) for each in taken)
+    return Needed(purpose=purpose, reviews=reviews, cases=cases, fewest_cases=fewest)
+
+
+def _to_check(
+    operations: Sequence[Operation], bounds: Sequence[ServedError]
+) -> tuple[Sequence[Operation], int | None]:
+    """Those on record that are wanted, and how many more."""
+    wanted: list[Operation] = []
+    lacking, is_hopeless = 0, False
+    for bound in bounds:
+        own = [each for each in operations if each.served[bound.bound]]
+        if bound.state == "kept":
+            wanted += own  # or the reviews would end, and a change for the worse go unseen
+        elif bound.state == "open":
+            wanted += own[: bound.operations_needed]
+            lacking = max(lacking, (bound.operations_needed or 0) - len(own))
+            is_hopeless |= bound.operations_needed is None
+    return wanted, None if is_hopeless else lacking
 
 
 def _tallies(

@@ -10,7 +10,7 @@ const ANSWERS = { sample: "Served, in the sample", served: "All served", withhel
 const percent = (share) => `${Number((100 * share).toFixed(2))}%`;
 const rounded = (share) => percent(Math.round(1000 * share) / 1000);
 const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
-const nameOf = (bound) => (bound === "all" ? "other questions" : bound.replace(/:yes$/, " (not a plain no)"));
+const nameOf = (bound) => (bound === "all" ? "other questions" : bound.replace(/(:yes)?$/, (yes) => (yes ? " questions (not a plain no)" : " questions")));
 const listOf = (filter, words) => element("a", { href: `#review?${new URLSearchParams(filter)}` }, words);
 
 export function fetchPromise(configuration, purpose) {
@@ -25,7 +25,8 @@ export function stillNeeded({ state, needed: { purpose, reviews, cases } }) {
   const left = reviews ? `${counted(reviews, "more review")} of the operations on record` : "";
   const wanted = [left, cases && `${purpose === "check" ? "about" : "at least"} ${counted(cases, "more operation")}`].filter(Boolean).join(", and ");
   if (purpose === "calibrate") return wanted ? `A calibration needs ${wanted}.` : "The sample is complete enough to export and calibrate.";
-  if (state !== "open") return wanted ? `The sample still needs ${wanted}.` : "The sample is complete for the operations that were begun.";
+  if (state === "kept") return wanted ? `To go on watching, it takes ${wanted}.` : "Every operation on record has its sample. Review new ones as they come.";
+  if (state === "broken") return wanted ? `The sample still needs ${wanted}.` : "The sample is complete for the operations that were begun.";
   if (cases === null) return `At the error so far, no number of operations would show the bound kept.${left && ` ${left} may show it broken.`}`;
   return wanted ? `To show the bound kept, it takes ${wanted}.` : "To tell, it takes further operations, or the marks that the queue goes on to draw.";
 }
@@ -40,9 +41,9 @@ function found({ estimate, is_exact: isExact, reviewed }, { findings }) {
 }
 
 function limits({ lower, upper, detectable, state, max_risk: bound }) {
-  const range = `Such operations' true rate lies between ${percent(lower)} and ${percent(upper)}. The white line is the bound of ${percent(bound)}.`;
+  const range = `Such operations' true rate very likely lies between ${percent(lower)} and ${percent(upper)}. The white line is the bound of ${percent(bound)}.`;
   if (state === "broken") return range;
-  return `${range} ${detectable === null ? "These reviews are too few to expose any excess." : `These reviews would have exposed a rate of ${percent(detectable)} or more.`}`;
+  return `${range} ${detectable === null ? "These reviews are too few to expose any excess." : `Four times in five, these reviews would have exposed a rate of ${percent(detectable)}.`}`;
 }
 
 function oneBound(each, { bounds, tallies, is_promised: isPromised }) {
@@ -52,18 +53,19 @@ function oneBound(each, { bounds, tallies, is_promised: isPromised }) {
   const which = bounds.length > 1 ? `For ${nameOf(each.bound)}` : !isPromised && `A bound of ${percent(each.max_risk)}`;
   const since = each.broken_at && new Date(each.broken_at).toLocaleString();
   return element(`div.bound.${each.state}`, {},
-    since && element("p.alarm", {}, `Since ${since}, the gate withholds ${bounds.length > 1 ? `its answers to ${nameOf(each.bound)}` : "the answers that it covered"}. Calibrate again, or remove the calibration.`),
     element("p", {}, element("b", {}, which && element("bdi", {}, `${which}: ${STATES[each.state]}. `), found(each, served))),
+    since && element("p.alarm", {}, `Since ${since}, the gate withholds the answers under this bound. Calibrate again, or remove the calibration.`),
     bar, element("p.facts", {}, limits(each)));
 }
 
 function standing(promise) {
-  const { state, certificate, is_promised: isPromised, note } = promise;
+  const { state, certificate, certificate_broken: isBroken, is_promised: isPromised, note } = promise;
   const title = isPromised ? TITLES[state] : certificate ? "A bound that was not promised" : "Nothing is promised";
   const sentence = certificate?.statement ?? note ?? "The gate has no calibration. Review a sample, export it and calibrate to earn a promise.";
+  const lead = certificate && !isPromised && `The promise in use${isBroken ? ", which is broken," : ""} reads: `;
   return element(`section.standing.${isPromised ? state : "none"}`, {},
     element("div.row", {}, element("h2", {}, title), element("button.end", { type: "button", onclick: () => byId("bound").requestSubmit() }, "Refresh")),
-    element("p", {}, sentence), promise.bounds.map((each) => oneBound(each, promise)));
+    element("p", {}, lead, sentence), promise.bounds.map((each) => oneBound(each, promise)));
 }
 
 function marks({ tallies, bounds, waiting_for_you: waiting }) {
@@ -79,10 +81,11 @@ function marks({ tallies, bounds, waiting_for_you: waiting }) {
 function progress(promise) {
   const { cases, cases_in_sample: begun, without_case: unnamed } = promise.progress;
   const { purpose, fewest_cases: fewest } = promise.needed;
+  const strictest = Math.min(...promise.bounds.map((each) => each.max_risk));
   return [
     element("p", {}, element("b", {}, stillNeeded(promise)), " ", element("a", { href: "#review/queue" }, "Go to the queue")),
     element("p.facts", {}, `The queue has begun ${begun} of ${counted(cases, "operation")}.`,
-      purpose === "calibrate" && ` At ${percent(promise.bound.max_risk)}, a calibration takes ${fewest.confident} or more, or ${fewest.average} with --promise average.`,
+      purpose === "calibrate" && ` At ${percent(strictest)}, a calibration takes ${fewest.confident} or more, or ${fewest.average} with --promise average.`,
       unnamed ? ` Name each case: for ${counted(unnamed, "decision")} without one, a day counts as one operation, but the alarm takes each answer for one and may come too soon.` : ""),
   ];
 }
