@@ -33,7 +33,7 @@ class Recipe:
 
 
 RECIPES: dict[Architecture, Recipe] = {
-    "compact": Recipe(_DINO, None, 252, 1, 1.5e-3, 12, 600, 0, 0, 0, 3000, 2, 3, 4, 4e-5, 0.4),
+    "compact": Recipe(_DINO, None, 252, 1, 1.5e-3, 12, 600, 0, 0, 0, 3000, 2, 3, 6, 4e-5, 0.4),
     "surgicalgpt": Recipe(_VIT, _GPT2, 196, 2, 1e-3, 2, 200, 40, 5, 50, 600),
     "pitvqa": Recipe(_VIT, _GPT2, 196, 2, 5e-4, 4, 400, 40, 5, 100, 600),
     # Its image encoder only tells unfamiliar frames. A second view would double the backbone's own encoding.
