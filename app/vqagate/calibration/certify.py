@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -110,14 +109,17 @@ def certify(
     if thresholds:
         return Calibrated(calibration, outcome, waiting)
 
-    @cache
-    def tested_without(aside: frozenset[str]) -> Rows:
-        rows = rows_of(observations, names, splits.selector(aside), grouping.of_row)
-        return rows.where(splits.is_tested(aside))
+    tested_without = {aside: tested}
+
+    def tested_for(other: Goal) -> Rows:
+        if (own := splits.aside(other)) not in tested_without:
+            scored = rows_of(observations, names, splits.selector(own), grouping.of_row)
+            tested_without[own] = scored.where(splits.is_tested(own))
+        return tested_without[own]
 
     splits.attempts.append(calibration)  # the advice is for a rerun
     surest = tested.under({group: thresholds_for(goal.bound_of(group))[MAIN_STEP] for group in groups})
-    advice = advise(lambda it: tested_without(splits.aside(it)), goal, groups, splits, bool(waiting))
+    advice = advise(tested_for, goal, groups, splits, bool(waiting))
     return Calibrated(calibration, surest, [*waiting, *advice])
 
 
