@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from tests.support.calibrations import calibration
 from tests.support.model_server import model_server
 from tests.support.paths import VQAGATE
-from tests.support.service import environment, free_port
+from tests.support.service import environment, reserved_port
 from tests.support.weightless import WORD_ENCODER, WordAligner
 from vqagate.cli import app
 from vqagate.config import wiring
@@ -60,7 +60,7 @@ def test_a_sound_installation_passes(failures):
             "precision",
             "VQAGATE_DTYPE=auto",
         ),
-        ({"backbone_url": f"http://127.0.0.1:{free_port()}/v1"}, "model server", "VQAGATE_BACKBONE_URL"),
+        ({"backbone_url": f"http://127.0.0.1:{reserved_port()}/v1"}, "model server", "VQAGATE_BACKBONE_URL"),
         ({"data_dir": __file__}, "store", "VQAGATE_DATA_DIR"),
         ({"calibration": __file__}, "calibration", "not a calibration file"),
     ],

@@ -15,7 +15,7 @@ from tests.support.images import encoded, noise
 from tests.support.paths import CASES, ROOT, program
 from tests.support.prometheus import prometheus
 from tests.support.reviews import Reviewer, promised
-from tests.support.service import ask, bearer, eventually, free_port, serving
+from tests.support.service import ask, bearer, eventually, reserved_port, serving
 from tests.support.weightless import ANSWER, ScriptedBackbone
 from vqagate.core.backbone import FastPath
 
@@ -57,7 +57,7 @@ def test_with_keys_on_prometheus_gives_every_panel_a_value_and_every_rule_its_se
 
 
 def test_the_proxy_serves_the_gate_over_tls_and_hides_its_metrics(tmp_path):
-    port = free_port()
+    port = reserved_port()
     with serving(api_keys="c", reviewer_keys="r", on_loopback=False) as gate:
         # Only Compose's network resolves the name "gate", and a test listens on loopback alone.
         shipped = (

@@ -14,7 +14,7 @@ from PIL import Image
 
 from tests.support.images import scene
 from tests.support.paths import program
-from tests.support.service import eventually, free_port
+from tests.support.service import eventually, reserved_port
 from tests.support.studies import command, read_jsonl
 from tests.support.video import OTHER, SIZE, decoded, reading_the_scene, tissue, write_video
 from tests.support.weightless import ANSWER, QUESTION, weightless_gate
@@ -170,8 +170,8 @@ def test_what_is_no_video_is_refused_with_its_cause_and_without_its_password(wat
         (tmp_path / "unfinished.mp4", "never finished"),
         (tmp_path / "list.ffconcat", "not a kind of video"),
         (tmp_path / "timeline.jsonl", "different files"),
-        (f"http://127.0.0.1:{free_port()}/a.mp4", "Name a file"),
-        (f"rtsp://me:s3cret@127.0.0.1:{free_port()}/scope", "refused"),
+        (f"http://127.0.0.1:{reserved_port()}/a.mp4", "Name a file"),
+        (f"rtsp://me:s3cret@127.0.0.1:{reserved_port()}/scope", "refused"),
         ("camera:63", "cannot be opened"),
     ]:
         with pytest.raises(DataError, match=cause) as error:
@@ -222,8 +222,8 @@ def test_a_secure_stream_needs_a_trusted_certificate_for_its_own_name(watch, tmp
     subprocess.run(
         [program("openssl"), *request.split(), *names], cwd=tmp_path, check=True, capture_output=True
     )
-    port, authority = free_port(), tmp_path / "server.crt"
-    with streaming(free_port(), tmp_path, scene=0, secure_port=port):
+    port, authority = reserved_port(), tmp_path / "server.crt"
+    with streaming(reserved_port(), tmp_path, scene=0, secure_port=port):
         with pytest.raises(DataError, match=r"not trusted.*VQAGATE_STREAM_CA_FILE"):
             watch(f"rtsps://localhost:{port}/scope")
         monkeypatch.setenv("VQAGATE_STREAM_CA_FILE", str(authority))
@@ -235,7 +235,7 @@ def test_a_secure_stream_needs_a_trusted_certificate_for_its_own_name(watch, tmp
 
 
 def test_a_stream_is_followed_across_a_restart_of_its_server(tmp_path):
-    port, shown = free_port(), []
+    port, shown = reserved_port(), []
     with weightless_gate(reading_the_scene()) as gate, gate.session() as session:
         session.watch("grasper", QUESTION)
         with streaming(port, tmp_path, scene=0):

@@ -17,7 +17,7 @@ from tests.support.service import (
     client_for,
     environment,
     eventually,
-    free_port,
+    reserved_port,
     serve_command,
     serving,
 )
@@ -98,7 +98,7 @@ def test_a_proxy_that_adds_no_header_is_told_by_what_it_leaves(client):
 @contextmanager
 def behind_caddy(gate, folder):
     """As `caddy reverse-proxy --change-host-header` does, it names the gate's own address as the host."""
-    port, upstream = free_port(), f"127.0.0.1:{gate.base_url.port}"
+    port, upstream = reserved_port(), f"127.0.0.1:{gate.base_url.port}"
     proxy = f"reverse_proxy {upstream} {{\n header_up Host {upstream}\n }}"
     (folder / "Caddyfile").write_text(
         f"{{\n admin off\n}}\nhttp://:{port} {{\n bind 127.0.0.1\n {proxy}\n}}\n"

@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from tests.support.postgres import execute
-from tests.support.service import free_port
+from tests.support.service import reserved_port
 from tests.support.stores import fill, mark, on, opened, released_store, rows_of
 from vqagate.core.errors import SetupError
 from vqagate.review.export import choose_configuration, exported_lines
@@ -153,7 +153,7 @@ def test_a_store_that_cannot_be_opened_is_named_without_its_password(tmp_path):
         ({"data_dir": tmp_path}, "not a database"),
         ({"data_dir": tmp_path / "audit.sqlite3"}, "VQAGATE_DATA_DIR"),
         ({"database_url": "mysql://gate:s3cret@127.0.0.1/gate"}, "must look like"),
-        ({"database_url": f"postgres://gate:s3cret@127.0.0.1:{free_port()}/gate"}, "refused"),
+        ({"database_url": f"postgres://gate:s3cret@127.0.0.1:{reserved_port()}/gate"}, "refused"),
     ]:
         with pytest.raises(SetupError, match=cause) as error:
             opened(store)

@@ -13,12 +13,12 @@ import psutil
 import psycopg
 
 from tests.support.paths import program
-from tests.support.service import free_port
+from tests.support.service import reserved_port
 
 
 class Postgres:
     def __init__(self, folder):
-        self._folder, self._port, self.data = folder, free_port(), Path(folder, "data")
+        self._folder, self._port, self.data = folder, reserved_port(), Path(folder, "data")
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)

@@ -3,7 +3,7 @@ import subprocess
 from contextlib import contextmanager
 
 from tests.support.paths import ROOT, program
-from tests.support.service import client_for, free_port
+from tests.support.service import client_for, reserved_port
 
 
 @contextmanager
@@ -13,7 +13,7 @@ def prometheus(gate, folder):
     shipped = (ROOT / "docker/prometheus.yml").read_text()
     (folder / "prometheus.yml").write_text(shipped.replace("gate:8000", f"127.0.0.1:{gate.base_url.port}"))
     shutil.copy(ROOT / "docker/alerts.yml", folder)
-    port = free_port()
+    port = reserved_port()
     flags = [
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=tsdb",

@@ -1,5 +1,6 @@
 """The service for tests: in this process on weightless models, or as a real process."""
 
+import atexit
 import json
 import os
 import socket
@@ -50,9 +51,20 @@ def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+def reserved_port():
+    """It refuses connections until a server is told to listen on it.
+
+    A port that was only found free can be given to any other test's server before it is used.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        atexit.register(holder.close)
+    else:
+        holder.close()  # only Linux lets a server share the address with its holder
+    return port
 
 
 def metric(client, name, **labels):
