@@ -11,8 +11,9 @@ import numpy as np
 from common import machine
 
 from vqagate.config import wiring
+from vqagate.config.loading import load_settings
 from vqagate.config.policies import Policies
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.settings import Settings
 from vqagate.core.evidence import Evidence
 from vqagate.data.runs.rows import read_run
 from vqagate.gate.path import replay

@@ -19,8 +19,8 @@ import typer
 
 from vqagate.cli import app
 from vqagate.config import wiring
+from vqagate.config.loading import load_settings
 from vqagate.config.policies import Policies
-from vqagate.config.settings import load_settings
 from vqagate.core.policy import ODDS
 from vqagate.data.runs.rows import read_run
 from vqagate.gate import path

@@ -13,9 +13,9 @@ from common import verdict
 from PIL import Image
 
 from vqagate.config import wiring
+from vqagate.config.loading import load_settings
 from vqagate.config.models import Models
 from vqagate.config.policies import Policies
-from vqagate.config.settings import load_settings
 from vqagate.core.backbone import BaseBackbone, Completion, Unfamiliar
 from vqagate.core.evidence import Evidence
 from vqagate.core.sampling import Sampling

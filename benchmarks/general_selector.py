@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from vqagate.calibration.observations import usable_scores
 from vqagate.calibration.selector import fit_selector
 from vqagate.config import wiring
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.deadline import Deadline
 from vqagate.core.policy import RELEVANCE
 from vqagate.core.selector import DISAGREEMENT, GATE, Selector

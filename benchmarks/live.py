@@ -29,7 +29,7 @@ from running import running
 from websockets.sync.client import connect
 
 from vqagate import Decision, Gate, LiveDecision
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.config.setup import Setup
 from vqagate.core.backbone import BaseBackbone, Completion
 from vqagate.core.deadline import Deadline

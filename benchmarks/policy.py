@@ -15,7 +15,7 @@ from statistics import fmean
 
 from common import machine, seconds, verdict
 
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.config.setup import Setup
 from vqagate.data.datasets import read_dataset
 from vqagate.data.media import open_frame

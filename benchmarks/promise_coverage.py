@@ -17,8 +17,8 @@ from vqagate.calibration.eligibility import EligibleRows
 from vqagate.calibration.observations import candidate_policy, observe
 from vqagate.calibration.rows import Goal, Outcome, Rows
 from vqagate.config import wiring
+from vqagate.config.loading import load_settings
 from vqagate.config.policies import Policies
-from vqagate.config.settings import load_settings
 from vqagate.core.policy import BUNDLED, BUNDLED_SELECTOR
 from vqagate.core.question_types import ALL_TYPES
 from vqagate.labels import Vocabulary

@@ -19,7 +19,8 @@ from PIL.Image import Image
 from ungated import Generate
 
 from vqagate.config import wiring
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.loading import load_settings
+from vqagate.config.settings import Settings
 from vqagate.data.media import open_frame
 
 UNGATED, OURS, TWO_CALLS, MANY_CALLS = (

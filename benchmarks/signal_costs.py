@@ -13,7 +13,7 @@ from statistics import median
 
 from common import machine, seconds
 
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.config.setup import Setup
 from vqagate.core.deadline import Deadline
 from vqagate.core.generation import PREMISES

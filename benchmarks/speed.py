@@ -27,7 +27,8 @@ from transformers import AutoModel
 from ungated import Generate
 
 from vqagate.config import wiring
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.loading import load_settings
+from vqagate.config.settings import Settings
 from vqagate.data.media import open_frame
 from vqagate.models.runtime.loading import Loader
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from vqagate.config import wiring
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.data.datasets import read_dataset
 from vqagate.data.datasets.box_files import read_boxes
 from vqagate.data.media import open_frame

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from vqagate.config.settings import CONFIG_VARIABLE, PREFIX, PROFILE_MODELS, Settings
+from vqagate.config.loading import CONFIG_VARIABLE
+from vqagate.config.settings import PREFIX, PROFILE_MODELS, Settings
 from vqagate.server import paths
 from vqagate.server.app import create_app
 

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from tests.support.paths import ROOT
-from vqagate.config.settings import PREFIX, Settings, load_settings
+from vqagate.config.loading import load_settings
+from vqagate.config.settings import PREFIX, Settings
 from vqagate.core.errors import SetupError
 
 

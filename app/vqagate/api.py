@@ -9,7 +9,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.loading import load_settings
+from vqagate.config.settings import Settings
 from vqagate.config.setup import Setup
 from vqagate.core.backbone import Backbone
 from vqagate.core.decision import Decision
@@ -68,7 +69,7 @@ class Gate:
         frame, question = as_frame(image), checked_question(question)
         engine = self._engine.for_question(question)
         policy, calibration = engine.setup.policy, engine.setup.calibration
-        if calibration and engine.stopped.issuperset(calibration.file.bounds):
+        if calibration and engine.promise.broken.issuperset(calibration.file.bounds):
             policy = replace(policy, certificate=None)
         return self._wait(partial(engine.ask, frame, question), policy)
 
@@ -128,7 +129,7 @@ def _obey_broken_bounds(engine: Engine, settings: Settings) -> None:
     if (calibration := engine.setup.calibration) and calibration.certificate:
         from vqagate.review.broken_bounds import follow_broken  # a slow import that only a promise needs
 
-        engine.worker.at_stop.callback(follow_broken(calibration.digest, settings, engine.stopped))
+        engine.worker.at_stop.callback(follow_broken(calibration.digest, settings, engine.promise))
 
 
 def _load(settings: Settings, **options: Any) -> Setup:

@@ -20,8 +20,9 @@ from vqagate.calibration.drift import FEWEST
 from vqagate.cli import app
 from vqagate.config import wiring
 from vqagate.config.description import bound_part
+from vqagate.config.loading import load_settings
 from vqagate.config.policies import Policies
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.settings import Settings
 from vqagate.core.errors import DataError, SetupError
 from vqagate.data.calibration_file import read_calibration
 from vqagate.language import rules

@@ -1,8 +1,13 @@
 """The service's watch over its promise, from the queue's first draw to the calibration after a broken one."""
 
+import itertools
 import json
 import math
+import threading
+import time
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -187,8 +192,9 @@ def test_a_type_s_own_bound_is_watched_and_stops_that_type_alone(tmp_path):
             for it, said in [(COLOUR, "The liver is red."), (QUESTION, ANSWER)]
         ]
         joined, policy = replace(parts[0], parts=tuple(parts)), setup.policies.for_texts()
-        for stopped, reasons in [((), []), ({"location"}, ["promise_broken"])]:
-            made = gate_path.score(joined, Request(policy, stopped=stopped), setup.models.aligners)
+        for broken, reasons in [((), []), ({"location"}, ["promise_broken"])]:
+            (request := Request(policy)).promise.broken.update(broken)
+            made = gate_path.score(joined, request, setup.models.aligners)
             assert made.decision.reasons == reasons
 
 
@@ -231,6 +237,78 @@ def test_a_gate_without_a_service_makes_no_store_and_refuses_a_damaged_one(tmp_p
     (data / "audit.sqlite3").write_text("This is no database at all.")
     with pytest.raises(SetupError, match="whether the calibration's promise is broken"):
         Gate(calibration=path, data_dir=data)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Reviews are read often, and trusted briefly."""
+    monkeypatch.setattr("vqagate.review.broken_bounds._SECONDS_BETWEEN_READS", 0.02)
+    monkeypatch.setattr("vqagate.server.housekeeping._REVIEW_SECONDS", 0.02)
+    monkeypatch.setattr("vqagate.core.promise_state._SECONDS_TRUSTED", 0.5)
+
+
+@contextmanager
+def moved_away(file):
+    kept = file.rename(file.with_name("away"))
+    yield
+    kept.replace(file)
+
+
+@contextmanager
+def damaged(file):
+    with moved_away(file):
+        file.write_text("This is no database at all.")
+        yield
+
+
+def raising(_):
+    return patch("vqagate.review.broken_bounds.read_broken", side_effect=RuntimeError)
+
+
+@contextmanager
+def hanging(_):
+    released = threading.Event()
+    with patch("vqagate.review.broken_bounds.read_broken", lambda *_: released.wait(60) and {}):
+        yield
+    released.set()
+
+
+@pytest.mark.parametrize("fault", [moved_away, damaged, raising, hanging])
+def test_a_gate_without_a_service_abstains_while_it_cannot_read_the_reviews(
+    tmp_path, configuration, impatient, fault
+):
+    path, data = promised(tmp_path, configuration=bound_part(configuration, False)), tmp_path / "data"
+    with serving(data_dir=data):
+        pass
+    with Gate(calibration=path, data_dir=data) as gate, gate.session() as session:
+        session.watch("grasper", QUESTION)
+        steps = itertools.count()
+
+        def shown():
+            return session.decide(tissue(step := next(steps)), step / 2)[0]
+
+        assert eventually(lambda: shown().answer) == ANSWER
+        with fault(data / "audit.sqlite3"):
+            time.sleep(1)  # a reading that began before the fault may still end well
+            assert eventually(lambda: gate.ask(tissue(0), QUESTION).reasons) == ["promise_unchecked"]
+            assert shown().reasons == ["promise_unchecked"]
+        assert eventually(lambda: gate.ask(tissue(0), QUESTION).answer) == ANSWER
+
+
+def test_the_service_abstains_while_its_monitor_fails(impatient, gate):
+    client, _ = gate
+    assert eventually(lambda: decide(client)["answer"]) == ANSWER
+    with patch("vqagate.review.certificate_watch.read_operations", side_effect=RuntimeError):
+        assert eventually(lambda: decide(client)["reasons"]) == ["promise_unchecked"]
+        assert metric(client, "vqagate_certificate_broken") == 0
+    assert eventually(lambda: decide(client)["answer"]) == ANSWER
+
+
+def test_a_gate_without_a_promise_never_lapses(monkeypatch):
+    monkeypatch.setattr("vqagate.core.promise_state._SECONDS_TRUSTED", -1)
+    with serving() as client:
+        client.service.check_certificate()
+        assert decide(client)["answer"] == ANSWER
 
 
 def test_a_calibration_that_states_no_bound_promises_nothing_and_says_why(tmp_path):

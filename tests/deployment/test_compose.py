@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.paths import ROOT, program
-from vqagate.config.settings import Settings, load_settings
+from vqagate.config.loading import load_settings
+from vqagate.config.settings import Settings
 from vqagate.core.errors import SetupError
 from vqagate.server.access import require_keys_beyond_loopback
 

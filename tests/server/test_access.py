@@ -6,7 +6,7 @@ from tests.support.browser import browser_page
 from tests.support.paths import ROOT
 from tests.support.service import WEIGHTLESS, ask, bearer, environment, serving, unfinished_request
 from tests.support.weightless import ANSWER, SCATTERED, saying
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.errors import SetupError
 
 KEYS = {"api_keys": "caller-1, caller-2", "reviewer_keys": "reviewer"}

@@ -28,7 +28,7 @@ from tests.support.service import (
 from tests.support.video import live
 from tests.support.weightless import ANSWER, QUESTION, word_aligners
 from vqagate import limits
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.errors import InputError
 from vqagate.server.bodies import require_few_values
 from vqagate.server.renewal import Renewal

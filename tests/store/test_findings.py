@@ -8,7 +8,7 @@ import pytest
 from tests.support.reviews import KEYS, NAMED_KEYS, Reviewer, fill, sure_or_split
 from tests.support.service import serving
 from tests.support.studies import command, read_jsonl
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.errors import SetupError
 
 

@@ -20,7 +20,7 @@ from tests.support.video import write_video
 from tests.support.weightless import OpenGate, without_weights
 from vqagate.cli.checkup import models as checkup
 from vqagate.cli.checkup.checks import run_checks
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Certificate
 from vqagate.core.errors import DataError, ModelError, SetupError

@@ -83,7 +83,7 @@ def calibrate(
     from vqagate.calibration.eligibility import EligibleRows
     from vqagate.calibration.rows import Goal
     from vqagate.calibration.saving import earlier_attempts, page_beside, save
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.core.files import check_output
     from vqagate.data.calibration_file import USUAL_CONFIDENCE
     from vqagate.evaluation.report.committee import committee_page

@@ -32,7 +32,7 @@ def doctor(
 
 
 def _checks(config: Path | None) -> Iterator[Check]:
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
 
     try:
         settings = load_settings(config)

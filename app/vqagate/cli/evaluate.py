@@ -51,8 +51,8 @@ def evaluate(
     swept = _read_betas(betas)
     from vqagate.config import wiring
     from vqagate.config.description import describe_scoring, require_same
+    from vqagate.config.loading import load_settings
     from vqagate.config.policies import Policies
-    from vqagate.config.settings import load_settings
     from vqagate.core.selector import GATE
     from vqagate.data.runs.summary import summarize_run
     from vqagate.evaluation.assessment import Assessor

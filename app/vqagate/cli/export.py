@@ -34,7 +34,7 @@ def export(
     if dataset and not frames:
         raise typer.BadParameter("A data set needs its frames.", param_hint="--no-frames")
 
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.store import AuditTrail
 
     settings = load_settings(config)

@@ -100,7 +100,7 @@ def finetune(
         raise typer.BadParameter("It excludes --no-paraphrases.", param_hint="--paraphrases")
 
     from vqagate.config import wiring
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.data.datasets.paraphrases import SHIPPED
     from vqagate.training.finetune import Finetuning
     from vqagate.training.plan import QUESTION_ENCODER, RECIPES, Plan

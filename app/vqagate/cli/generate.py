@@ -40,8 +40,8 @@ def generate(
     """Record the backbone's answers and samples for a data set. Run it again to resume."""
     require_eval_extra()
     from vqagate.config import wiring
+    from vqagate.config.loading import load_settings
     from vqagate.config.policies import Policies
-    from vqagate.config.settings import load_settings
     from vqagate.config.specialist import settings_by_answerer
     from vqagate.core.evidence import PERTURBED
     from vqagate.core.generation import MIRRORED, PREMISES

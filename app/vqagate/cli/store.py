@@ -50,7 +50,7 @@ def erase(
             "Give --case, --decision, or --since and --until; or else --erasures-from; or else --pending."
         )
 
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.store import backups, erasing
     from vqagate.store.access import Access
     from vqagate.store.sqlite import FILE_NAME
@@ -115,7 +115,7 @@ def migrate(
     config: ConfigOption = None,
 ) -> None:
     """Copy the audit store to PostgreSQL, and verify the copy. Stop the service first."""
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.store.moving import move
     from vqagate.store.sqlite import FILE_NAME
 
@@ -137,7 +137,7 @@ def backup(
     config: ConfigOption = None,
 ) -> None:
     """Copy the embedded audit store to one file, while the service runs."""
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.store.backups import back_up
     from vqagate.store.sqlite import FILE_NAME
 
@@ -156,7 +156,7 @@ def restore(
     config: ConfigOption = None,
 ) -> None:
     """Put a backup in the embedded store's place, without what was erased since. Stop the service first."""
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.store import backups
     from vqagate.store.sqlite import FILE_NAME
 

@@ -41,7 +41,7 @@ def watch(
 ) -> None:
     """Follow a video. Without --fps, a file plays in real time. Ctrl-C ends it and keeps the timeline."""
     from vqagate.api import Gate
-    from vqagate.config.settings import load_settings
+    from vqagate.config.loading import load_settings
     from vqagate.core.files import write_file
     from vqagate.core.question import checked_question
     from vqagate.data.media.video import Source, open_video

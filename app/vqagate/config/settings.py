@@ -1,10 +1,6 @@
-"""Settings from the environment and an optional TOML file (docs/reference/settings.md)."""
+"""Every setting, with its default and its limits (docs/reference/settings.md)."""
 
-import difflib
-import os
 import re
-import tomllib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,17 +9,15 @@ from pydantic import (
     Field,
     FilePath,
     SecretStr,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from vqagate.config.keys import fits_a_header, key_digest, names_by_key_id
 from vqagate.core.aligners import ROLES
 from vqagate.core.decision import MethodName
-from vqagate.core.errors import SetupError
 from vqagate.core.evidence import PERTURBED
 from vqagate.core.policy import RISK_THRESHOLD, VETOED_RISK, PolicyName
 from vqagate.core.sampling import Sampling
@@ -35,7 +29,6 @@ from vqagate.signals.methods import DEFAULT_METHOD, METHODS, Weighting
 from vqagate.signals.odds import MIN_ODDS
 
 PREFIX = "VQAGATE_"
-CONFIG_VARIABLE = f"{PREFIX}CONFIG"
 
 Profile = Literal["cpu", "gpu"]
 
@@ -346,47 +339,3 @@ class Settings(BaseSettings):
     @property
     def policy_name(self) -> PolicyName:
         return self.policy or ("calibrated" if self.calibration else "guarded")
-
-
-def load_settings(config: str | os.PathLike[str] | None = None, **arguments: Any) -> Settings:
-    """Arguments outrank the environment, and that outranks the file."""
-    _refuse_unknown(arguments, list(Settings.model_fields))
-    variables = [name.upper() for name in os.environ if name.upper().startswith(PREFIX)]
-    _refuse_unknown(variables, [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)])
-    stored = _read_toml(Path(path)) if (path := config or os.environ.get(CONFIG_VARIABLE)) else {}
-    try:
-        return Settings(**stored | EnvSettingsSource(Settings)() | arguments)
-    except ValidationError as error:
-        faults = [
-            "".join(f"{PREFIX}{str(name).upper()} ({name}): " for name in fault["loc"][:1])
-            + fault["msg"].removeprefix("Value error, ")
-            for fault in error.errors()
-        ]
-        raise SetupError(f"Bad setting. {'; '.join(faults)}.") from None
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise SetupError(f"The settings file {path} is not valid UTF-8 TOML: {error}.") from None
-    values = {name.lower().replace("-", "_").removeprefix(PREFIX.lower()): table[name] for name in table}
-    if len(values) < len(table):
-        raise SetupError(f"The settings file {path} gives one setting twice, in different spellings.")
-    _refuse_unknown(values, list(Settings.model_fields))
-    return values
-
-
-def _refuse_unknown(names: Iterable[str], known: list[str]) -> None:
-    bare = {name.removeprefix(PREFIX): name for name in known}
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name.removeprefix(PREFIX), bare, n=1, cutoff=0.75)
-            hint = (
-                f"Did you mean {bare[close[0]]}?"
-                if close
-                else "docs/reference/settings.md lists the settings."
-            )
-            raise SetupError(f"Unknown setting {name}. {hint}")

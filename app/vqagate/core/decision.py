@@ -59,6 +59,7 @@ class Reason(StrEnum):
     UNCERTIFIED_QUESTION = "uncertified_question", "no error rate is certified for this type of question"
     RISK_TOO_HIGH = "risk_too_high", "its risk is above what the calibration allows"
     PROMISE_BROKEN = "promise_broken", "reviews found more wrong answers than this gate had promised"
+    PROMISE_UNCHECKED = "promise_unchecked", "the gate cannot read whether reviews have broken its promise"
 
 
 ANSWER_MESSAGE = "The model's answers agree; check this one against the image."

@@ -18,6 +18,7 @@ from vqagate.core.errors import UnavailableError
 from vqagate.core.evidence import ALWAYS_THERE, Evidence
 from vqagate.core.generation import SIGHT
 from vqagate.core.policy import Policy
+from vqagate.core.promise_state import PromiseState
 from vqagate.gate import path
 from vqagate.gate.request import DecisionRecord, Request
 from vqagate.gate.schedule import Task
@@ -34,7 +35,7 @@ class Engine:
     setup: Setup
     worker: ModelWorker
     specialist: "Engine | None" = None  # with a worker and aligners of its own, so that it waits for nothing
-    stopped: set[str] = field(default_factory=set)  # the service adds each group whose bound is broken
+    promise: PromiseState = field(default_factory=PromiseState)  # whoever reads the reviews keeps it current
 
     @classmethod
     def start(cls, settings: Settings, load: Callable[..., Setup] = Setup.load) -> Self:
@@ -96,7 +97,7 @@ class Engine:
     def ask(self, frame: Image, question: str, request: Request) -> Future[DecisionRecord]:
         """Requests that wait together are generated in one batch. A model server's run side by side."""
         models, deadline = self.setup.models, request.deadline
-        request = replace(request, stopped=self.stopped)
+        request = replace(request, promise=self.promise)
         plan = path.understand(frame, question, request, models)
         job = partial(path.answer, plan, request, models)
         # A plug-in's `observe` and the paraphraser must stay on the worker's one thread.

@@ -137,9 +137,9 @@ def weigh(readings: Readings, rule: RiskRule, policy: Policy) -> Weighed:
 def decide(verdict: Verdict, request: Request, understanding: Understanding | None = None) -> DecisionRecord:
     evidence, policy = verdict.evidence, request.policy
     # Last, so that the evidence is whole for the next calibration. The risk keeps a live session silent too.
-    if verdict.risk and any(each in request.stopped for each in verdict.groups):
+    if verdict.risk and (objection := request.promise.objection(verdict.groups)):
         highest = Risk(score=HIGHEST_RISK, threshold=verdict.risk.threshold)
-        verdict = replace(verdict, reasons=[Reason.PROMISE_BROKEN, *verdict.reasons], risk=highest)
+        verdict = replace(verdict, reasons=[objection, *verdict.reasons], risk=highest)
     rule = policy.risk_rule(verdict.readings.evidence)
     weighed = rule.selector.inputs.values() if rule else ()
     checks = [*RANGE_CHECKS, SPECIALIST, *policy.frame_checks, *policy.cross_checks]

@@ -1,7 +1,6 @@
 """What goes down the path of a request, and what comes back."""
 
 import uuid
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from vqagate.core.deadline import Deadline
 from vqagate.core.decision import Decision, Risk, Uncertainty
 from vqagate.core.evidence import Evidence
 from vqagate.core.policy import Policy
+from vqagate.core.promise_state import PromiseState
 from vqagate.core.selector import GATE
 from vqagate.core.signal import Readings
 
@@ -22,7 +22,7 @@ class Request:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     is_follow_up: bool = False  # if so, the decision says how the question was understood
     remark: str = ""  # a sentence to add to the decision's message
-    stopped: Collection[str] = ()  # the groups whose bound is broken
+    promise: PromiseState = field(default_factory=PromiseState)
 
 
 class Weighed(NamedTuple):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from vqagate.config.calibration import CalibrationInUse
 from vqagate.core.log import log
+from vqagate.core.promise_state import PromiseState
 from vqagate.review.broken_bounds import read_broken
 from vqagate.review.health import ServedError, gravest, served_errors
 from vqagate.review.operations import Operation, read_operations
@@ -15,12 +16,12 @@ from vqagate.store.schema import broken_bounds
 
 
 class CertificateWatch:
-    """`stopped` is the calibrated engine's own set. A calibration that states no bound is not watched."""
+    """`state` is the calibrated engine's own. A calibration that states no bound is not watched."""
 
-    def __init__(self, trail: AuditTrail, calibration: CalibrationInUse | None, stopped: set[str]) -> None:
+    def __init__(self, trail: AuditTrail, calibration: CalibrationInUse | None, state: PromiseState) -> None:
         self.promise = calibration if calibration and calibration.certificate else None
         self.bounds: list[ServedError] = []
-        self._trail, self._stopped, self._updating = trail, stopped, threading.Lock()
+        self._trail, self._state, self._updating = trail, state, threading.Lock()
         self._broken_at: dict[str, datetime] = {}
 
     @property
@@ -33,11 +34,11 @@ class CertificateWatch:
 
     @property
     def is_broken(self) -> bool:
-        return bool(self._stopped)
+        return bool(self._state.broken)
 
     @property
     def is_wholly_broken(self) -> bool:
-        return bool(self.promise and self._stopped.issuperset(self.promise.file.bounds))
+        return bool(self.promise and self._state.broken.issuperset(self.promise.file.bounds))
 
     def update(self) -> list[Operation]:
         """It returns the operations that it read."""
@@ -51,11 +52,12 @@ class CertificateWatch:
             self._broken_at |= stored
             found = served_errors(operations, file.bounds, file.confidence, self._broken_at)
             for each in found:
-                if each.is_broken and each.bound and each.bound not in self._stopped:
+                if each.is_broken and each.bound and each.bound not in self._state.broken:
                     each.broken_at = self._broken_at.setdefault(each.bound, datetime.now(UTC))
-                    self._stopped.add(each.bound)
+                    self._state.broken.add(each.bound)
                     log.error("certificate_broken", bound=each.bound, max_risk=each.max_risk)
             self.bounds = found
+            self._state.was_read()
             for bound in self._broken_at.keys() - stored:
                 with self._trail.writing() as connection:
                     row = {"calibration": digest, "bound": bound, "time": self._broken_at[bound]}

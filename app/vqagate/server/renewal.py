@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vqagate.calibration.drift import Drift
+from vqagate.config.loading import CONFIG_VARIABLE
 from vqagate.config.policies import Policies
-from vqagate.config.settings import CONFIG_VARIABLE, Settings
+from vqagate.config.settings import Settings
 from vqagate.config.setup import POLICY_SETTINGS
 from vqagate.core.errors import DeadlineError, SetupError, StoreError, VqagateError
 from vqagate.core.log import log

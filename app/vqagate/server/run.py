@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvicorn
 
-from vqagate.config.settings import load_settings
+from vqagate.config.loading import load_settings
 from vqagate.core.errors import SetupError
 from vqagate.core.log import log
 from vqagate.core.notice import NOTICE

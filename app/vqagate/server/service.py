@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 from vqagate.config.settings import Settings
 from vqagate.core.errors import UnavailableError
 from vqagate.core.log import log
+from vqagate.core.promise_state import PromiseState
 from vqagate.gate.engine import Engine
 from vqagate.review.certificate_watch import CertificateWatch
 from vqagate.server import paths
@@ -65,10 +66,10 @@ class Service:
 
     def certificate_of(self, gate: Engine | None) -> CertificateWatch:
         if gate is None:
-            return CertificateWatch(self.trail, None, set())
+            return CertificateWatch(self.trail, None, PromiseState())
         engine = gate.calibrated
         return self._watches.setdefault(
-            gate, CertificateWatch(self.trail, engine.setup.calibration, engine.stopped)
+            gate, CertificateWatch(self.trail, engine.setup.calibration, engine.promise)
         )
 
     @property
