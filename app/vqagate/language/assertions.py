@@ -49,8 +49,11 @@ def assertions_in(
     written = words_of(Text(answer.meaning, question.vocabulary), things, names)
     if all(word.part not in {*THINGS, Part.VAGUE} for word in [*asked, *written]):
         return set()
+    # Then "What lies behind the gallbladder?" can only place the reply's liver.
+    if len(_named([*asked, *said])) == 1 and any(word.part == Part.OTHER_THING for word in said):
+        asked, said = _with_depth_as_description(asked), _with_depth_as_description(said)
     if (
-        any(word.part in {Part.UNKNOWN, Part.VAGUE} for word in [*asked, *said])
+        any(word.part in {Part.UNKNOWN, Part.VAGUE, Part.DEPTH} for word in [*asked, *said])
         or not _named([*asked, *said])
         or any(it.kind in _UNCHECKED_CLAIMS and it.value not in _NO for it in answer.claims)
     ):
@@ -73,6 +76,10 @@ def assertions_in(
 
 def _named(words: Sequence[Word]) -> set[str]:
     return {word.name for word in words if word.part in THINGS}
+
+
+def _with_depth_as_description(words: Sequence[Word]) -> list[Word]:
+    return [word._replace(part=Part.DESCRIBING) if word.part == Part.DEPTH else word for word in words]
 
 
 def _without_its_offers(asked: Sequence[Word], question: Question) -> list[Word]:

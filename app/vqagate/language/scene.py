@@ -39,6 +39,7 @@ class Part(StrEnum):
     VAGUE = "v"
     DEGREE = "d"
     NEARNESS = "n"
+    DEPTH = "b"
     UNKNOWN = "?"
 
 
@@ -102,6 +103,8 @@ def _beside_its_neighbours(words: Sequence[Word], at: int) -> Word:
         return word._replace(part=Part.SMALL)  # "a monopolar hook"
     if word.part in {Part.DEGREE, Part.NEARNESS}:
         return word._replace(part=_part_before(word.part, words[at + 1 :]))
+    if word.part == Part.DEPTH and _places_another_thing(words[:at], words[at + 1 :]):
+        return word._replace(part=Part.DESCRIBING)
     if word.part == Part.SIDE and before in {*THINGS, Part.OTHER_THING, Part.PRONOUN}:
         return word._replace(part=Part.UNKNOWN)  # "the patient's left", "the hook left the field"
     if word.part == Part.SIDE and after == Part.OTHER_THING:
@@ -115,6 +118,17 @@ def _part_before(part: Part, following: Sequence[Word]) -> Part:
     if after == Part.SIDE:
         return Part.SMALL
     return Part.DESCRIBING if (part, after) == (Part.NEARNESS, Part.OTHER_THING) else Part.UNKNOWN
+
+
+def _places_another_thing(earlier: Sequence[Word], following: Sequence[Word]) -> bool:
+    """As in "against the liver", and in "with the liver behind it"."""
+    before, after = (
+        next((each.part for each in side if each.part not in {Part.SMALL, Part.JOINING}), None)
+        for side in (reversed(earlier), following)
+    )
+    return after == Part.OTHER_THING or (
+        before == Part.OTHER_THING and after in {Part.PRONOUN, Part.STOP, None}
+    )
 
 
 @cache
