@@ -15,6 +15,7 @@ import pytest
 from tests.support.calibrations import OPPOSITE, calibration
 from tests.support.reviews import KEYS, Reviewer, assert_tallies_are_lists, fill, promised, sure_or_split
 from tests.support.service import ask, bearer, eventually, metric, serving
+from tests.support.stores import on
 from tests.support.studies import command
 from tests.support.video import tissue
 from tests.support.weightless import ANSWER, QUESTION, WORD_ENCODER, ScriptedBackbone, weightless_gate
@@ -227,6 +228,21 @@ def test_a_gate_without_a_service_obeys_the_store_now_and_later(tmp_path, store,
         stopped, vetoed = (later.ask(tissue(0), it) for it in (QUESTION, f"{QUESTION} now"))
     assert (stopped.reasons, vetoed.certificate) == (["promise_broken"], None)
     assert "promise_broken" not in vetoed.reasons
+
+
+def test_a_promise_that_broke_after_a_backup_stays_broken_when_that_is_restored(tmp_path):
+    store, backup = {"data_dir": tmp_path / "data"}, tmp_path / "backup"
+    settings = {"calibration": promised(tmp_path), **store, **KEYS}
+    with serving(sure_or_split(), **settings) as client:
+        decided = fill(client, operations(4, 1))
+        on(store, "backup", "--out", backup)
+        for each in decided:
+            Reviewer(client, "ann").mark(each, "wrong")
+        client.service.check_certificate()
+    on(store, "restore", backup, "--yes")
+    with serving(sure_or_split(), **settings) as client:
+        assert Reviewer(client, "ann").get("counts").json()["reviewed"] == 0
+        assert decide(client)["reasons"] == ["promise_broken"]
 
 
 def test_a_gate_without_a_service_makes_no_store_and_refuses_a_damaged_one(tmp_path, configuration):

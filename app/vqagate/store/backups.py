@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import inspect, select
+from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import SQLAlchemyError
 
 from vqagate.core.errors import DataError, SetupError
@@ -17,7 +18,7 @@ from vqagate.store import erasing
 from vqagate.store.access import Access
 from vqagate.store.database import Place, cause_of, only_reading, opening, sole_use
 from vqagate.store.erasing import Erasure
-from vqagate.store.schema import decisions
+from vqagate.store.schema import broken_bounds, decisions
 from vqagate.store.scratch import staged_records
 from vqagate.store.sqlite import FILE_NAME, MAGIC, random_name, side_files
 
@@ -54,6 +55,7 @@ def restore(backup: Path, data_dir: Path, made_elsewhere: Sequence[Erasure] | No
                 erased = erasing.repeat(access, lacking := erasing.not_yet_made(access, later))
                 if made_elsewhere is None and not _is_continued_in(path, access):
                     raise _erasures_unknown(path, "is not the store that was backed up")
+                _keep_broken_bounds(path, access)
             if side_files(partial)[0].exists():
                 raise DataError(f"{path} cannot be written. Check the room on its disk.")
             _drop_the_log(path)
@@ -87,6 +89,19 @@ def _is_continued_in(path: Path, backup: Access) -> bool:
         oldest = connection.scalar(select(decisions.c.id).order_by(decisions.c.number).limit(1))
     with only_reading(path) as connection, opening(path):
         return oldest is None or bool(connection.scalar(select(decisions.c.id).filter_by(id=oldest)))
+
+
+def _keep_broken_bounds(path: Path, backup: Access) -> None:
+    """The marks that broke a bound are lost with the store. Its promise must not come back into force."""
+    try:
+        with only_reading(path) as connection, opening(path):
+            has_table = inspect(connection).has_table(broken_bounds.name)
+            rows = connection.execute(select(broken_bounds)).mappings().all() if has_table else []
+    except SetupError:
+        return  # a store that is lost
+    with backup.writing() as connection:
+        for row in rows:
+            connection.execute(insert(broken_bounds).on_conflict_do_nothing(), dict(row))
 
 
 def _erasures_unknown(path: Path, because: str) -> SetupError:
