@@ -23,7 +23,7 @@ _CASES_NAMED = 10
 def store_of(settings: "Settings", embedded: bool = False) -> tuple[str | None, Path]:
     from vqagate.store.sqlite import FILE_NAME
 
-    url = settings.database_url.get_secret_value() if settings.database_url and not embedded else None
+    url = None if embedded else settings.database_address
     if url is None and not (settings.data_dir / FILE_NAME).exists():
         raise DataError(f"{settings.data_dir} holds no audit store. Set VQAGATE_DATA_DIR to the service's.")
     return url, settings.data_dir
@@ -121,8 +121,7 @@ def migrate(
 
     settings = load_settings(config)
     # Someone may have changed the setting before they moved the store.
-    is_set_already = bool(settings.database_url and settings.database_url.get_secret_value() == to)
-    url, folder = store_of(settings, embedded=is_set_already)
+    url, folder = store_of(settings, embedded=settings.database_address == to)
     moved = move(url or folder / FILE_NAME, to)
     counts = ", ".join(f"{moved.rows[name]} {name}" for name in ("decisions", "reviews", "frames"))
     written = sum(moved.rows.values()) * moved.is_new

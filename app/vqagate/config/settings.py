@@ -310,6 +310,10 @@ class Settings(BaseSettings):
         return names_by_key_id(self.reviewer_keys)
 
     @property
+    def database_address(self) -> str | None:
+        return self.database_url.get_secret_value() if self.database_url else None
+
+    @property
     def frame_cache_bytes(self) -> int:
         if not self.fast_paths:
             return 0

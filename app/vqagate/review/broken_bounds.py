@@ -27,7 +27,7 @@ def read_broken(digest: str, connection: Connection) -> dict[str, datetime]:
 def follow_broken(digest: str, settings: Settings, state: PromiseState) -> Callable[[], None]:
     """For a gate without a service. It keeps `state` current, from now until its result is called."""
     file = settings.data_dir / FILE_NAME
-    place = settings.database_url.get_secret_value() if settings.database_url else file
+    place = settings.database_address or file
     has_store = place != file
 
     def read() -> None:

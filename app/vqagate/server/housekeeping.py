@@ -12,8 +12,7 @@ _TICK_SECONDS, _REVIEW_SECONDS, _PURGE_SECONDS = 1, 5, 60
 
 
 def open_trail(settings: Settings) -> AuditTrail:
-    url = settings.database_url.get_secret_value() if settings.database_url else None
-    return AuditTrail.open(url, settings.data_dir, settings.frame_retention_days)
+    return AuditTrail.open(settings.database_address, settings.data_dir, settings.frame_retention_days)
 
 
 class Housekeeping:
